@@ -1,0 +1,79 @@
+// Dot products of up to BLOCK elements, where nearly all the time goes.
+//
+// A block stores its elements in rows, ready for SIMD: one row for each limb a[i], and one for each
+// difference a[i] − a[j]. Karatsuba's identity
+//   a[i]·b[j] + a[j]·b[i] = a[i]·b[i] + a[j]·b[j] − (a[i] − a[j])·(b[i] − b[j])
+// then needs 15 limb products for f129 in place of 25, and 55 for f255 in place of 100.
+
+import { addToColumn, LIMBS, limb, multiply, setSmall } from "./element";
+import { allocate, at } from "./memory";
+
+export const BLOCK: usize = 64;
+
+const ROW: usize = BLOCK * 4;
+const BLOCK_BYTES: usize = (ROW * LIMBS * (LIMBS + 1)) / 2;
+const DIAGONAL = memory.data(<i32>LIMBS * 8, 16);
+
+export function allocateBlocks(count: usize): usize {
+  return allocate(count * BLOCK_BYTES);
+}
+
+export function blockAt(blocks: usize, index: usize): usize {
+  return blocks + index * BLOCK_BYTES;
+}
+
+export function setInBlock(block: usize, index: usize, a: usize): void {
+  let cell = block + index * 4;
+  for (let i: usize = 0; i < LIMBS; i++) {
+    const value = limb(a, i);
+    store<i32>(cell, <i32>value);
+    cell += ROW;
+    for (let j: usize = 0; j < i; j++) {
+      store<i32>(cell, <i32>(value - limb(a, j)));
+      cell += ROW;
+    }
+  }
+}
+
+/** Sets `powers` to x⁰ … x^count, and `block` to all of them but the last. */
+export function fillPowers(block: usize, powers: usize, x: usize, count: usize): void {
+  setSmall(powers, 1);
+  multiply(at(powers, 1), powers, x);
+  // Halving the exponent keeps successive products independent, so the processor can overlap them.
+  for (let k: usize = 2; k <= count; k++)
+    multiply(at(powers, k), at(powers, k >> 1), at(powers, (k + 1) >> 1));
+  for (let k: usize = 0; k < count; k++) setInBlock(block, k, at(powers, k));
+}
+
+function fourProducts(a: usize, b: usize): v128 {
+  const left = v128.load(a);
+  const right = v128.load(b);
+  return i64x2.add(i64x2.extmul_low_i32x4_s(left, right), i64x2.extmul_high_i32x4_s(left, right));
+}
+
+function dotRow(a: usize, b: usize, count: usize): i64 {
+  let sum = i64x2.splat(0);
+  for (const end = a + count * 4; a < end; a += 64, b += 64) {
+    sum = i64x2.add(sum, inline.always(fourProducts(a, b)));
+    sum = i64x2.add(sum, inline.always(fourProducts(a + 16, b + 16)));
+    sum = i64x2.add(sum, inline.always(fourProducts(a + 32, b + 32)));
+    sum = i64x2.add(sum, inline.always(fourProducts(a + 48, b + 48)));
+  }
+  return i64x2.extract_lane(sum, 0) + i64x2.extract_lane(sum, 1);
+}
+
+/** Columns += Σ a[k] · b[k] for k below `count`. Past `count`, one of the two blocks must hold zeros. */
+export function addDotProduct(a: usize, b: usize, count: usize): void {
+  let row: usize = 0;
+  for (let i: usize = 0; i < LIMBS; i++) {
+    const diagonal = inline.always(dotRow(a + row, b + row, count));
+    store<i64>(DIAGONAL + i * 8, diagonal);
+    addToColumn(i + i, diagonal);
+    row += ROW;
+    for (let j: usize = 0; j < i; j++) {
+      const difference = inline.always(dotRow(a + row, b + row, count));
+      addToColumn(i + j, diagonal + load<i64>(DIAGONAL + j * 8) - difference);
+      row += ROW;
+    }
+  }
+}

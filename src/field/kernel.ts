@@ -1,0 +1,73 @@
+// Polynomials over a field, on the WebAssembly kernel. Shares travel as x ‖ y, laid end to end, and
+// must have distinct, non-zero x. Elements come back as little-endian bytes, below p.
+
+import { instantiate } from "../wasm.js";
+import { type Field, type FieldName, X_BYTES } from "./fields.js";
+
+interface Kernel {
+  readonly memory: WebAssembly.Memory;
+  reset(): void;
+  allocate(bytes: number): number;
+  evaluate(coefficients: number, terms: number, xs: number, count: number): number;
+  interpolate(shares: number, count: number): number;
+  interpolateWithoutEach(shares: number, count: number): number;
+  interpolateWithEach(shares: number, count: number, extras: number, extraCount: number): number;
+  decode(shares: number, count: number, threshold: number): number;
+}
+
+const kernels: Partial<Record<FieldName, Kernel>> = {};
+
+/** Copies `inputs` into a cleared kernel, runs `operation` on their addresses, and copies out `count` elements. */
+function run(
+  field: Field,
+  inputs: Uint8Array[],
+  count: number,
+  operation: (kernel: Kernel, addresses: number[]) => number,
+): Uint8Array[] {
+  kernels[field.name] ??= instantiate<Kernel>(`field/${field.name}.wasm`);
+  const kernel = kernels[field.name] as Kernel;
+  kernel.reset();
+  const addresses = inputs.map((input) => {
+    const address = kernel.allocate(input.length);
+    new Uint8Array(kernel.memory.buffer).set(input, address);
+    return address;
+  });
+  const start = operation(kernel, addresses);
+  const size = field.elementBytes;
+  const result = Buffer.from(new Uint8Array(kernel.memory.buffer, start, count * size));
+  return Array.from({ length: count }, (_, i) => result.subarray(i * size, (i + 1) * size));
+}
+
+/** The y for each x. `coefficients` has one chunk for each, lowest first; an f255 chunk loses its top bit. */
+export function evaluate(field: Field, coefficients: Uint8Array, xs: Uint8Array): Uint8Array[] {
+  const terms = coefficients.length / field.chunkBytes;
+  const count = xs.length / X_BYTES;
+  return run(field, [coefficients, xs], count, (kernel, [a, x]) => kernel.evaluate(a, terms, x, count));
+}
+
+/** The value at zero of the polynomial through all the shares. */
+export function interpolate(field: Field, shares: Uint8Array): Uint8Array {
+  const count = shares.length / field.shareBytes;
+  return run(field, [shares], 1, (kernel, [at]) => kernel.interpolate(at, count))[0];
+}
+
+/** What `interpolate` gives with each share left out in turn, for the price of one. */
+export function interpolateWithoutEach(field: Field, shares: Uint8Array): Uint8Array[] {
+  const count = shares.length / field.shareBytes;
+  return run(field, [shares], count, (kernel, [at]) => kernel.interpolateWithoutEach(at, count));
+}
+
+/** What `interpolate` gives with each of `extras` added in turn. The extras may share an x with each other. */
+export function interpolateWithEach(field: Field, shares: Uint8Array, extras: Uint8Array): Uint8Array[] {
+  const count = shares.length / field.shareBytes;
+  const extraCount = extras.length / field.shareBytes;
+  return run(field, [shares, extras], extraCount, (kernel, [at, extrasAt]) =>
+    kernel.interpolateWithEach(at, count, extrasAt, extraCount),
+  );
+}
+
+/** The secret, if the good shares outnumber the bad ones by `threshold`; otherwise some other element. */
+export function decode(field: Field, shares: Uint8Array, threshold: number): Uint8Array {
+  const count = shares.length / field.shareBytes;
+  return run(field, [shares], 1, (kernel, [at]) => kernel.decode(at, count, threshold))[0];
+}
