@@ -1,0 +1,80 @@
+// Canonical values: RFC 8785, except that integers keep all their digits and lone surrogates stay escaped.
+
+import { StarError } from "../errors.js";
+import { type JsonObject, parseExactJson } from "./json.js";
+
+export const MAX_DEPTH = 32;
+export const MAX_MEASUREMENT_BYTES = 16_383;
+
+const ASCII = /^[ -~]*$/;
+const PLAIN_STRING = /^"[ !#-[\]-~]*"$/;
+
+interface Rules {
+  /** Put string values, but not member names, in NFC. */
+  readonly normalize: boolean;
+  /** How many arrays or objects may still surround a part. */
+  readonly depth: number;
+}
+
+function notJson(what: string): StarError {
+  return new StarError("BAD_INPUT", `the value holds ${what}`, "write that part as a string");
+}
+
+/** The canonical text of a JSON value, in which a `bigint` is an integer. */
+export function canonicalize(value: unknown, { normalize, depth }: Rules): string {
+  switch (typeof value) {
+    case "string":
+      return JSON.stringify(normalize && !ASCII.test(value) ? value.normalize("NFC") : value);
+    case "number":
+      if (!Number.isFinite(value)) throw notJson("a number that is too large for a double");
+      // RFC 8785 §3.2.2.3 is ECMAScript's own spelling, which also turns -0 into 0.
+      return String(value);
+    case "bigint":
+    case "boolean":
+      return String(value);
+    case "object":
+      break;
+    default:
+      throw notJson(`${typeof value}, which is not JSON`);
+  }
+  if (value === null) return "null";
+  if (depth === 0) {
+    throw new StarError("BAD_INPUT", `the value is nested more than ${MAX_DEPTH} deep`, "flatten it");
+  }
+  const inner = { normalize, depth: depth - 1 };
+  if (Array.isArray(value)) return `[${Array.from(value, (item) => canonicalize(item, inner)).join(",")}]`;
+  // A Date or a Map has no members of its own, so all of them would pool as {}.
+  if (Object.prototype.toString.call(value) !== "[object Object]")
+    throw notJson("an object that is not JSON");
+  const object = value as JsonObject;
+  // The default order is by UTF-16 code units, as §3.2.3 asks.
+  const names = Object.keys(object)
+    .filter((name) => object[name] !== undefined)
+    .sort();
+  return `{${names.map((name) => `${JSON.stringify(name)}:${canonicalize(object[name], inner)}`).join(",")}}`;
+}
+
+/** Whether `text` is the canonical text of some JSON value. Readers do not check NFC: it grows with Unicode. */
+export function isCanonical(text: string, depth: number): boolean {
+  if (PLAIN_STRING.test(text)) return true;
+  try {
+    return canonicalize(parseExactJson(text), { normalize: false, depth }) === text;
+  } catch {
+    return false;
+  }
+}
+
+/** Fits canonical aux into `auxBytes`: whole, or as the longest prefix that fits as a JSON string. */
+export function cutAux(aux: string, auxBytes: number): string | undefined {
+  if (Buffer.byteLength(aux) <= auxBytes) return aux;
+  if (auxBytes === 0) return undefined;
+  let kept = "";
+  let room = auxBytes - 2;
+  for (const codePoint of aux.startsWith('"') ? (JSON.parse(aux) as string) : aux) {
+    const escaped = JSON.stringify(codePoint).slice(1, -1);
+    room -= Buffer.byteLength(escaped);
+    if (room < 0) break;
+    kept += escaped;
+  }
+  return `"${kept}"`;
+}

@@ -1,0 +1,45 @@
+import { randomUUID } from "node:crypto";
+
+export type JsonObject = Record<string, unknown>;
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+export function isInteger(value: unknown, min: number, max: number): value is number {
+  return Number.isInteger(value) && (value as number) >= min && (value as number) <= max;
+}
+
+/** `JSON.parse`, with `undefined` for an error. The error itself would quote the input. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Every integer of up to 15 digits is a double. */
+const LONG_DIGITS = /\d{16}/;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+const LONG_INTEGER = /^-?\d{16,}$/;
+
+/** Like `parseJson`, but an integer of 16 digits or more comes back as a `bigint`. */
+export function parseExactJson(text: string): unknown {
+  const value = parseJson(text);
+  if (value === undefined || !LONG_DIGITS.test(text)) return value;
+  // Node 20 does not show a reviver the source text, so long integers cross the parser as marked strings.
+  // Staying with `JSON.parse` keeps its rules for `__proto__` and for repeated names.
+  const mark = randomUUID();
+  const marked = text.replace(STRING_OR_NUMBER, (token) =>
+    LONG_INTEGER.test(token) ? `"${mark}${token}"` : token,
+  );
+  try {
+    return JSON.parse(marked, (_name, member: unknown) =>
+      typeof member === "string" && member.startsWith(mark) ? BigInt(member.slice(mark.length)) : member,
+    );
+  } catch {
+    // A reviver recurses, and thousands of brackets overflow the stack.
+    return undefined;
+  }
+}

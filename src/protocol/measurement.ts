@@ -1,0 +1,44 @@
+import { StarError } from "../errors.js";
+import { canonicalize, MAX_DEPTH, MAX_MEASUREMENT_BYTES } from "./canonical.js";
+
+/** What one client has to say, as canonical text. */
+export interface Measurement {
+  /** One part for each layer: the attributes, coarse to fine, or the whole value in a flat round. */
+  readonly parts: readonly string[];
+  readonly aux?: string | undefined;
+}
+
+/** The canonical text of the measurement that the given first parts stand for. */
+export function prefixOf(parts: readonly string[], layered: boolean): string {
+  return layered ? `[${parts.join(",")}]` : parts[0];
+}
+
+function partsOf(value: unknown, layers: number | undefined): string[] {
+  if (layers === undefined) return [canonicalize(value, { normalize: true, depth: MAX_DEPTH })];
+  if (!Array.isArray(value) || value.length !== layers) {
+    const found = Array.isArray(value) ? `an array of ${value.length}` : "not an array";
+    throw new StarError(
+      "BAD_INPUT",
+      `the round has ${layers} layers, but the measurement is ${found}`,
+      `give an array of ${layers} attributes, or name ${layers} members with --measurement a,b`,
+    );
+  }
+  return Array.from(value, (attribute) => canonicalize(attribute, { normalize: true, depth: MAX_DEPTH - 1 }));
+}
+
+export function toMeasurement(value: unknown, aux: unknown, layers: number | undefined): Measurement {
+  if (value === undefined || value === null) {
+    throw new StarError("BAD_INPUT", "the measurement is missing or null", "give it a value");
+  }
+  const parts = partsOf(value, layers);
+  const bytes = Buffer.byteLength(prefixOf(parts, layers !== undefined));
+  if (bytes > MAX_MEASUREMENT_BYTES) {
+    throw new StarError(
+      "BAD_INPUT",
+      `the measurement has ${bytes} bytes, and the limit is ${MAX_MEASUREMENT_BYTES}`,
+      "shorten it, or send a hash of it",
+    );
+  }
+  if (aux === undefined || aux === null) return { parts };
+  return { parts, aux: canonicalize(aux, { normalize: false, depth: MAX_DEPTH }) };
+}

@@ -1,0 +1,85 @@
+import { FIELD_NAMES, type FieldName } from "../field/fields.js";
+import { isInteger, type JsonObject } from "./json.js";
+
+export type Harden = "none" | `pbkdf2:${number}` | `scrypt:${number}`;
+
+/** What all the clients of one epoch agree on. */
+export interface Parameters {
+  readonly collection: string;
+  readonly threshold: number;
+  readonly field: FieldName;
+  readonly padBytes: number;
+  readonly auxBytes: number;
+  readonly harden: Harden;
+  readonly epoch: number;
+  /** The attributes in a nested measurement. Absent in a flat round. */
+  readonly layers?: number | undefined;
+}
+
+export const MAX_EPOCH = 2 ** 32 - 1;
+export const MAX_PAD_BYTES = 16_384;
+export const MAX_AUX_BYTES = 16_384;
+
+export const DEFAULTS = {
+  threshold: 1000,
+  field: "f129",
+  padBytes: 64,
+  auxBytes: 64,
+  harden: "none",
+  epoch: 0,
+} as const;
+
+function isHarden(value: unknown): boolean {
+  const [, kind, cost] = (typeof value === "string" && /^(pbkdf2|scrypt):([1-9]\d*)$/.exec(value)) || [];
+  return value === "none" || Number(cost) <= (kind === "scrypt" ? 20 : 10_000_000);
+}
+
+interface Rule {
+  readonly expected: string;
+  accepts(value: unknown): boolean;
+}
+
+function between(min: number, max: number): Rule {
+  return { expected: `a whole number from ${min} to ${max}`, accepts: (value) => isInteger(value, min, max) };
+}
+
+/** The one statement of each parameter's range, for flags, files and round labels alike. */
+export const RULES: Readonly<Record<keyof Parameters, Rule>> = {
+  collection: {
+    expected: "1 to 32 lower-case letters, digits or hyphens",
+    accepts: (value) => typeof value === "string" && /^[a-z0-9-]{1,32}$/.test(value),
+  },
+  threshold: between(1, 100_000),
+  field: { expected: FIELD_NAMES.join(" or "), accepts: (value) => FIELD_NAMES.includes(value as FieldName) },
+  padBytes: between(1, MAX_PAD_BYTES),
+  auxBytes: {
+    expected: `0, or a whole number from 2 to ${MAX_AUX_BYTES}`,
+    accepts: (value) => value === 0 || isInteger(value, 2, MAX_AUX_BYTES),
+  },
+  harden: {
+    expected: "none, pbkdf2:I (I from 1 to 10000000) or scrypt:L (L from 1 to 20)",
+    accepts: isHarden,
+  },
+  epoch: between(0, MAX_EPOCH),
+  layers: between(2, 16),
+};
+
+/** Layers change the bytes of a report, so a reader of format 1 alone must refuse them. */
+export function formatVersion({ layers }: Pick<Parameters, "layers">): 1 | 2 {
+  return layers === undefined ? 1 : 2;
+}
+
+/** Just the parameters, in the order in which files list them. */
+export function parametersOf(source: Parameters): Parameters {
+  const { collection, threshold, field, padBytes, auxBytes, harden, epoch, layers } = source;
+  return { collection, threshold, field, padBytes, auxBytes, harden, epoch, ...(layers && { layers }) };
+}
+
+/** Says what is wrong with the first of the named members that breaks its rule. */
+export function findBadParameter(
+  source: JsonObject,
+  names: readonly (keyof Parameters)[],
+): string | undefined {
+  const name = names.find((each) => !RULES[each].accepts(source[each]));
+  return name && `"${name}" must be ${RULES[name].expected}`;
+}

@@ -1,0 +1,65 @@
+import { createHash } from "node:crypto";
+import { StarError } from "../errors.js";
+import { canonicalize, MAX_DEPTH } from "./canonical.js";
+import { formatVersion, type Parameters, parametersOf } from "./parameters.js";
+import type { Round } from "./round.js";
+import { StoredFile } from "./stored.js";
+
+/** The content of `star.json`. */
+export interface PublicParameters extends Parameters {
+  /** From epoch number to public key, in base64url. */
+  readonly publicKeys: Readonly<Record<string, string>>;
+  /** The keys come from a test seed, and protect nothing. */
+  readonly test?: true;
+  /** The length of an epoch in seconds, if epochs follow the clock. */
+  readonly period?: number;
+}
+
+/** Checks the text of `star.json`. `name` is what errors call it. */
+export function parseParameters(text: string, name = "star.json"): PublicParameters {
+  const file = new StoredFile(text, name, "get a fresh copy from the key holder");
+  return {
+    ...file.parameters(),
+    ...file.period(),
+    ...(file.members.test === true && { test: true }),
+    publicKeys: file.byEpoch("publicKeys"),
+  };
+}
+
+function membersOf(published: PublicParameters): object {
+  const { period, test, publicKeys } = published;
+  return { version: formatVersion(published), ...parametersOf(published), period, test, publicKeys };
+}
+
+export function formatParameters(published: PublicParameters): string {
+  return `${JSON.stringify(membersOf(published), null, 2)}\n`;
+}
+
+/** The same for any two copies of `star.json` that mean the same, however they are spelled. */
+export function fingerprint(published: PublicParameters): string {
+  const text = canonicalize(membersOf(published), { normalize: false, depth: MAX_DEPTH });
+  return createHash("sha256").update(text).digest("hex").slice(0, 32);
+}
+
+/** An epoch given by number, or as `now`: Unix time divided by the period. */
+export function resolveEpoch(epoch: number | "now", period: number | undefined): number {
+  if (epoch !== "now") return epoch;
+  if (period === undefined) {
+    throw new StarError(
+      "EPOCH",
+      '"now" has no meaning here: these keys have no period',
+      "give an epoch number, or make keys that follow the clock with star keygen --period 1d",
+    );
+  }
+  return Math.floor(Date.now() / 1000 / period);
+}
+
+/** Whether `star.json` shows the round's key as deleted. It says nothing about another collection. */
+export function isClosed(round: Round, published: PublicParameters): boolean {
+  return round.collection === published.collection && round.epoch < published.epoch;
+}
+
+/** Whether `star.json` shows that the round's key still exists. STARLite has none. */
+export function isOpen(round: Round, published: PublicParameters): boolean {
+  return round.mode === "star" && round.collection === published.collection && round.epoch >= published.epoch;
+}

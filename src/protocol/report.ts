@@ -1,0 +1,98 @@
+import { FIELDS, isBelowModulus, X_BYTES } from "../field/fields.js";
+import { TAG_BYTES } from "./adss.js";
+import { fromBase64url, toBase64url } from "./base64url.js";
+import { isObject, parseJson } from "./json.js";
+import { parseRound, type Refusal, type Round } from "./round.js";
+
+/** A report without its label, which is also what an inner layer is. */
+export interface ReportBody {
+  readonly tag: Uint8Array;
+  readonly share: Uint8Array;
+  readonly ciphertext: Uint8Array;
+}
+
+export interface Report extends ReportBody {
+  readonly round: Round;
+}
+
+export type Malformed = Refusal<
+  "not-json" | "not-a-report" | "unknown-version" | "bad-round" | "bad-tag" | "bad-share" | "bad-ciphertext"
+>;
+
+export const MIN_CIPHERTEXT_BYTES = 18;
+
+/** Format 2's bound holds 16 layers at the largest padding, and keeps a sealed report within one line. */
+export function maxCiphertextBytes(round: Round): number {
+  return round.layers === undefined ? 49_166 : 300_000;
+}
+
+export function formatReport(label: string, { tag, share, ciphertext }: ReportBody): string {
+  return `{"round":"${label}","tag":"${toBase64url(tag)}","share":"${toBase64url(share)}","ciphertext":"${toBase64url(ciphertext)}"}`;
+}
+
+/** Why the bytes are not well-formed, or `undefined` if they are. */
+export function checkBody(round: Round, { tag, share, ciphertext }: ReportBody): Malformed | undefined {
+  const field = FIELDS[round.field];
+  const most = maxCiphertextBytes(round);
+  if (tag.length !== TAG_BYTES) return { kind: "bad-tag", reason: `the tag is not ${TAG_BYTES} bytes` };
+  if (share.length !== field.shareBytes) {
+    return { kind: "bad-share", reason: `the share is not ${field.shareBytes} bytes` };
+  }
+  if (share.subarray(0, X_BYTES).every((byte) => byte === 0)) {
+    return { kind: "bad-share", reason: "the share's x is zero" };
+  }
+  if (!isBelowModulus(field, share.subarray(X_BYTES))) {
+    return { kind: "bad-share", reason: "the share's y is not below the field's prime p" };
+  }
+  if (ciphertext.length < MIN_CIPHERTEXT_BYTES || ciphertext.length > most) {
+    return {
+      kind: "bad-ciphertext",
+      reason: `the ciphertext is not ${MIN_CIPHERTEXT_BYTES} to ${most} bytes`,
+    };
+  }
+  return undefined;
+}
+
+/** The member that gives away each kind of line that gets piped to the wrong stage. */
+const LOOKALIKES = {
+  measurement: "a measurement or a result; star encode turns measurements into reports",
+  blinded: "a randomness request; pass it through star eval, then star encode --state",
+  evaluated: "a randomness response; pass it through star encode --state",
+  error: "an error from the randomness server",
+  sealed: "a sealed report; pass it through star ohttp open",
+  publicKeys: "star.json",
+};
+
+function notAReport(value: unknown): Malformed {
+  const member = isObject(value) && Object.keys(LOOKALIKES).find((name) => Object.hasOwn(value, name));
+  if (member) {
+    return {
+      kind: "not-a-report",
+      reason: `not a report: it looks like ${LOOKALIKES[member as keyof typeof LOOKALIKES]}`,
+    };
+  }
+  const what = isObject(value)
+    ? 'it needs the strings "round", "tag", "share" and "ciphertext"'
+    : `it looks like ${LOOKALIKES.measurement}`;
+  return { kind: "not-a-report", reason: `not a report: ${what}` };
+}
+
+/** Reads a report in any JSON spelling. */
+export function parseReport(line: string): Report | Malformed {
+  // A byte order mark starts any line at which two files were joined.
+  const value = parseJson(line.startsWith("\uFEFF") ? line.slice(1) : line);
+  if (value === undefined) return { kind: "not-json", reason: "not JSON, or cut short" };
+  if (!isObject(value) || typeof value.round !== "string") return notAReport(value);
+  // The label comes first: another version may have other members.
+  const round = parseRound(value.round);
+  if ("kind" in round) return round;
+
+  const body: Partial<Record<keyof ReportBody, Buffer>> = {};
+  for (const name of ["tag", "share", "ciphertext"] as const) {
+    if (typeof value[name] !== "string") return notAReport(value);
+    body[name] = fromBase64url(value[name]);
+    if (body[name] === undefined)
+      return { kind: `bad-${name}`, reason: `the ${name} is not unpadded base64url` };
+  }
+  return checkBody(round, body as ReportBody) ?? { round, ...(body as ReportBody) };
+}
