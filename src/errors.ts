@@ -42,3 +42,6 @@ export class StarError extends Error {
     super(message);
   }
 }
+
+/** The reader of standard output has gone, as `| head` does. */
+export class OutputClosed extends Error {}

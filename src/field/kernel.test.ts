@@ -3,7 +3,7 @@ import { bytesToNumberLE, numberToBytesLE } from "@noble/curves/utils.js";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { FIELDS, isBelowModulus } from "./fields.js";
-import { decode, evaluate, interpolate, interpolateWithEach, interpolateWithoutEach } from "./kernel.js";
+import { decode, interpolate, interpolateWithEach, interpolateWithoutEach, makeShares } from "./kernel.js";
 
 describe.each([
   { field: FIELDS.f129, p: 2n ** 128n + 12451n, chunkBits: 128n },
@@ -54,17 +54,21 @@ describe.each([
         size.chain((n) => list(chunk, n)),
         xs(3),
         (chunks, at) => {
-          const ys = evaluate(field, pack(chunks, field.chunkBytes), pack(at, 12));
+          const made = makeShares(field, pack(chunks, field.chunkBytes), pack(at, 12));
           const coefficients = chunks.map((value) => value % 2n ** chunkBits);
-          expect(ys.map(bytesToNumberLE)).toEqual(at.map((value) => horner(coefficients, value)));
+          expect(Buffer.concat(made)).toEqual(
+            shares(at.map((value) => [value, horner(coefficients, value)])),
+          );
         },
       ),
     );
   });
 
   test("holds the largest coefficients at the largest threshold", () => {
-    const [y] = evaluate(field, Buffer.alloc(100_000 * field.chunkBytes, 0xff), Buffer.alloc(12, 0xff));
-    expect(bytesToNumberLE(y)).toBe(horner(Array(100_000).fill(2n ** chunkBits - 1n), 2n ** 96n - 1n));
+    const [share] = makeShares(field, Buffer.alloc(100_000 * field.chunkBytes, 0xff), Buffer.alloc(12, 0xff));
+    expect(bytesToNumberLE(share.subarray(12))).toBe(
+      horner(Array(100_000).fill(2n ** chunkBits - 1n), 2n ** 96n - 1n),
+    );
   });
 
   test("interpolates", () => {

@@ -8,7 +8,7 @@ interface Kernel {
   readonly memory: WebAssembly.Memory;
   reset(): void;
   allocate(bytes: number): number;
-  evaluate(coefficients: number, terms: number, xs: number, count: number): number;
+  makeShares(coefficients: number, terms: number, xs: number, count: number): number;
   interpolate(shares: number, count: number): number;
   interpolateWithoutEach(shares: number, count: number): number;
   interpolateWithEach(shares: number, count: number, extras: number, extraCount: number): number;
@@ -17,12 +17,13 @@ interface Kernel {
 
 const kernels: Partial<Record<FieldName, Kernel>> = {};
 
-/** Copies `inputs` into a cleared kernel, runs `operation` on their addresses, and copies out `count` elements. */
+/** Copies `inputs` into a cleared kernel, runs `operation` on their addresses, and copies out `count` results. */
 function run(
   field: Field,
   inputs: Uint8Array[],
   count: number,
   operation: (kernel: Kernel, addresses: number[]) => number,
+  size = field.elementBytes,
 ): Uint8Array[] {
   kernels[field.name] ??= instantiate<Kernel>(`field/${field.name}.wasm`);
   const kernel = kernels[field.name] as Kernel;
@@ -33,16 +34,21 @@ function run(
     return address;
   });
   const start = operation(kernel, addresses);
-  const size = field.elementBytes;
   const result = Buffer.from(new Uint8Array(kernel.memory.buffer, start, count * size));
   return Array.from({ length: count }, (_, i) => result.subarray(i * size, (i + 1) * size));
 }
 
-/** The y for each x. `coefficients` has one chunk for each, lowest first; an f255 chunk loses its top bit. */
-export function evaluate(field: Field, coefficients: Uint8Array, xs: Uint8Array): Uint8Array[] {
+/** The share at each x. `coefficients` has one chunk for each, lowest first; an f255 chunk loses its top bit. */
+export function makeShares(field: Field, coefficients: Uint8Array, xs: Uint8Array): Uint8Array[] {
   const terms = coefficients.length / field.chunkBytes;
   const count = xs.length / X_BYTES;
-  return run(field, [coefficients, xs], count, (kernel, [a, x]) => kernel.evaluate(a, terms, x, count));
+  return run(
+    field,
+    [coefficients, xs],
+    count,
+    (kernel, [a, x]) => kernel.makeShares(a, terms, x, count),
+    field.shareBytes,
+  );
 }
 
 /** The value at zero of the polynomial through all the shares. */

@@ -1,5 +1,15 @@
 import { randomUUID } from "node:crypto";
 
+/** A JSON value. A `bigint` is an integer that keeps all its digits. */
+export type JsonValue =
+  | string
+  | number
+  | bigint
+  | boolean
+  | null
+  | readonly JsonValue[]
+  | { readonly [name: string]: JsonValue | undefined };
+
 export type JsonObject = Record<string, unknown>;
 
 export function isObject(value: unknown): value is JsonObject {
@@ -24,7 +34,7 @@ const LONG_DIGITS = /\d{16}/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 const LONG_INTEGER = /^-?\d{16,}$/;
 
-/** Like `parseJson`, but an integer of 16 digits or more comes back as a `bigint`. */
+/** Like `parseJson`, but an integer that a double cannot be trusted with comes back as a `bigint`. */
 export function parseExactJson(text: string): unknown {
   const value = parseJson(text);
   if (value === undefined || !LONG_DIGITS.test(text)) return value;
@@ -32,7 +42,7 @@ export function parseExactJson(text: string): unknown {
   // Staying with `JSON.parse` keeps its rules for `__proto__` and for repeated names.
   const mark = randomUUID();
   const marked = text.replace(STRING_OR_NUMBER, (token) =>
-    LONG_INTEGER.test(token) ? `"${mark}${token}"` : token,
+    LONG_INTEGER.test(token) && !Number.isSafeInteger(Number(token)) ? `"${mark}${token}"` : token,
   );
   try {
     return JSON.parse(marked, (_name, member: unknown) =>

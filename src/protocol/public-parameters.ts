@@ -63,3 +63,13 @@ export function isClosed(round: Round, published: PublicParameters): boolean {
 export function isOpen(round: Round, published: PublicParameters): boolean {
   return round.mode === "star" && round.collection === published.collection && round.epoch >= published.epoch;
 }
+
+/** A seed makes blinds and nonces predictable, which only keys that protect nothing can afford. */
+export function requireTestKeys(seed: string | undefined, test: boolean | undefined): void {
+  if (seed === undefined || test) return;
+  throw new StarError(
+    "USAGE",
+    "--seed works only with test keys, and these are real ones",
+    "leave --seed out, or make test keys in another folder with star keygen --seed",
+  );
+}

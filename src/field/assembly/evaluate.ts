@@ -1,12 +1,12 @@
 import { addDotProduct, allocateBlocks, BLOCK, blockAt, fillPowers, setInBlock } from "./block";
-import { addProduct, ELEMENT_BYTES, fromBytes, reduce, toBytes } from "./element";
+import { addProduct, fromBytes, isZero, reduce, toBytes } from "./element";
 import { allocate, allocateElements, at } from "./memory";
-import { X_BYTES } from "./shares";
+import { SHARE_BYTES, X_BYTES } from "./shares";
 
 const CHUNK_BYTES: usize = (FIELD_BITS + 7) / 8;
 
-/** Evaluates the polynomial with `terms` coefficients, lowest first, at each of `count` x. Returns the y. */
-export function evaluate(coefficients: usize, terms: usize, xs: usize, count: usize): usize {
+/** Evaluates the polynomial with `terms` coefficients, lowest first, at each of `count` x. Returns x ‖ y for each. */
+export function makeShares(coefficients: usize, terms: usize, xs: usize, count: usize): usize {
   const value = allocateElements(1);
   const blockCount = (terms + BLOCK - 1) / BLOCK;
   const polynomial = allocateBlocks(blockCount);
@@ -18,9 +18,13 @@ export function evaluate(coefficients: usize, terms: usize, xs: usize, count: us
   const width = min(terms, BLOCK);
   const powers = allocateElements(width + 1);
   const powerBlock = allocateBlocks(1);
-  const ys = allocate(count * ELEMENT_BYTES);
+  const shares = allocate(count * SHARE_BYTES);
   for (let i: usize = 0; i < count; i++) {
-    fromBytes(value, xs + i * X_BYTES, X_BYTES * 8);
+    const share = shares + i * SHARE_BYTES;
+    memory.copy(share, xs + i * X_BYTES, X_BYTES);
+    fromBytes(value, share, X_BYTES * 8);
+    // The share at zero is the secret itself. The odds are 2^-96, and no report is better than that one.
+    if (isZero(value)) unreachable();
     fillPowers(powerBlock, powers, value, width);
     // Horner's rule in x^BLOCK, with a block of coefficients at each step.
     for (let b = blockCount; b-- > 0; ) {
@@ -28,7 +32,7 @@ export function evaluate(coefficients: usize, terms: usize, xs: usize, count: us
       addDotProduct(blockAt(polynomial, b), powerBlock, width);
       reduce(value);
     }
-    toBytes(ys + i * ELEMENT_BYTES, value);
+    toBytes(share + X_BYTES, value);
   }
-  return ys;
+  return shares;
 }

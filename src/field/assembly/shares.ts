@@ -1,8 +1,7 @@
 import { ELEMENT_BYTES, fromBytes } from "./element";
 
 export const X_BYTES: usize = 12;
-
-const SHARE_BYTES: usize = X_BYTES + ELEMENT_BYTES;
+export const SHARE_BYTES: usize = X_BYTES + ELEMENT_BYTES;
 
 export function readShare(x: usize, y: usize, shares: usize, index: usize): void {
   fromBytes(x, shares + index * SHARE_BYTES, X_BYTES * 8);

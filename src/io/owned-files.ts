@@ -1,0 +1,67 @@
+// Locks and temporary files carry their owner in their name, so that whatever a killed process leaves
+// behind can be recognised and removed by the next one.
+
+import { hash, randomBytes } from "node:crypto";
+import { readdirSync, readFileSync, readlinkSync, rmSync, statSync } from "node:fs";
+import { hostname } from "node:os";
+import { join } from "node:path";
+import { pid as ownPid } from "node:process";
+import { errorCode } from "./system-error.js";
+
+const OWNER = /^([0-9a-f]{8})-(\d+)-(\d+)-[0-9a-f]{8}$/;
+
+function fromProc(read: () => string): string {
+  try {
+    return read();
+  } catch {
+    return "";
+  }
+}
+
+/** Process ids mean something only within one host and, on Linux, one container. */
+const HOST = hash("sha256", hostname() + fromProc(() => readlinkSync("/proc/self/ns/pid"))).slice(0, 8);
+
+/** The start time, which tells a process from a later one with its id. "0" where the system does not say. */
+function startOf(pid: number): string {
+  const fields =
+    fromProc(() => readFileSync(`/proc/${pid}/stat`, "latin1"))
+      .split(") ")
+      .at(-1)
+      ?.split(" ") ?? [];
+  return fields[0] === "Z" ? "exited" : (fields[19] ?? "0");
+}
+
+function isRunning(pid: number, start: string): boolean {
+  try {
+    process.kill(pid, 0);
+  } catch (error) {
+    if (errorCode(error) !== "EPERM") return false;
+  }
+  return [start, "0"].includes(startOf(pid));
+}
+
+/** A path in `folder` that starts with `prefix`, names this process, and is never used again. */
+export function ownedPath(folder: string, prefix: string): string {
+  return join(folder, `${prefix}${HOST}-${ownPid}-${startOf(ownPid)}-${randomBytes(4).toString("hex")}`);
+}
+
+/**
+ * Removes the files with this prefix whose owner is dead, and returns the others. An owner on another
+ * host cannot be asked, so its file counts as abandoned once it has lain unchanged for `patienceMs`.
+ */
+export function sweep(folder: string, prefix: string, patienceMs: number): string[] {
+  return readdirSync(folder).flatMap((name) => {
+    const [, host, pid, start] = (name.startsWith(prefix) && OWNER.exec(name.slice(prefix.length))) || [];
+    if (host === undefined) return [];
+    const path = join(folder, name);
+    const age = (): number => Date.now() - (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0);
+    if (host === HOST ? isRunning(Number(pid), start) : age() < patienceMs) return [path];
+    try {
+      rmSync(path, { force: true });
+    } catch (error) {
+      // A process that may only read the folder leaves the removal to one that may write.
+      if (!["EPERM", "EACCES", "EROFS"].includes(errorCode(error) ?? "")) throw error;
+    }
+    return [];
+  });
+}

@@ -1,0 +1,136 @@
+import { availableParallelism } from "node:os";
+import { setImmediate } from "node:timers/promises";
+import { type TransferListItem, Worker } from "node:worker_threads";
+import { type ErrorCode, StarError } from "../errors.js";
+
+/** The exports of a module whose functions each take one value that can be sent to a thread. */
+type Tasks<T> = { [Name in keyof T]: (input: never) => unknown };
+
+export interface TaskMessage {
+  readonly name: string;
+  readonly input: unknown;
+}
+
+export type ResultMessage =
+  | { readonly result: unknown }
+  | { readonly error: { readonly code?: ErrorCode; readonly message: string; readonly hint?: string } };
+
+interface Job extends TaskMessage {
+  readonly transfer: readonly TransferListItem[];
+  resolve(result: unknown): void;
+  reject(error: unknown): void;
+}
+
+interface Thread {
+  readonly worker: Worker;
+  /** A thread answers in order. */
+  readonly jobs: Job[];
+}
+
+export interface RunOptions {
+  /** Too little work to start a thread for. It runs here, unless threads have started already. */
+  readonly small?: boolean;
+  /** Buffers to move rather than copy. A result's `bytes` member is always moved back. */
+  readonly transfer?: readonly TransferListItem[];
+}
+
+/** One at work and one waiting, so that a thread never idles while this one is busy. */
+const JOBS_PER_THREAD = 2;
+
+/** Runs a module's functions on up to `size` threads, which start when first needed. */
+export class Pool<T extends Tasks<T>> {
+  private readonly threads: Thread[] = [];
+  private readonly waiting: Job[] = [];
+  private failure: StarError | undefined;
+  private turn = Promise.resolve();
+
+  /** `tasks` is the module at `url`. With a `size` of 1, everything runs on the calling thread. */
+  constructor(
+    private readonly url: URL,
+    private readonly tasks: T,
+    readonly size: number = availableParallelism(),
+  ) {}
+
+  /** How many jobs to keep under way, for `mapOrdered`. */
+  get depth(): number {
+    return this.size === 1 ? 1 : this.size * JOBS_PER_THREAD;
+  }
+
+  async run<Name extends keyof T & string>(
+    name: Name,
+    input: Parameters<T[Name]>[0],
+    { small = false, transfer = [] }: RunOptions = {},
+  ): Promise<Awaited<ReturnType<T[Name]>>> {
+    if (this.failure) throw this.failure;
+    const result = await (this.size === 1 || (small && this.threads.length === 0)
+      ? this.runHere(() => this.tasks[name](input))
+      : new Promise((resolve, reject) => {
+          this.waiting.push({ name, input, transfer, resolve, reject });
+          this.dispatch();
+        }));
+    return result as Awaited<ReturnType<T[Name]>>;
+  }
+
+  async close(): Promise<void> {
+    this.fail("was stopped");
+    await Promise.all(this.threads.map(({ worker }) => worker.terminate()));
+  }
+
+  /** Jobs on this thread take a turn of the event loop each, so that signals and timers get theirs. */
+  private async runHere(task: () => unknown): Promise<unknown> {
+    this.turn = this.turn.then(() => setImmediate());
+    await this.turn;
+    if (this.failure) throw this.failure;
+    return task();
+  }
+
+  private dispatch(): void {
+    while (this.waiting.length > 0) {
+      const thread =
+        this.threads.find(({ jobs }) => jobs.length === 0) ??
+        (this.threads.length < this.size
+          ? this.start()
+          : this.threads.find(({ jobs }) => jobs.length < JOBS_PER_THREAD));
+      const job = thread && this.waiting.shift();
+      if (!thread || !job) return;
+      thread.jobs.push(job);
+      thread.worker.postMessage({ name: job.name, input: job.input } satisfies TaskMessage, job.transfer);
+    }
+  }
+
+  private start(): Thread {
+    const worker = new Worker(new URL("./worker.js", import.meta.url), {
+      workerData: this.url.href,
+      // A host's own flags, such as --input-type, may be wrong for a thread.
+      execArgv: [],
+      // The scratch file is opened by whichever thread needs it first, and must outlive that thread.
+      trackUnmanagedFds: false,
+    });
+    const thread: Thread = { worker, jobs: [] };
+    worker.on("message", (message: ResultMessage) => {
+      const job = thread.jobs.shift();
+      if ("result" in message) job?.resolve(message.result);
+      else {
+        const { code, message: text, hint = "" } = message.error;
+        job?.reject(code ? new StarError(code, text, hint) : new Error(text));
+      }
+      this.dispatch();
+    });
+    worker.on("error", (error: NodeJS.ErrnoException) => this.fail(`failed (${error.code ?? error.name})`));
+    worker.on("exit", (status) => this.fail(`exited with status ${status}`));
+    this.threads.push(thread);
+    return thread;
+  }
+
+  /** Fails every job, now and later: a result that lacks one thread's share must never look complete. */
+  private fail(how: string): void {
+    this.failure ??= new StarError(
+      "WORKER",
+      `a worker thread ${how}`,
+      "run again, with a lower --jobs if memory is short",
+    );
+    for (const jobs of [this.waiting, ...this.threads.map((thread) => thread.jobs)]) {
+      for (const job of jobs.splice(0)) job.reject(this.failure);
+    }
+  }
+}

@@ -1,0 +1,38 @@
+import { getSystemErrorMap } from "node:util";
+import { StarError } from "../errors.js";
+
+const HINTS: Record<string, string> = {
+  ENOENT: "check the path, and that its folder exists",
+  ENOTDIR: "check the path, and that its folder exists",
+  EACCES: "check the permissions of the file and of its folder",
+  EPERM: "check the permissions of the file and of its folder",
+  EISDIR: "name a file, not a folder",
+  ENOSPC: "free some space, or write to another disk",
+  EDQUOT: "free some space, or write to another disk",
+  EFBIG: "raise the file size limit, or write to another disk",
+  EROFS: "write to another disk",
+};
+
+export function errorCode(error: unknown): string | undefined {
+  return (error as NodeJS.ErrnoException | undefined)?.code;
+}
+
+/** Words a failed system call: `cannot <action>: <cause>`. Other errors pass through. */
+export function systemError(action: string, error: unknown): unknown {
+  const { errno, code = "" } = (error ?? {}) as NodeJS.ErrnoException;
+  if (errno === undefined) return error;
+  const cause = getSystemErrorMap().get(errno)?.[1] ?? code;
+  return new StarError(
+    "IO",
+    `cannot ${action}: ${cause} (${code})`,
+    HINTS[code] ?? "fix the cause and run again",
+  );
+}
+
+export function attempt<T>(action: string, call: () => T): T {
+  try {
+    return call();
+  } catch (error) {
+    throw systemError(action, error);
+  }
+}
