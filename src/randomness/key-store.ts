@@ -1,0 +1,157 @@
+// The two key files on disk. `star.key` is the source of truth: it is replaced first, and `star.json`
+// follows from it, so a crash between the two can always be repaired.
+
+import { randomInt } from "node:crypto";
+import { existsSync, mkdirSync } from "node:fs";
+import { StarError } from "../errors.js";
+import { PRIVATE, readIfPresent, removeLeftovers, replaceFile } from "../io/files.js";
+import { withLock } from "../io/lock.js";
+import { attempt } from "../io/system-error.js";
+import { publicPath, secretPath } from "../key-folder.js";
+import { DEFAULTS, MAX_EPOCH, type Parameters } from "../protocol/parameters.js";
+import {
+  fingerprint,
+  formatParameters,
+  type PublicParameters,
+  parseParameters,
+  resolveEpoch,
+} from "../protocol/public-parameters.js";
+import { atEpoch, EPOCHS_AHEAD, formatKeys, type Keys, parseKeys, publicPart } from "./keys.js";
+
+export const KEY_LOCK = "star.key";
+
+export function readKeyText(dir: string): string {
+  const text = readIfPresent(secretPath(dir));
+  if (text !== undefined) return text;
+  throw new StarError(
+    "MISSING",
+    `${secretPath(dir)} does not exist`,
+    "run this where the secret key is, name its folder with --dir, or make keys with star keygen",
+  );
+}
+
+/** Whether `publicText` is the `star.json` that follows from the keys. */
+export function agree(keys: Keys, publicText: string | undefined): boolean {
+  try {
+    return fingerprint(parseParameters(publicText ?? "")) === fingerprint(publicPart(keys));
+  } catch (error) {
+    if (error instanceof StarError) return false;
+    throw error;
+  }
+}
+
+function publish(dir: string, keys: Keys): PublicParameters {
+  const published = publicPart(keys);
+  replaceFile(publicPath(dir), formatParameters(published));
+  return published;
+}
+
+function store(dir: string, keys: Keys): PublicParameters {
+  replaceFile(secretPath(dir), formatKeys(keys), PRIVATE);
+  return publish(dir, keys);
+}
+
+function changeKeys<T>(dir: string, change: () => T): Promise<T> {
+  return withLock(dir, KEY_LOCK, () => {
+    // Under the lock no writer is at work, and a killed one's temporary file may hold seeds.
+    for (const path of [secretPath(dir), publicPath(dir)]) removeLeftovers(path, 0);
+    return change();
+  });
+}
+
+/** Members that are absent ask for nothing. */
+export type Wanted = Partial<Omit<Keys, "seeds">>;
+
+function differs(keys: Keys, wanted: Wanted): boolean {
+  return Object.entries(wanted).some(([name, value]) => keys[name as keyof Keys] !== value);
+}
+
+function randomCollection(): string {
+  return Array.from({ length: 8 }, () => randomInt(36).toString(36)).join("");
+}
+
+export interface Generated {
+  readonly published: PublicParameters;
+  /** An interrupted run had written `star.key` already, and it was kept. */
+  readonly resumed: boolean;
+}
+
+/** `wanted` has only the members that the user gave. */
+export async function generateKeys(dir: string, wanted: Wanted, force: boolean): Promise<Generated> {
+  attempt(`make the folder ${dir}`, () => mkdirSync(dir, { recursive: true }));
+  return changeKeys(dir, () => {
+    const existing = [secretPath(dir), publicPath(dir)].filter((path) => existsSync(path));
+    if (existing.length === 0 || force) {
+      const epoch = wanted.epoch ?? (wanted.period === undefined ? 0 : resolveEpoch("now", wanted.period));
+      const collection = wanted.testSeed === undefined ? randomCollection() : "test";
+      return {
+        published: store(dir, atEpoch({ ...DEFAULTS, collection, ...wanted, seeds: {} }, epoch)),
+        resumed: false,
+      };
+    }
+    const lone = !existing.includes(publicPath(dir)) && parseKeys(readKeyText(dir), secretPath(dir));
+    if (lone && !differs(lone, { testSeed: undefined, ...wanted }))
+      return { published: publish(dir, lone), resumed: true };
+    throw new StarError(
+      "EXISTS",
+      `${existing[0]} already exists`,
+      "star rotate moves to the next epoch; star keygen --force replaces the keys for good",
+    );
+  });
+}
+
+export interface Rotation {
+  readonly to?: number | "now" | undefined;
+  readonly force?: boolean | undefined;
+  /** Parameters from the new epoch on. `layers: undefined` ends layering. */
+  readonly changes: Partial<Parameters>;
+}
+
+export interface Rotated {
+  readonly from: number;
+  readonly keys: Keys;
+  /** `star.json` had fallen behind `star.key`. */
+  readonly repaired: boolean;
+  /** Changes were asked for, but no new epoch began for them to apply to. */
+  readonly unapplied: boolean;
+}
+
+function targetEpoch({ epoch, period }: Keys, { to, force }: Rotation): number {
+  const target = resolveEpoch(to ?? epoch + 1, period);
+  if (target > MAX_EPOCH) {
+    throw new StarError(
+      "EPOCH",
+      `epoch ${MAX_EPOCH} is the last one`,
+      "start a new collection with star keygen --force",
+    );
+  }
+  if (target < epoch) {
+    const hint = `give --to ${epoch} or later${to === "now" ? ", or check this machine's clock" : ""}`;
+    throw new StarError("EPOCH", `cannot go back from epoch ${epoch} to ${target}: its key is deleted`, hint);
+  }
+  if (typeof to === "number" && target > epoch + EPOCHS_AHEAD && !force) {
+    throw new StarError(
+      "EPOCH",
+      `epoch ${target} is beyond the published keys, which end at ${epoch + EPOCHS_AHEAD}`,
+      "add --force if you mean it; every client will need the new star.json",
+    );
+  }
+  return target;
+}
+
+export async function rotateKeys(dir: string, rotation: Rotation): Promise<Rotated> {
+  // A missing folder should be reported as a missing key, not as a lock that cannot be taken.
+  readKeyText(dir);
+  return changeKeys(dir, () => {
+    const old = parseKeys(readKeyText(dir), secretPath(dir));
+    const repaired = !agree(old, readIfPresent(publicPath(dir)));
+    if (repaired) publish(dir, old);
+    // A plain rotation that finds one half done is its rerun. Going on would close an epoch unasked.
+    const target = repaired && rotation.to === undefined ? old.epoch : targetEpoch(old, rotation);
+    if (target === old.epoch)
+      return { from: old.epoch, keys: old, repaired, unapplied: differs(old, rotation.changes) };
+    const keys = atEpoch({ ...old, ...rotation.changes }, target);
+    store(dir, keys);
+    return { from: old.epoch, keys, repaired, unapplied: false };
+  });
+}

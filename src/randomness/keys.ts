@@ -1,0 +1,70 @@
+// The content of `star.key`, and what follows from it.
+
+import { hkdfSync, randomBytes } from "node:crypto";
+import { ristretto255_oprf } from "@noble/curves/ed25519.js";
+import { toBase64url } from "../protocol/base64url.js";
+import { formatVersion, MAX_EPOCH, type Parameters, parametersOf } from "../protocol/parameters.js";
+import type { PublicParameters } from "../protocol/public-parameters.js";
+import { StoredFile } from "../protocol/stored.js";
+
+export interface Keys extends Parameters {
+  readonly period?: number | undefined;
+  /** Kept so that the rotations of test keys repeat too. */
+  readonly testSeed?: string | undefined;
+  /** From epoch number to that epoch's seed, in base64url. No seed follows from another. */
+  readonly seeds: Readonly<Record<string, string>>;
+}
+
+/** How many epochs after the current one have a published key. */
+export const EPOCHS_AHEAD = 6;
+
+const KEY_INFO = Buffer.from("STAR");
+
+function newSeed({ testSeed, collection }: Keys, epoch: number): string {
+  if (testSeed === undefined) return toBase64url(randomBytes(32));
+  return toBase64url(new Uint8Array(hkdfSync("sha256", testSeed, collection, `star epoch ${epoch}`, 32)));
+}
+
+/** The keys at `epoch`: seeds below it are dropped, published ones stay, and the missing ones are made. */
+export function atEpoch(keys: Keys, epoch: number): Keys {
+  const seeds: Record<string, string> = {};
+  for (let each = epoch; each <= Math.min(epoch + EPOCHS_AHEAD, MAX_EPOCH); each++) {
+    seeds[each] = keys.seeds[each] ?? newSeed(keys, each);
+  }
+  return { ...keys, epoch, seeds };
+}
+
+/** RFC 9497's DeriveKeyPair. The POPRF's info plays no part in it. */
+export function keyPair(seed: string): { secretKey: Uint8Array; publicKey: Uint8Array } {
+  return ristretto255_oprf.poprf(new Uint8Array()).deriveKeyPair(Buffer.from(seed, "base64url"), KEY_INFO);
+}
+
+export function publicPart(keys: Keys): PublicParameters {
+  const entries = Object.entries(keys.seeds).map(([epoch, seed]) => [
+    epoch,
+    toBase64url(keyPair(seed).publicKey),
+  ]);
+  return {
+    ...parametersOf(keys),
+    ...(keys.period !== undefined && { period: keys.period }),
+    ...(keys.testSeed !== undefined && { test: true }),
+    publicKeys: Object.fromEntries(entries),
+  };
+}
+
+export function formatKeys(keys: Keys): string {
+  const { period, testSeed, seeds } = keys;
+  return `${JSON.stringify({ version: formatVersion(keys), ...parametersOf(keys), period, testSeed, seeds }, null, 2)}\n`;
+}
+
+export function parseKeys(text: string, name: string): Keys {
+  const file = new StoredFile(
+    text,
+    name,
+    "start over with star keygen --force, and hand out the new star.json",
+  );
+  const { testSeed } = file.members;
+  if (testSeed !== undefined && typeof testSeed !== "string")
+    throw file.damaged('"testSeed" must be a string');
+  return { ...file.parameters(), ...file.period(), testSeed, seeds: file.byEpoch("seeds") };
+}

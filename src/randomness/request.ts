@@ -1,0 +1,53 @@
+import { isObject } from "../protocol/json.js";
+import {
+  MAX_ELEMENTS,
+  MAX_ID_LENGTH,
+  type RandomnessRefusal,
+  type RandomnessRequest,
+} from "../protocol/messages.js";
+import { parseRound } from "../protocol/round.js";
+import type { EpochKey } from "./current-key.js";
+
+function isId(id: unknown): id is string {
+  return typeof id === "string" && id.length <= 2 * MAX_ID_LENGTH && [...id].length <= MAX_ID_LENGTH;
+}
+
+export function refuse(
+  request: unknown,
+  error: RandomnessRefusal["error"],
+  message: string,
+): RandomnessRefusal {
+  return { error, message, ...(isObject(request) && isId(request.id) && { id: request.id }) };
+}
+
+/** Every check that needs no curve arithmetic. The server answers for its current round alone. */
+export function checkRequest(
+  request: unknown,
+  { round, publicText }: EpochKey,
+): RandomnessRequest | RandomnessRefusal {
+  const bad = (message: string): RandomnessRefusal => refuse(request, "bad-request", message);
+  if (!isObject(request)) return bad("a request is one JSON object, on a line of at most 1 MiB");
+  const { round: label, blinded, id } = request;
+  if (id !== undefined && !isId(id)) return bad(`"id" must be a string of up to ${MAX_ID_LENGTH} characters`);
+  if (typeof label !== "string") return bad('"round" must be a round label; star blind writes requests');
+  if (!Array.isArray(blinded) || blinded.length < 1 || blinded.length > MAX_ELEMENTS) {
+    return bad(`"blinded" must list 1 to ${MAX_ELEMENTS} elements`);
+  }
+  if (!blinded.every((element) => typeof element === "string")) return bad('"blinded" must list strings');
+
+  const asked = parseRound(label);
+  if ("kind" in asked)
+    return refuse(request, asked.kind === "bad-round" ? "bad-request" : "wrong-round", asked.reason);
+  const ours = asked.mode === "star" && asked.collection === round.collection;
+  const current = `the current round is ${round.label}`;
+  if (ours && asked.epoch < round.epoch)
+    return refuse(request, "epoch-closed", `epoch ${asked.epoch} is closed; ${current}`);
+  if (ours && asked.epoch > round.epoch) {
+    return refuse(request, "epoch-not-open", `epoch ${asked.epoch} is not open yet; ${current}`);
+  }
+  if (label !== round.label) return refuse(request, "wrong-round", current);
+  if (publicText === undefined) {
+    return refuse(request, "epoch-not-open", `a rotation is half done; run star rotate --to ${round.epoch}`);
+  }
+  return { round: label, blinded, ...(id !== undefined && { id }) };
+}

@@ -1,0 +1,48 @@
+// The server's heavy work, for a thread pool.
+
+import { createHmac, randomBytes } from "node:crypto";
+import { fromBase64url, toBase64url } from "../protocol/base64url.js";
+import type { RandomnessRequest, RandomnessResponse } from "../protocol/messages.js";
+import { blindEvaluate } from "../protocol/poprf.js";
+import { isElement, reduce } from "../protocol/ristretto.js";
+import { refuse } from "./request.js";
+
+interface Evaluation {
+  readonly request: RandomnessRequest;
+  readonly secretKey: Uint8Array;
+  readonly seed: string | undefined;
+}
+
+/** A seeded nonce depends on the key and the whole request: one nonce in two proofs gives the key away. */
+function nonceBytes({ request, secretKey, seed }: Evaluation): Buffer {
+  if (seed === undefined) return randomBytes(64);
+  return createHmac("sha512", secretKey)
+    .update(JSON.stringify([seed, request.round, request.blinded]))
+    .digest();
+}
+
+export function evaluate(evaluation: Evaluation): RandomnessResponse {
+  const { request, secretKey } = evaluation;
+  const { round, id } = request;
+  const blinded = request.blinded.map((text) => fromBase64url(text) ?? Buffer.alloc(0));
+  const bad = blinded.findIndex((element) => !isElement(element));
+  if (bad >= 0) {
+    return refuse(
+      request,
+      "bad-request",
+      `blinded[${bad}] must be a ristretto255 point in base64url, and not the identity`,
+    );
+  }
+  const { evaluated, proof } = blindEvaluate(
+    secretKey,
+    Buffer.from(round),
+    blinded,
+    reduce(nonceBytes(evaluation)),
+  );
+  return {
+    round,
+    evaluated: evaluated.map(toBase64url),
+    proof: toBase64url(proof),
+    ...(id !== undefined && { id }),
+  };
+}
