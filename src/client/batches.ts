@@ -1,0 +1,77 @@
+// Cuts measurements into batches, and decides which of them need new randomness. The cuts depend on the
+// measurements alone, never on timing or threads, so that seeded runs repeat.
+
+import { type Measurement, prefixOf } from "../protocol/measurement.js";
+import type { Parameters } from "../protocol/parameters.js";
+
+/** Randomness is kept in numbered slots, which start again from 0 when they run out. */
+export const MAX_SLOTS = 1 << 19;
+
+export interface Batch {
+  readonly measurements: readonly Measurement[];
+  /** For each layer of each measurement, the slot that holds its randomness. */
+  readonly slots: readonly number[];
+  /** This batch's new randomness fills the slots from here on. */
+  readonly firstSlot: number;
+}
+
+export interface PlannedBatch {
+  readonly batch: Batch;
+  /** The canonical measurements, or prefixes, that have no randomness yet. */
+  readonly fresh: readonly string[];
+}
+
+const MAX_LAYERS_PER_BATCH = 16_384;
+const MAX_BATCH_BYTES = 4 << 20;
+const MAX_REMEMBERED_CHARACTERS = 32 << 20;
+
+/** Large batches share more polynomials. At high thresholds, smaller ones keep all the threads busy. */
+function batchSize({ threshold, layers = 1 }: Parameters): number {
+  return Math.ceil(Math.min(MAX_LAYERS_PER_BATCH, 2 ** 25 / threshold) / layers);
+}
+
+/** Equal measurements share a slot, unless `perClient` is set. */
+export async function* planBatches(
+  input: AsyncIterable<readonly Measurement[]>,
+  parameters: Parameters,
+  perClient: boolean,
+): AsyncGenerator<PlannedBatch> {
+  const known = new Map<string, number>();
+  let knownCharacters = 0;
+
+  function plan(measurements: readonly Measurement[]): PlannedBatch {
+    if (known.size + MAX_LAYERS_PER_BATCH * 2 > MAX_SLOTS || knownCharacters > MAX_REMEMBERED_CHARACTERS) {
+      known.clear();
+      knownCharacters = 0;
+    }
+    const firstSlot = known.size;
+    const fresh: string[] = [];
+    const slots: number[] = [];
+    for (const { parts } of measurements) {
+      for (let depth = 1; depth <= parts.length; depth++) {
+        const prefix = prefixOf(parts.slice(0, depth), parameters.layers !== undefined);
+        const slot = known.get(prefix) ?? firstSlot + fresh.push(prefix) - 1;
+        slots.push(slot);
+        if (perClient || slot < known.size) continue;
+        known.set(prefix, slot);
+        knownCharacters += prefix.length;
+      }
+    }
+    return { batch: { measurements, slots, firstSlot }, fresh };
+  }
+
+  const size = batchSize(parameters);
+  const held: Measurement[] = [];
+  let bytes = 0;
+  for await (const measurements of input) {
+    for (const measurement of measurements) {
+      held.push(measurement);
+      bytes += parameters.auxBytes;
+      for (const part of measurement.parts) bytes += part.length + parameters.padBytes;
+      if (held.length < size && bytes < MAX_BATCH_BYTES) continue;
+      yield plan(held.splice(0));
+      bytes = 0;
+    }
+  }
+  if (held.length > 0) yield plan(held);
+}

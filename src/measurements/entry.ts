@@ -1,0 +1,53 @@
+import { isUtf8 } from "node:buffer";
+import { StarError } from "../errors.js";
+
+export const INPUT_FORMATS = ["ndjson", "json", "csv", "tsv", "lines"] as const;
+
+export type InputFormat = (typeof INPUT_FORMATS)[number];
+
+/** How to find measurements in a file. */
+export interface Selection {
+  readonly inputFormat?: InputFormat | undefined;
+  /** Members or columns. Several give an array. */
+  readonly measurement?: readonly string[] | undefined;
+  /** Members or columns. Several give an object. */
+  readonly aux?: readonly string[] | undefined;
+  /** Columns that hold numbers. */
+  readonly number?: readonly string[] | undefined;
+  readonly delimiter?: string | undefined;
+  readonly encoding?: string | undefined;
+}
+
+export interface Picked {
+  readonly value: unknown;
+  readonly aux?: unknown;
+}
+
+/** One record of the input. `read` throws if it is bad, and the next entry can still be read. */
+export interface Entry {
+  readonly line: number;
+  read(): Picked;
+}
+
+export function badInput(message: string, hint: string): StarError {
+  return new StarError("BAD_INPUT", message, hint);
+}
+
+export function badEntry(line: number, message: string, hint: string): Entry {
+  return {
+    line,
+    read() {
+      throw badInput(message, hint);
+    },
+  };
+}
+
+export function textOf(bytes: Buffer): string {
+  if (isUtf8(bytes)) return bytes.toString();
+  throw badInput("the text is not UTF-8", "name the file's encoding, as in --encoding windows-1252");
+}
+
+/** Puts the place in front of a record's error. */
+export function located(place: string, error: unknown, moreHint = ""): unknown {
+  return error instanceof StarError ? badInput(`${place}: ${error.message}`, error.hint + moreHint) : error;
+}
