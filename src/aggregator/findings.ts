@@ -1,0 +1,54 @@
+import { type Parcel, SortedStrings } from "../io/sorted-strings.js";
+import type { Refusal } from "../protocol/round.js";
+import type { Job } from "./job.js";
+import { addLedger, type Ledger, newLedger, noteRejection } from "./ledger.js";
+import type { Place } from "./record.js";
+
+export interface FindingsParcel {
+  readonly ledger: Ledger;
+  readonly rows: Parcel;
+  readonly rejects: Parcel;
+}
+
+export interface Reject extends Place {
+  readonly reason: string;
+}
+
+const PLACE_DIGITS = 16;
+
+/** All that a task, or the whole run, has found. Rows and rejects spill like the reports themselves. */
+export class Findings {
+  readonly ledger = newLedger();
+  readonly rows: SortedStrings;
+  private readonly rejects: SortedStrings;
+
+  constructor(private readonly job: Job) {
+    this.rows = new SortedStrings(job.scratch, job.sortBytes);
+    this.rejects = new SortedStrings(job.scratch, job.sortBytes);
+  }
+
+  get parcel(): FindingsParcel {
+    return { ledger: this.ledger, rows: this.rows.parcel, rejects: this.rejects.parcel };
+  }
+
+  adopt({ ledger, rows, rejects }: FindingsParcel): void {
+    addLedger(this.ledger, ledger);
+    this.rows.adopt(rows);
+    this.rejects.adopt(rejects);
+  }
+
+  reject(refusal: Refusal<string>, place: Place): void {
+    noteRejection(this.ledger, refusal, place);
+    if (!this.job.rejects) return;
+    const digits = [place.source, place.line].map((number) => String(number).padStart(PLACE_DIGITS, "0"));
+    this.rejects.add([...digits, refusal.reason].join("\0"));
+  }
+
+  /** In the order of the input. */
+  *rejected(): Generator<Reject> {
+    for (const [packed, copies] of this.rejects) {
+      const [source, line, reason] = packed.split("\0");
+      for (let i = 0; i < copies; i++) yield { source: Number(source), line: Number(line), reason };
+    }
+  }
+}

@@ -1,0 +1,102 @@
+// From a partition's records to its groups, each sorted by x. What is too large to sort at once is
+// sorted in runs and merged, so that even one tag for every report takes flat memory.
+
+import { merge } from "../io/merge.js";
+import { append, type Extent, read, type Scratch } from "../io/scratch.js";
+import { totalBytes } from "./blocks.js";
+import type { Job } from "./job.js";
+import { kernelFor } from "./kernel.js";
+import { compareRecords, KEY, recordsIn, sameBytes, shareOffset, sizeAt } from "./record.js";
+
+/** The reports with one scope and one tag. It is valid until the next group is asked for. */
+export interface Group {
+  /** The start of its first record, as far as the end of the tag. */
+  readonly head: Buffer;
+  readonly reports: number;
+  /** Can be called again and again. */
+  records(): Iterable<Buffer>;
+}
+
+const RUN_PAGE_BYTES = 1 << 16;
+const MERGED_PAGE_BYTES = 1 << 20;
+
+function* readAll(scratch: Scratch, extents: readonly Extent[]): Generator<Buffer> {
+  for (const extent of extents) yield read(scratch, extent);
+}
+
+/** Stores sorted records, and returns them as pages small enough to keep one from every run in memory. */
+function storeRun(scratch: Scratch, records: Buffer): Extent[] {
+  const [address] = append(scratch, records);
+  const pages: Extent[] = [];
+  for (let start = 0, end = 0; start < records.length; start = end) {
+    while (end < records.length && end - start < RUN_PAGE_BYTES) end += sizeAt(records, end);
+    pages.push([address + start, end - start]);
+  }
+  return pages;
+}
+
+function* paginate(records: Iterable<Buffer>): Generator<Buffer> {
+  let page = Buffer.alloc(0);
+  let end = 0;
+  for (const record of records) {
+    if (end + record.length > page.length) {
+      if (end > 0) yield page.subarray(0, end);
+      [page, end] = [Buffer.allocUnsafe(MERGED_PAGE_BYTES), 0];
+    }
+    page.set(record, end);
+    end += record.length;
+  }
+  if (end > 0) yield page.subarray(0, end);
+}
+
+/** Each depth of a layered report sorts while the one above is still being read, so each has a kernel. */
+export function sortPages(pages: Iterable<Buffer>, bytes: number, depth: number): Buffer {
+  return kernelFor(`sort ${depth}`).sort(pages, bytes);
+}
+
+export function sortExtents({ scratch, sortBytes }: Job, extents: readonly Extent[]): Iterable<Buffer> {
+  const lots: Extent[][] = [];
+  let bytes = Number.POSITIVE_INFINITY;
+  for (const extent of extents) {
+    bytes += extent[1];
+    if (bytes <= sortBytes) lots[lots.length - 1].push(extent);
+    else [bytes, lots[lots.length]] = [extent[1], [extent]];
+  }
+  const sort = (lot: readonly Extent[]): Buffer => sortPages(readAll(scratch, lot), totalBytes(lot), 0);
+  if (lots.length === 1) return [sort(extents)];
+  const runs = lots.map((lot) => recordsIn(readAll(scratch, storeRun(scratch, sort(lot)))));
+  return paginate(merge(runs, compareRecords));
+}
+
+/** A group that goes on from page to page leaves all but its last piece in the scratch space. */
+export function* groupsIn(scratch: Scratch, sortedPages: Iterable<Buffer>): Generator<Group> {
+  let head: Buffer | undefined;
+  let earlier: Extent[] = [];
+  let piece: Buffer = Buffer.alloc(0);
+  let reports = 0;
+
+  function* pieces(): Generator<Buffer> {
+    yield* readAll(scratch, earlier);
+    yield piece;
+  }
+  const records = (): Iterable<Buffer> => recordsIn(earlier.length === 0 ? [piece] : pieces());
+
+  for (const page of sortedPages) {
+    for (let start = 0, end = 0; start < page.length; start = end) {
+      const continues =
+        start === 0 && head !== undefined && sameBytes(head, KEY, page, KEY, head.length - KEY);
+      if (continues) earlier.push(append(scratch, piece));
+      else {
+        if (head !== undefined) yield { head, reports, records };
+        [head, earlier, reports] = [page.subarray(start, start + shareOffset(page, start)), [], 0];
+      }
+      const name = head as Buffer;
+      do {
+        end += sizeAt(page, end);
+        reports++;
+      } while (end < page.length && sameBytes(name, KEY, page, end + KEY, name.length - KEY));
+      piece = page.subarray(start, end);
+    }
+  }
+  if (head !== undefined) yield { head, reports, records };
+}

@@ -1,0 +1,111 @@
+// The account of where every line went. Each task keeps a ledger of its own, as plain data, and they
+// add up to the same in any order.
+
+import type { Refusal } from "../protocol/round.js";
+import type { Counts, ShutGroup, Summary } from "../results/summary.js";
+import type { Place } from "./record.js";
+
+export interface Rejection extends Place {
+  count: number;
+  /** Why the first such line was rejected, which is the one at this place. */
+  readonly reason: string;
+}
+
+export interface Ledger {
+  /** Index 0 counts lines. The others count the inner layers that were reached. */
+  readonly depths: Counts[];
+  values: number;
+  layered: boolean;
+  largestHidden: number;
+  readonly rejections: Map<string, Rejection>;
+  /** Well-formed reports by round label. */
+  readonly rounds: Map<string, number>;
+  readonly shut: ShutGroup[];
+}
+
+/** Senders choose labels and tags, so the lists of them keep only the first few in sorted order. */
+const MAX_LISTED = 1000;
+
+export function newLedger(): Ledger {
+  return {
+    depths: [],
+    values: 0,
+    layered: false,
+    largestHidden: 0,
+    rejections: new Map(),
+    rounds: new Map(),
+    shut: [],
+  };
+}
+
+export function countsAt({ depths }: Ledger, depth: number): Counts {
+  while (depths.length <= depth)
+    depths.push({ revealed: 0, hidden: 0, duplicates: 0, rejected: 0, unrecoverable: 0 });
+  return depths[depth];
+}
+
+function addRejection({ rejections }: Ledger, kind: string, more: Rejection): void {
+  const known = rejections.get(kind);
+  const first = known && (known.source - more.source || known.line - more.line) <= 0 ? known : more;
+  first.count = more.count + (known?.count ?? 0);
+  rejections.set(kind, first);
+}
+
+export function noteRejection(
+  ledger: Ledger,
+  { kind, reason }: Refusal<string>,
+  { source, line }: Place,
+): void {
+  countsAt(ledger, 0).rejected++;
+  addRejection(ledger, kind, { source, line, reason, count: 1 });
+}
+
+export function noteRound({ rounds }: Ledger, label: string, reports: number): void {
+  rounds.set(label, (rounds.get(label) ?? 0) + reports);
+  if (rounds.size < 2 * MAX_LISTED) return;
+  for (const extra of [...rounds.keys()].sort().slice(MAX_LISTED)) rounds.delete(extra);
+}
+
+function largestShut(shut: ShutGroup[]): ShutGroup[] {
+  const name = ({ round, tag, depth }: ShutGroup): string => `${round} ${tag} ${depth}`;
+  shut.sort((a, b) => b.reports - a.reports || (name(a) < name(b) ? -1 : 1)).splice(MAX_LISTED);
+  return shut;
+}
+
+export function noteShut({ shut }: Ledger, group: ShutGroup): void {
+  if (shut.push(group) >= 2 * MAX_LISTED) largestShut(shut);
+}
+
+export function addLedger(ledger: Ledger, more: Ledger): void {
+  more.depths.forEach((counts, depth) => {
+    for (const name of Object.keys(counts) as (keyof Counts)[]) countsAt(ledger, depth)[name] += counts[name];
+  });
+  ledger.values += more.values;
+  ledger.layered ||= more.layered;
+  ledger.largestHidden = Math.max(ledger.largestHidden, more.largestHidden);
+  for (const [kind, rejection] of more.rejections) addRejection(ledger, kind, rejection);
+  for (const [label, reports] of more.rounds) noteRound(ledger, label, reports);
+  for (const group of more.shut) noteShut(ledger, group);
+}
+
+const byName = ([a]: [string, unknown], [b]: [string, unknown]): number => (a < b ? -1 : 1);
+
+export function summarize(ledger: Ledger): Summary {
+  const counts = countsAt(ledger, 0);
+  return {
+    version: 1,
+    lines: Object.values(counts).reduce((sum, count) => sum + count),
+    ...counts,
+    values: ledger.values,
+    largestHidden: ledger.largestHidden,
+    reasons: Object.fromEntries(
+      [...ledger.rejections].sort(byName).map(([kind, { count }]) => [kind, count]),
+    ),
+    rounds: [...ledger.rounds]
+      .sort(byName)
+      .slice(0, MAX_LISTED)
+      .map(([round, reports]) => ({ round, reports })),
+    unrecoverableGroups: largestShut(ledger.shut),
+    innerLayers: ledger.depths.map((each, index) => ({ depth: index + 1, ...each })).slice(1),
+  };
+}

@@ -1,0 +1,4 @@
+// The aggregator's heavy work, for a thread pool.
+export { open } from "./open.js";
+export { scan } from "./scan.js";
+export { select } from "./select.js";

@@ -1,0 +1,41 @@
+// The account of an aggregation, as `--summary` writes it and the library returns it.
+
+export interface Counts {
+  /** Counted in a row. */
+  revealed: number;
+  /** Below the threshold. */
+  hidden: number;
+  /** Replays of a report that is counted elsewhere. */
+  duplicates: number;
+  /** Malformed, made for a higher threshold, or invalid once decrypted. */
+  rejected: number;
+  /** In a group that had enough distinct shares and stayed shut. */
+  unrecoverable: number;
+}
+
+export interface ShutGroup {
+  readonly round: string;
+  /** In base64url, as in its reports. */
+  readonly tag: string;
+  readonly reports: number;
+  /** Which layer the group is in, in a layered round. */
+  readonly depth?: number;
+}
+
+/** Where every line went: `lines = revealed + hidden + duplicates + rejected + unrecoverable`. */
+export interface Summary extends Readonly<Counts> {
+  readonly version: 1;
+  /** The lines that are not blank. */
+  readonly lines: number;
+  /** The rows revealed. */
+  readonly values: number;
+  /** The distinct shares of the largest group that stayed below the threshold. */
+  readonly largestHidden: number;
+  /** The rejected lines, by kind of fault. */
+  readonly reasons: Readonly<Record<string, number>>;
+  /** The well-formed reports of each round. */
+  readonly rounds: readonly { readonly round: string; readonly reports: number }[];
+  readonly unrecoverableGroups: readonly ShutGroup[];
+  /** What became of the inner layers, from depth 2 down. Empty if no layered report opened. */
+  readonly innerLayers: readonly (Readonly<Counts> & { readonly depth: number })[];
+}
