@@ -1,0 +1,114 @@
+import type { Command } from "commander";
+import { type Aggregation, aggregate } from "../../aggregator/aggregate.js";
+import { summarize } from "../../aggregator/ledger.js";
+import { StarError } from "../../errors.js";
+import { decode } from "../../io/decode.js";
+import { readLines } from "../../io/lines.js";
+import { grouped } from "../../text.js";
+import { EXIT } from "../failure.js";
+import { addMemoryOptions, type MemoryFlags } from "../memory-options.js";
+import { note } from "../messages.js";
+import { addStreams, type CommonFlags, define, nonEmpty, parameter } from "../options.js";
+import { Meter, type Status, withProgress } from "../progress.js";
+import { describeAggregation, noReports, noteRejections } from "../report-notes.js";
+import { addResultOptions, type ResultFlags, writeRows } from "../result-output.js";
+import { Outputs, openInputs, orStandardInput } from "../streams.js";
+
+interface Flags extends CommonFlags, ResultFlags, MemoryFlags {
+  readonly threshold?: number;
+  readonly summary?: string;
+  readonly rejects?: string;
+  readonly strict?: boolean;
+  readonly filesFrom?: string;
+}
+
+const megabytes = (bytes: number): string => `${grouped(Math.ceil(bytes / 1e6))} MB`;
+
+/** An empty list means no input, never standard input. */
+async function inputPaths(files: readonly string[], list: string | undefined): Promise<readonly string[]> {
+  if (list === undefined) return orStandardInput(files);
+  const paths = [...files];
+  for await (const { bytes } of readLines(decode(openInputs([list], "file names")[0])))
+    paths.push(bytes.toString().replace(/\r$/, ""));
+  if (list === "-" && paths.includes("-")) {
+    throw new StarError(
+      "USAGE",
+      "standard input cannot hold both the file names and reports",
+      "give - only once",
+    );
+  }
+  return paths;
+}
+
+function* rejectLines(aggregation: Aggregation, paths: readonly string[]): Generator<object> {
+  for (const { source, line, reason } of aggregation.rejects()) yield { file: paths[source], line, reason };
+}
+
+function aggregateWithProgress(meter: Meter, flags: Flags): Promise<Aggregation> {
+  let opening: Status | undefined;
+  const reading = (): Status | undefined =>
+    meter.bytes > 0
+      ? { text: `read ${megabytes(meter.bytes)} of reports`, fraction: meter.fraction }
+      : undefined;
+  return withProgress(
+    () => opening ?? reading(),
+    () =>
+      aggregate(
+        meter.sources,
+        { ...flags, aux: flags.showAux, rejects: flags.rejects !== undefined },
+        (done, total) => {
+          opening = { text: "opening groups", fraction: done / total };
+        },
+      ),
+  );
+}
+
+async function run(files: string[], flags: Flags): Promise<void> {
+  const paths = await inputPaths(files, flags.filesFrom);
+  const meter = new Meter(openInputs(paths, "reports"));
+  const outputs = new Outputs(flags.dir, flags.filesFrom ? [...paths, flags.filesFrom] : paths);
+  const output = outputs.open(flags.output);
+  const summaryOutput = flags.summary && outputs.open(flags.summary, "--summary");
+  const rejectsOutput = flags.rejects && outputs.open(flags.rejects, "--rejects");
+
+  const aggregation = await aggregateWithProgress(meter, flags);
+  const { ledger, spilledBytes } = aggregation;
+  const summary = summarize(ledger);
+  // These come before the rows, so that neither `| head` nor an input without reports loses them.
+  if (summaryOutput) await summaryOutput.write(`${JSON.stringify(summary)}\n`);
+  if (rejectsOutput)
+    await (await import("../../io/ndjson.js")).writeNdjson(rejectsOutput, rejectLines(aggregation, paths));
+  for (const each of [summaryOutput, rejectsOutput]) if (each) each.commit();
+  if (summary.lines > 0 && summary.rounds.length === 0) throw noReports(ledger, meter.sources);
+
+  await writeRows(output, aggregation.rows(), flags, ledger.layered);
+  output.commit();
+  noteRejections(ledger, meter.sources);
+  if (spilledBytes > 0)
+    note(`spilled ${megabytes(spilledBytes)} to a temporary file; a larger --memory avoids that`);
+  describeAggregation(summary, flags);
+  const faults = [summary, ...summary.innerLayers].some(
+    ({ rejected, unrecoverable }) => rejected + unrecoverable > 0,
+  );
+  if (flags.strict && faults) process.exitCode = EXIT.refusedSomething;
+}
+
+export function command(): Command {
+  const aggregating = define(
+    "aggregate",
+    "reveal the values that enough clients sent",
+    "Reveals each value that reaches its round's threshold. It needs no key. Bad reports are skipped and counted.",
+    "star aggregate --threshold 1000 --format table reports.ndjson",
+  );
+  addStreams(aggregating, "reports")
+    .option(
+      "--threshold <N>",
+      "show no smaller count, and reject reports made for a higher threshold",
+      parameter("threshold"),
+    )
+    .option("--files-from <FILE>", "also read the report files that this file lists, one to a line", nonEmpty)
+    .option("--summary <FILE>", "write the account of every line, as JSON", nonEmpty)
+    .option("--rejects <FILE>", "write the file, line and reason of each rejected line", nonEmpty)
+    .option("--strict", "exit 3 if a line was rejected or a group stayed shut");
+  return addResultOptions(addMemoryOptions(aggregating)).action(run);
+}

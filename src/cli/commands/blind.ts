@@ -1,0 +1,62 @@
+import type { Command } from "commander";
+import { Client, requestOf } from "../../client/client.js";
+import { StateWriter } from "../../client/state-file.js";
+import { writeNdjson } from "../../io/ndjson.js";
+import { readPublished } from "../../key-folder.js";
+import type { RandomnessRequest } from "../../protocol/messages.js";
+import { plural } from "../../text.js";
+import { addClientOptions, type ClientFlags, checkedSetup } from "../client-flags.js";
+import { MeasurementInput } from "../measurement-input.js";
+import { note } from "../messages.js";
+import { addStreams, define, nonEmpty } from "../options.js";
+import { withProgress } from "../progress.js";
+import { Outputs, orStandardInput, writesToScreen } from "../streams.js";
+
+interface Flags extends ClientFlags {
+  readonly state: string;
+  readonly force?: boolean;
+}
+
+async function run(files: string[], flags: Flags): Promise<void> {
+  const paths = orStandardInput(files);
+  const setup = checkedSetup(readPublished(flags.dir), flags);
+  const input = new MeasurementInput(paths, flags, setup.parameters);
+  const outputs = new Outputs(flags.dir, paths);
+  outputs.claim(flags.state, "--state");
+  const output = outputs.open(flags.output);
+  const state = new StateWriter(flags.state, setup, flags.seed, flags.force === true);
+  const client = new Client(flags);
+  let done = 0;
+
+  async function* requests(): AsyncGenerator<RandomnessRequest> {
+    for await (const blinded of client.blind(setup, input)) {
+      state.add(blinded);
+      done += blinded.batch.measurements.length;
+      yield* blinded.lots.map((query) => requestOf(setup, query));
+    }
+  }
+
+  await withProgress(writesToScreen(flags.output) ? undefined : () => input.status("blinded", done), () =>
+    writeNdjson(output, requests()),
+  );
+  // The state goes first: once the requests end, the next stage relies on it.
+  state.commit();
+  output.commit();
+  input.warnOfLosses();
+  note(
+    `blinded ${plural(done, "measurement")} as ${plural(client.evaluations, "element")}; ${flags.state} holds the secrets`,
+  );
+}
+
+export function command(): Command {
+  const blind = define(
+    "blind",
+    "turn measurements into randomness requests",
+    "Writes requests for star eval, and keeps the measurements and their blinds in a state file for star encode --state.",
+    "star blind --state client.state < measurements.ndjson | star eval | star encode --state client.state > reports.ndjson",
+  );
+  addStreams(blind, "measurements")
+    .requiredOption("--state <FILE>", "where to keep the secrets until the responses come", nonEmpty)
+    .option("--force", "replace a finished state file");
+  return addClientOptions(blind).action(run);
+}

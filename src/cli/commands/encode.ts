@@ -1,0 +1,56 @@
+import { type Command, Option } from "commander";
+import { plural } from "../../text.js";
+import { addClientOptions } from "../client-flags.js";
+import { type EncodeFlags, startEncoding } from "../encoding.js";
+import { measurementOptions } from "../measurement-input.js";
+import { adviseOnThreshold, note } from "../messages.js";
+import { addStreams, define, nonEmpty } from "../options.js";
+import { withProgress } from "../progress.js";
+import { Outputs, orStandardInput, writesToScreen } from "../streams.js";
+
+async function run(files: string[], flags: EncodeFlags): Promise<void> {
+  const paths = orStandardInput(files);
+  const output = new Outputs(flags.dir, flags.state ? [...paths, flags.state] : paths).open(flags.output);
+  const encoding = await startEncoding(paths, flags);
+  let count = 0;
+  await withProgress(writesToScreen(flags.output) ? undefined : () => encoding.status(count), async () => {
+    for await (const reports of encoding.reports) {
+      await output.write(reports.bytes);
+      count += reports.count;
+    }
+  });
+  output.commit();
+  await encoding.finish(output.durable);
+  adviseOnThreshold(encoding.setup.round.threshold);
+  note(`encoded ${plural(count, "report")} for round ${encoding.setup.round.label}`);
+}
+
+export function command(): Command {
+  const encode = define(
+    "encode",
+    "turn measurements into reports",
+    "Writes one report for each measurement, in order. Randomness comes from --state, from --eval-command, or from a star eval child if star.key is in the folder.",
+    'star encode < measurements.ndjson > reports.ndjson\nstar encode --eval-command "ssh keys star eval" --measurement os visits.csv',
+  );
+  // A state file holds its measurements and its epoch already.
+  const settled = ["epoch", "perClient", ...measurementOptions().map((option) => option.attributeName())];
+  addStreams(encode, "measurements, or responses with --state")
+    .addOption(
+      new Option("--state <FILE>", "finish the run that star blind began")
+        .argParser(nonEmpty)
+        .conflicts(settled),
+    )
+    .option("--keep-state", "keep the state file, even once the reports are on disk")
+    .addOption(
+      new Option("--eval-command <CMD>", "a shell command that behaves like star eval")
+        .argParser(nonEmpty)
+        .conflicts("state"),
+    )
+    .addOption(
+      new Option("--lite", "STARLite: no server, and no protection for guessable values").conflicts([
+        "state",
+        "evalCommand",
+      ]),
+    );
+  return addClientOptions(encode).action(run);
+}

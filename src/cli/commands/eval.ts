@@ -1,0 +1,69 @@
+import type { Command } from "commander";
+import { decode } from "../../io/decode.js";
+import { readLines } from "../../io/lines.js";
+import { writeNdjson } from "../../io/ndjson.js";
+import { mapOrdered } from "../../io/ordered.js";
+import type { Source } from "../../io/source.js";
+import { parseJson } from "../../protocol/json.js";
+import type { RandomnessResponse } from "../../protocol/messages.js";
+import { plural } from "../../text.js";
+import { EXIT } from "../failure.js";
+import { note } from "../messages.js";
+import { addStreams, type CommonFlags, define, jobsOption, seedOption } from "../options.js";
+import { Meter, type Status, withProgress } from "../progress.js";
+import { Outputs, openInputs, orStandardInput, writesToScreen } from "../streams.js";
+
+interface Flags extends CommonFlags {
+  readonly strict?: boolean;
+}
+
+async function* requestsIn(sources: readonly Source[]): AsyncGenerator<unknown> {
+  for (const source of sources) {
+    for await (const { bytes } of readLines(decode(source))) yield parseJson(bytes.toString());
+  }
+}
+
+async function run(files: string[], flags: Flags): Promise<void> {
+  const { Evaluator } = await import("../../randomness/evaluator.js");
+  const paths = orStandardInput(files);
+  const meter = new Meter(openInputs(paths, "requests"));
+  const evaluator = await Evaluator.open(flags);
+  const output = new Outputs(flags.dir, paths).open(flags.output);
+  let elements = 0;
+  let refused = 0;
+
+  async function* responses(): AsyncGenerator<RandomnessResponse> {
+    for await (const response of mapOrdered(requestsIn(meter.sources), evaluator.depth, (request) =>
+      evaluator.answer(request),
+    )) {
+      if ("error" in response) refused++;
+      else elements += response.evaluated.length;
+      yield response;
+    }
+  }
+
+  const done = (): string => `evaluated ${plural(elements, "element")}`;
+  // On a pipe, the stages at either end know more about how far the run has come.
+  const status = (): Status | undefined =>
+    meter.fraction ? { text: done(), fraction: meter.fraction } : undefined;
+  await withProgress(writesToScreen(flags.output) ? undefined : status, () =>
+    writeNdjson(output, responses()),
+  );
+  output.commit();
+  note(refused > 0 ? `${done()}, and refused ${plural(refused, "request")}` : done());
+  if (flags.strict && refused > 0) process.exitCode = EXIT.refusedSomething;
+}
+
+export function command(): Command {
+  const evaluate = define(
+    "eval",
+    "answer randomness requests",
+    "Answers each request line as it arrives, for the current round alone. A bad request gets an error line, and the next one is answered.",
+    "star blind --state client.state < measurements.ndjson | star eval > responses.ndjson",
+  );
+  return addStreams(evaluate, "requests from star blind")
+    .option("--strict", "exit 3 if any request was refused")
+    .addOption(seedOption("make the proofs repeat, for fixtures; needs test keys"))
+    .addOption(jobsOption())
+    .action(run);
+}

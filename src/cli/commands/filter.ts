@@ -1,0 +1,69 @@
+import { type Command, InvalidArgumentError } from "commander";
+import { filter } from "../../aggregator/filter.js";
+import { addLedger, countsAt, newLedger } from "../../aggregator/ledger.js";
+import { readPublished } from "../../key-folder.js";
+import { grouped, plural } from "../../text.js";
+import { note } from "../messages.js";
+import { addStreams, type CommonFlags, define, jobsOption, parameter } from "../options.js";
+import { Meter, withProgress } from "../progress.js";
+import { noReports, noteRejections } from "../report-notes.js";
+import { Outputs, openInputs, orStandardInput, writesToScreen } from "../streams.js";
+
+interface Flags extends CommonFlags {
+  readonly closed?: boolean;
+  readonly epoch?: number;
+  readonly collection?: string;
+  readonly shard?: [number, number];
+}
+
+function shard(text: string): [number, number] {
+  const [, index, count] = /^(\d{1,9})\/(\d{1,9})$/.exec(text)?.map(Number) ?? [];
+  if (index < count) return [index, count];
+  throw new InvalidArgumentError("Give I/N with I from 0 to N - 1, such as 0/4.");
+}
+
+async function run(files: string[], flags: Flags): Promise<void> {
+  const { epoch, collection, shard, dir } = flags;
+  const paths = orStandardInput(files);
+  const meter = new Meter(openInputs(paths, "reports"));
+  const criteria = { epoch, collection, shard, closed: flags.closed ? readPublished(dir) : undefined };
+  const output = new Outputs(dir, paths).open(flags.output);
+  const ledger = newLedger();
+  const total = { passed: 0, held: 0, others: 0 };
+
+  const status = () =>
+    meter.bytes > 0
+      ? { text: `passed ${plural(total.passed, "report")}`, fraction: meter.fraction }
+      : undefined;
+  await withProgress(writesToScreen(flags.output) ? undefined : status, async () => {
+    for await (const selected of filter(meter.sources, criteria, flags.jobs)) {
+      await output.write(selected.bytes);
+      addLedger(ledger, selected.ledger);
+      for (const name of ["passed", "held", "others"] as const) total[name] += selected[name];
+    }
+  });
+  const reports = total.passed + total.held + total.others;
+  if (reports === 0 && countsAt(ledger, 0).rejected > 0) throw noReports(ledger, meter.sources);
+  output.commit();
+  noteRejections(ledger, meter.sources);
+  const held = flags.closed
+    ? `; held back ${grouped(total.held)} whose epoch star.json does not show as closed`
+    : "";
+  note(`passed ${grouped(total.passed)} of ${plural(reports, "report")}${held}`);
+}
+
+export function command(): Command {
+  const selecting = define(
+    "filter",
+    "pass some reports on, unchanged",
+    "Passes on the reports that meet every given condition. Bad lines are skipped and counted.",
+    "star filter --closed outbox.ndjson > ready.ndjson",
+  );
+  return addStreams(selecting, "reports")
+    .option("--closed", "only epochs that star.json shows as rotated")
+    .option("--epoch <N>", "only this epoch", parameter("epoch"))
+    .option("--collection <NAME>", "only this collection", parameter("collection"))
+    .option("--shard <I/N>", "only part I of N, counted from 0; a group is never split", shard)
+    .addOption(jobsOption())
+    .action(run);
+}

@@ -1,0 +1,62 @@
+import { type Command, InvalidArgumentError } from "commander";
+import { publicPath, secretPath } from "../../key-folder.js";
+import { MAX_EPOCH } from "../../protocol/parameters.js";
+import { roundOf } from "../../protocol/round.js";
+import { generateKeys } from "../../randomness/key-store.js";
+import { adviseOnThreshold, note } from "../messages.js";
+import {
+  addParameters,
+  type CommonFlags,
+  define,
+  dirOption,
+  givenParameters,
+  type ParameterFlags,
+  parameter,
+  seedOption,
+} from "../options.js";
+
+interface Flags extends CommonFlags, ParameterFlags {
+  readonly epoch?: number;
+  readonly period?: number;
+  readonly force?: boolean;
+}
+
+const SECONDS: Record<string, number> = { s: 1, m: 60, h: 3600, d: 86_400, w: 604_800 };
+
+function period(text: string): number {
+  const [, count, unit] = /^([1-9]\d*)([smhdw])$/.exec(text) ?? [];
+  const seconds = Number(count) * SECONDS[unit];
+  if (seconds <= MAX_EPOCH) return seconds;
+  throw new InvalidArgumentError("Give a length such as 30m, 6h, 1d or 1w.");
+}
+
+async function run(flags: Flags): Promise<void> {
+  const { dir, epoch, period, seed: testSeed, force = false } = flags;
+  const extras = Object.entries({ epoch, period, testSeed }).filter(([, value]) => value !== undefined);
+  const { published, resumed } = await generateKeys(
+    dir,
+    { ...givenParameters(flags), ...Object.fromEntries(extras) },
+    force,
+  );
+  const { label } = roundOf(published, "star");
+  if (resumed)
+    note(`kept the existing ${secretPath(dir)}, and wrote the missing ${publicPath(dir)} for round ${label}`);
+  else note(`wrote ${publicPath(dir)} (public) and ${secretPath(dir)} (secret) for round ${label}`);
+  if (published.test) note("warning: keys made from a seed are for tests, and protect nothing");
+  adviseOnThreshold(published.threshold);
+}
+
+export function command(): Command {
+  const keygen = define(
+    "keygen",
+    "make star.json and star.key",
+    "Makes the public star.json, which clients need, and the secret star.key, which never leaves the randomness server.",
+    "star keygen --threshold 50 --collection web --period 1d",
+  )
+    .addOption(dirOption())
+    .option("--epoch <N>", "the first epoch (default: 0, or now with --period)", parameter("epoch"))
+    .option("--period <LENGTH>", "let epochs follow the clock: 30m, 6h, 1d, 1w", period)
+    .addOption(seedOption("make test keys, which repeat and protect nothing"))
+    .option("--force", "replace existing keys");
+  return addParameters(keygen, { collection: true, defaults: true }).action(run);
+}

@@ -1,0 +1,46 @@
+import { type Command, InvalidArgumentError } from "commander";
+import { sample, type Workload } from "../../analysis/sample.js";
+import { writeText } from "../../io/output.js";
+import {
+  type CommonFlags,
+  define,
+  dirOption,
+  outputOption,
+  parameter,
+  seedOption,
+  wholeNumber,
+} from "../options.js";
+import { Outputs } from "../streams.js";
+
+function exponent(text: string): number {
+  if (/^\d{1,2}(\.\d+)?$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a number from 0 up, such as 1.03.");
+}
+
+async function run(flags: CommonFlags & Workload): Promise<void> {
+  const output = new Outputs(flags.dir, []).open(flags.output);
+  await writeText(output, sample(flags));
+  output.commit();
+}
+
+export function command(): Command {
+  return define(
+    "sample",
+    "make up measurements, as the paper does",
+    "Writes the paper's workload: 256-bit measurements, as base64url strings, whose frequencies follow Zipf's law.",
+    "star sample --count 100000 --seed demo > measurements.ndjson",
+  )
+    .requiredOption("--count <N>", "how many measurements", wholeNumber(0))
+    .option("--support <N>", "how many different values there can be", wholeNumber(1, 100_000_000), 10_000)
+    .option("--exponent <S>", "the exponent of the law; 0 is uniform", exponent, 1.03)
+    .option(
+      "--aux-bytes <N>",
+      "add a random aux of exactly this many canonical bytes",
+      parameter("auxBytes"),
+      0,
+    )
+    .addOption(seedOption())
+    .addOption(outputOption())
+    .addOption(dirOption().hideHelp())
+    .action(run);
+}

@@ -1,0 +1,56 @@
+import type { Command } from "commander";
+import { countPrefixes, tally } from "../../analysis/tally.js";
+import { findPublished } from "../../key-folder.js";
+import { DEFAULTS } from "../../protocol/parameters.js";
+import { grouped, plural } from "../../text.js";
+import { addMeasurementOptions, type MeasurementFlags, MeasurementInput } from "../measurement-input.js";
+import { note } from "../messages.js";
+import {
+  addParameters,
+  addStreams,
+  type CommonFlags,
+  define,
+  givenParameters,
+  type ParameterFlags,
+} from "../options.js";
+import { withProgress } from "../progress.js";
+import { addResultOptions, type ResultFlags, writeRows } from "../result-output.js";
+import { Outputs, orStandardInput } from "../streams.js";
+
+type Flags = CommonFlags & MeasurementFlags & ParameterFlags & ResultFlags;
+
+async function run(files: string[], flags: Flags): Promise<void> {
+  const paths = orStandardInput(files);
+  const { threshold, auxBytes, layers } = {
+    ...DEFAULTS,
+    ...findPublished(flags.dir),
+    ...givenParameters(flags),
+  };
+  const input = new MeasurementInput(paths, flags, { auxBytes, layers });
+  const output = new Outputs(flags.dir, paths).open(flags.output);
+
+  const root = await withProgress(
+    () => input.status("read"),
+    () => countPrefixes(input, flags.showAux !== false),
+  );
+  const rows = tally(root, threshold, layers !== undefined);
+  await writeRows(output, rows, { ...flags, round: false }, layers !== undefined && rows.length > 0);
+  output.commit();
+  input.warnOfLosses();
+  const revealed = rows.reduce((sum, { count, rest = count }) => sum + rest, 0);
+  note(
+    `${plural(root.count, "measurement")} at threshold ${threshold}: ${grouped(revealed)} revealed as ${plural(rows.length, "value")}, ${grouped(root.count - revealed)} hidden`,
+  );
+}
+
+export function command(): Command {
+  const tallying = define(
+    "tally",
+    "compute in the clear what a round would reveal",
+    "Prints what star aggregate --no-round would print for a round of these measurements. Parameters come from flags, else star.json, else the defaults.",
+    "star tally --threshold 50 --format table measurements.ndjson",
+  );
+  return addResultOptions(addParameters(addMeasurementOptions(addStreams(tallying, "measurements")))).action(
+    run,
+  );
+}

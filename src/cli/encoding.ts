@@ -1,0 +1,124 @@
+// The ways in which `star encode` gets its randomness.
+
+import { existsSync, rmSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { Client } from "../client/client.js";
+import { type EvalCommand, EvalProcess } from "../client/eval-process.js";
+import { converse } from "../client/exchange.js";
+import type { Reports } from "../client/make-reports.js";
+import { collectResponses, resume } from "../client/resume.js";
+import { liteSetup, type Setup } from "../client/setup.js";
+import { readState } from "../client/state-file.js";
+import { StarError } from "../errors.js";
+import { destinationOf } from "../io/files.js";
+import { attempt } from "../io/system-error.js";
+import { findPublished, readPublished, secretPath } from "../key-folder.js";
+import { DEFAULTS } from "../protocol/parameters.js";
+import { requireTestKeys } from "../protocol/public-parameters.js";
+import { plural } from "../text.js";
+import { type ClientFlags, checkedSetup, checkParameterFlags } from "./client-flags.js";
+import { MeasurementInput } from "./measurement-input.js";
+import { note } from "./messages.js";
+import { givenParameters } from "./options.js";
+import type { Status } from "./progress.js";
+import { openInputs } from "./streams.js";
+
+export interface EncodeFlags extends ClientFlags {
+  readonly state?: string;
+  readonly keepState?: boolean;
+  readonly evalCommand?: string;
+  readonly lite?: boolean;
+}
+
+export interface Encoding {
+  readonly setup: Setup;
+  readonly reports: AsyncIterable<Reports>;
+  status(done: number): Status | undefined;
+  /** Called once every report is written. `durable` says that they are synced to a regular file. */
+  finish(durable: boolean): Promise<void> | void;
+}
+
+function fromMeasurements(
+  paths: readonly string[],
+  flags: EncodeFlags,
+  setup: Setup,
+  encode: (client: Client, input: MeasurementInput) => AsyncIterable<Reports>,
+): Encoding {
+  const input = new MeasurementInput(paths, flags, setup.parameters);
+  return {
+    setup,
+    reports: encode(new Client(flags), input),
+    status: (done) => input.status("encoded", done),
+    finish: () => input.warnOfLosses(),
+  };
+}
+
+function lite(paths: readonly string[], flags: EncodeFlags): Encoding {
+  const published = findPublished(flags.dir);
+  if (published) checkParameterFlags(flags, published, "star.json");
+  const setup = liteSetup(
+    published ?? { ...DEFAULTS, collection: "lite", ...givenParameters(flags) },
+    flags.epoch,
+  );
+  note("warning: STARLite exposes every measurement that can be guessed, whatever the threshold");
+  return fromMeasurements(paths, flags, setup, (client, input) => client.lite(setup, input));
+}
+
+/** The secret key is only ever read by another process. */
+function ownEval({ dir, jobs, seed }: EncodeFlags): EvalCommand {
+  if (!existsSync(secretPath(dir))) {
+    throw new StarError(
+      "MISSING",
+      `there is no source of randomness: ${secretPath(dir)} is not here`,
+      "name the key holder with --eval-command, use star blind and --state, or choose --lite if the measurements cannot be guessed",
+    );
+  }
+  const flags = Object.entries({ dir, jobs, seed }).flatMap(([name, value]) =>
+    value === undefined ? [] : `--${name}=${value}`,
+  );
+  return [
+    process.execPath,
+    fileURLToPath(new URL("./main.js", import.meta.url)),
+    "eval",
+    "--quiet",
+    ...flags,
+  ];
+}
+
+function fromProcess(paths: readonly string[], flags: EncodeFlags): Encoding {
+  const setup = checkedSetup(readPublished(flags.dir, "; --lite needs no keys"), flags);
+  const server = new EvalProcess(flags.evalCommand ?? ownEval(flags));
+  return fromMeasurements(paths, flags, setup, async function* (client, input) {
+    yield* client.finish(setup, converse(setup, client.blind(setup, input), server));
+    await server.finish();
+  });
+}
+
+async function fromState(paths: readonly string[], flags: EncodeFlags, path: string): Promise<Encoding> {
+  const responses = await collectResponses(openInputs(paths, "responses"));
+  const state = await readState(path);
+  const { setup } = state;
+  checkParameterFlags(flags, setup.parameters, path);
+  requireTestKeys(flags.seed, setup.test);
+  const client = new Client({ jobs: flags.jobs, seed: flags.seed ?? state.secret });
+  return {
+    setup,
+    reports: client.finish(setup, resume(state, responses)),
+    status: (done) => ({ text: `encoded ${plural(done, "measurement")}` }),
+    finish(durable) {
+      if (flags.keepState) return;
+      if (durable) attempt(`remove ${path}`, () => rmSync(destinationOf(path)));
+      else
+        note(
+          `kept ${path}, since the reports did not go to a regular file; it holds the measurements, so remove it once they are safe`,
+        );
+    },
+  };
+}
+
+export async function startEncoding(paths: readonly string[], flags: EncodeFlags): Promise<Encoding> {
+  if (flags.state !== undefined) return fromState(paths, flags, flags.state);
+  if (flags.keepState)
+    throw new StarError("USAGE", "--keep-state needs --state", "name the state file, or leave the flag out");
+  return flags.lite ? lite(paths, flags) : fromProcess(paths, flags);
+}

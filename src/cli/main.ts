@@ -1,0 +1,34 @@
+// The process: its arguments, its signals and its exit status.
+
+import { constants } from "node:os";
+import { cleanUp } from "../io/cleanup.js";
+import { reportFailure } from "./failure.js";
+import { createProgram } from "./program.js";
+
+function exit(status: number): void {
+  cleanUp();
+  // Exiting outright, since an input that nobody reads any more would keep the process alive.
+  // Data has been awaited by now, but messages and help may still be on their way.
+  process.stdout.write("", () => process.stderr.write("", () => process.exit(status)));
+}
+
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+  process.on(signal, function interrupt(): void {
+    // A server adds a listener of its own, to drain or to reopen its file.
+    if (process.listenerCount(signal) > 1) return;
+    cleanUp();
+    // Dying of the signal, rather than exiting, is what tells a shell to stop its script.
+    process.off(signal, interrupt).kill(process.pid, signal);
+    process.exitCode = 128 + constants.signals[signal];
+  });
+}
+for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+process.on("exit", cleanUp);
+process.on("uncaughtException", (error) => exit(reportFailure(error)));
+
+try {
+  await (await createProgram(process.argv[2])).parseAsync();
+  exit(Number(process.exitCode ?? 0));
+} catch (error) {
+  exit(reportFailure(error));
+}

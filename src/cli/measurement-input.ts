@@ -1,0 +1,98 @@
+// How `encode`, `blind`, `tally` and `plan` read measurements.
+
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { INPUT_FORMATS, type Selection } from "../measurements/entry.js";
+import { auxAdvice, type ReadNotes, readMeasurements } from "../measurements/read.js";
+import type { Measurement } from "../protocol/measurement.js";
+import { plural } from "../text.js";
+import { warn } from "./messages.js";
+import { Meter, type Status } from "./progress.js";
+import { openInputs } from "./streams.js";
+
+export interface MeasurementFlags extends Selection {
+  readonly skipInvalid?: boolean;
+  readonly strict?: boolean;
+}
+
+function names(text: string, earlier: string[] = []): string[] {
+  if (text === "") throw new InvalidArgumentError("Give one or more names, with commas between them.");
+  return [...earlier, ...text.split(",")];
+}
+
+function delimiter(text: string): string {
+  const character = text === "\\t" || text === "tab" ? "\t" : text;
+  if ([...character].length === 1 && !/["\r\n]/.test(character)) return character;
+  throw new InvalidArgumentError('Give one character, or "tab".');
+}
+
+function encoding(label: string): string {
+  try {
+    return new TextDecoder(label.replace(/^utf-?16-?(?=[lb]e$)/i, "utf-16")).encoding;
+  } catch {
+    throw new InvalidArgumentError("Give a name such as utf-8, utf-16le, windows-1252 or shift_jis.");
+  }
+}
+
+export function measurementOptions(): Option[] {
+  return [
+    new Option("--input-format <FORMAT>", "by default from the file name, else NDJSON").choices(
+      INPUT_FORMATS,
+    ),
+    new Option("--measurement <NAMES>", "the members or columns to count; several give an array").argParser(
+      names,
+    ),
+    new Option("--aux <NAMES>", "the members or columns to attach; several give an object").argParser(names),
+    new Option("--number <NAMES>", "the columns that hold numbers, not strings").argParser(names),
+    new Option("--delimiter <CHAR>", "the separator of a table (default: detected)").argParser(delimiter),
+    new Option("--encoding <NAME>", "the encoding of input that is not UTF-8 or UTF-16").argParser(encoding),
+    new Option("--skip-invalid", "count bad records and go on"),
+    new Option("--strict", "fail on aux that would be cut"),
+  ].map((option) => option.helpGroup("Reading measurements:"));
+}
+
+export function addMeasurementOptions(command: Command): Command {
+  for (const option of measurementOptions()) command.addOption(option);
+  return command;
+}
+
+export class MeasurementInput implements AsyncIterable<Measurement[]> {
+  readonly notes: ReadNotes = { count: 0, withAux: 0 };
+  private readonly meter: Meter;
+
+  /** Without `auxBytes`, aux stays whole. */
+  constructor(
+    paths: readonly string[],
+    private readonly flags: MeasurementFlags,
+    private readonly shape: { readonly layers?: number | undefined; readonly auxBytes?: number | undefined },
+  ) {
+    this.meter = new Meter(openInputs(paths, "measurements"));
+  }
+
+  [Symbol.asyncIterator](): AsyncIterator<Measurement[]> {
+    const { layers, auxBytes } = this.shape;
+    return readMeasurements(this.meter.sources, { ...this.flags, layers, auxBytes }, this.notes);
+  }
+
+  /** Reading runs ahead of the work, so the bar follows how many of those read are `done`. */
+  status(verb: string, done = this.notes.count): Status | undefined {
+    if (this.notes.count === 0) return undefined;
+    const { fraction } = this.meter;
+    return {
+      text: `${verb} ${plural(done, "measurement")}`,
+      fraction: fraction && (fraction * done) / this.notes.count,
+    };
+  }
+
+  /** One warning for each kind of loss. */
+  warnOfLosses(): void {
+    const { count, withAux, skipped, cut } = this.notes;
+    if (skipped) warn(`skipped ${plural(skipped.count, "bad record")}, first at ${skipped.first}`);
+    if (cut) {
+      const what = this.shape.auxBytes === 0 ? "dropped" : `cut to ${this.shape.auxBytes} bytes`;
+      warn(
+        `aux was ${what} in ${plural(cut.count, "record")}, first at ${cut.first}; ${auxAdvice(cut.longest)}`,
+      );
+    }
+    if (this.flags.aux && count > 0 && withAux === 0) warn("no record has a value for --aux; check the name");
+  }
+}

@@ -1,0 +1,95 @@
+// A command's [FILE...] and -o.
+
+import { createReadStream, fstatSync, type Stats, statSync } from "node:fs";
+import { basename } from "node:path";
+import { StarError } from "../errors.js";
+import { destinationOf } from "../io/files.js";
+import { fileOutput, type Output, standardOutput, streamOutput } from "../io/output.js";
+import { fileSource, READ_BYTES, type Source, streamSource } from "../io/source.js";
+import { attempt } from "../io/system-error.js";
+import { publicPath, secretPath } from "../key-folder.js";
+import { say } from "./messages.js";
+
+const KEY_FILES = ["star.key", "star.json", "gateway.key", "gateway.pub"];
+
+function standardInput(what: string): Source {
+  const stats = attempt("read standard input", () => fstatSync(0));
+  const open = (): AsyncIterable<Buffer> => {
+    // Node's own stream reads a file in small pieces, and takes a folder for an empty input.
+    if (stats.isFile() || stats.isDirectory())
+      return createReadStream("", { fd: 0, autoClose: false, highWaterMark: READ_BYTES });
+    if (process.stdin.isTTY)
+      say(`reading ${what} from the terminal; Ctrl-D ends them, or name a file instead`);
+    return process.stdin;
+  };
+  return streamSource("standard input", open, stats.isFile() ? stats.size : undefined);
+}
+
+export const orStandardInput = (files: readonly string[]): readonly string[] =>
+  files.length === 0 ? ["-"] : files;
+
+/** `what` is the kind of lines expected, for someone who is left waiting at a terminal. */
+export function openInputs(paths: readonly string[], what: string): Source[] {
+  if (paths.filter((path) => path === "-").length > 1) {
+    throw new StarError("USAGE", "standard input is named twice", "give - only once");
+  }
+  return paths.map((path) => (path === "-" ? standardInput(what) : fileSource(path)));
+}
+
+const isStandardOutput = (path: string): boolean => ["-", "/dev/stdout", "/dev/fd/1"].includes(path);
+
+/** Opens a command's outputs, none of which may replace an input, a key file or another output. */
+export class Outputs {
+  private readonly taken = new Map<string, string>();
+
+  constructor(dir: string, inputs: readonly string[]) {
+    for (const path of inputs) this.protect(path, "an input");
+    for (const path of [secretPath(dir), publicPath(dir)]) this.protect(path, "a key file");
+  }
+
+  /** Sets `path` aside for a flag whose file is written by other means. */
+  claim(path: string, flag: string): void {
+    const destination = attempt(`write ${path}`, () => destinationOf(path));
+    const isKey = [path, destination].some((each) => KEY_FILES.includes(basename(each)));
+    const clash = isKey ? "a key file" : this.taken.get(this.identify(path) ?? "");
+    if (clash !== undefined) {
+      throw new StarError(
+        "USAGE",
+        `${flag} would replace ${path}, which is ${clash}`,
+        `give ${flag} another name`,
+      );
+    }
+    this.protect(path, `named by ${flag} too`);
+  }
+
+  /** Standard output if there is no `path`. */
+  open(path = "-", flag = "--output"): Output {
+    if (isStandardOutput(path)) return standardOutput(process.stdout);
+    if (path === "/dev/stderr") return streamOutput(process.stderr, "write standard error");
+    if (this.identify(path) !== undefined) this.claim(path, flag);
+    return fileOutput(path);
+  }
+
+  private protect(path: string, what: string): void {
+    const identity = this.identify(path);
+    if (identity !== undefined) this.taken.set(identity, what);
+  }
+
+  /** The same for every name of one regular file, present or to be. */
+  private identify(path: string): string | undefined {
+    try {
+      const stats: Stats | undefined =
+        path === "-" ? fstatSync(0) : statSync(path, { throwIfNoEntry: false });
+      if (stats === undefined) return destinationOf(path);
+      return stats.isFile() ? `${stats.dev}:${stats.ino}` : undefined;
+    } catch {
+      // Whoever opens it will report the cause.
+      return undefined;
+    }
+  }
+}
+
+/** Whether data is going to the terminal, where a progress bar would get in its way. */
+export function writesToScreen(output: string | undefined): boolean {
+  return isStandardOutput(output ?? "-") && process.stdout.isTTY === true;
+}
