@@ -1,0 +1,87 @@
+import { Client } from "../client/client.js";
+import { askEach } from "../client/exchange.js";
+import { liteSetup, starSetup } from "../client/setup.js";
+import { StarError } from "../errors.js";
+import { asBuffer } from "../io/lines.js";
+import { located } from "../measurements/entry.js";
+import { fitAux } from "../measurements/read.js";
+import type { JsonValue } from "../protocol/json.js";
+import { type Measurement, toMeasurement } from "../protocol/measurement.js";
+import type { RandomnessRequest } from "../protocol/messages.js";
+import { MAX_EPOCH, type Parameters } from "../protocol/parameters.js";
+import { formatParameters, type PublicParameters, parseParameters } from "../protocol/public-parameters.js";
+import { checkInteger } from "./check.js";
+
+export interface Input {
+  /** In a layered round, an array with one attribute for each layer. */
+  readonly measurement: NonNullable<JsonValue>;
+  readonly aux?: JsonValue | undefined;
+}
+
+/** Carries a request to the randomness server, and returns its response as parsed JSON, or a promise of that. */
+export type RandomnessSource = (request: RandomnessRequest) => unknown;
+
+export interface EncodeOptions {
+  readonly parameters: PublicParameters;
+  /** `"lite"` is STARLite, which exposes every measurement that can be guessed. */
+  readonly randomness: RandomnessSource | "lite";
+  /** By default, the epoch of `parameters`. */
+  readonly epoch?: number | "now" | undefined;
+  /** Ask the server once for every input, even for equal measurements. */
+  readonly perClient?: boolean | undefined;
+  /** Fail on aux that would be cut. */
+  readonly strict?: boolean | undefined;
+  /** Threads to use. By default all the work is done on the caller's. */
+  readonly jobs?: number | undefined;
+}
+
+type Inputs = Iterable<Input> | AsyncIterable<Input>;
+
+async function* measurementsOf(
+  inputs: Inputs,
+  { layers, auxBytes }: Parameters,
+  strict?: boolean,
+): AsyncGenerator<Measurement[]> {
+  const notes = { count: 0, withAux: 0 };
+  for await (const input of inputs) {
+    const place = (): string => `input ${notes.count}`;
+    let measurement: Measurement;
+    try {
+      measurement = toMeasurement(input?.measurement, input?.aux, layers);
+    } catch (error) {
+      throw located(place(), error);
+    }
+    yield [fitAux(measurement, place, { auxBytes, strict }, notes)];
+    notes.count++;
+  }
+}
+
+/** Yields one report for each input, in order, as a line of JSON without its newline. Every proof is verified. */
+export async function* encode(inputs: Inputs, options: EncodeOptions): AsyncGenerator<string, void> {
+  const { randomness, epoch, perClient, strict, jobs = 1 } = options;
+  if (randomness !== "lite" && typeof randomness !== "function") {
+    throw new StarError(
+      "USAGE",
+      'randomness must be a function or "lite"',
+      "pass a function that asks the randomness server",
+    );
+  }
+  checkInteger("jobs", jobs, 1);
+  if (epoch !== "now") checkInteger("epoch", epoch, 0, MAX_EPOCH);
+  // The caller may have built the parameters by hand.
+  const published = parseParameters(formatParameters({ ...options.parameters }), "parameters");
+  const measurements = measurementsOf(inputs, published, strict);
+  const client = new Client({ jobs, perClient });
+
+  function reports(): ReturnType<Client["lite"]> {
+    if (randomness === "lite") return client.lite(liteSetup(published, epoch), measurements);
+    const setup = starSetup(published, epoch);
+    return client.finish(setup, askEach(setup, client.blind(setup, measurements), randomness));
+  }
+
+  try {
+    for await (const { bytes } of reports()) yield* asBuffer(bytes).toString().trimEnd().split("\n");
+  } finally {
+    await client.close();
+  }
+}
