@@ -1,0 +1,148 @@
+// Encapsulation of requests and responses (RFC 9458 §4). The messages inside are only bytes here.
+import { randomBytes } from "node:crypto";
+import {
+  CipherSuite,
+  concat,
+  DecapError,
+  encode,
+  I2OSP,
+  OpenError,
+  type RecipientContext,
+  type SenderContext,
+} from "hpke";
+import { kem, type X25519Key } from "./kem.js";
+import type { GatewayKey, KeyConfig } from "./key-config.js";
+import { aead, kdf } from "./symmetric.js";
+import { MalformedError } from "./wire.js";
+
+export const REQUEST_MEDIA_TYPE = "message/ohttp-req";
+export const RESPONSE_MEDIA_TYPE = "message/ohttp-res";
+
+const REQUEST_LABEL = encode("message/bhttp request\0");
+const RESPONSE_LABEL = encode("message/bhttp response");
+const KEY_LABEL = encode("key");
+const NONCE_LABEL = encode("nonce");
+const EMPTY = new Uint8Array();
+
+const ALGORITHM_IDS = concat(I2OSP(kem.id, 2), I2OSP(kdf.id, 2), I2OSP(aead.id, 2));
+const HEADER_LENGTH = 1 + ALGORITHM_IDS.length;
+const RESPONSE_NONCE_LENGTH = Math.max(aead.Nn, aead.Nk);
+
+/** How much longer an Encapsulated Request is than the request inside it. */
+export const REQUEST_OVERHEAD = HEADER_LENGTH + kem.Nenc + aead.Nt;
+
+const suite = new CipherSuite(
+  () => kem,
+  () => kdf,
+  () => aead,
+);
+
+export interface ClientExchange {
+  readonly encRequest: Uint8Array;
+  /** Gives `undefined` for anything but the gateway's answer to this very request. */
+  decapsulateResponse(encResponse: Uint8Array): Promise<Uint8Array | undefined>;
+}
+
+export interface GatewayExchange {
+  readonly kind: "decapsulated";
+  readonly request: Uint8Array;
+  /** Only test vectors pass a `responseNonce`: a replayed request must not get the same one twice. */
+  encapsulateResponse(response: Uint8Array, responseNonce?: Uint8Array): Promise<Uint8Array>;
+}
+
+/** A failure before decapsulation, to be answered with a plain 4xx status (§5.2). */
+export interface Unopened {
+  readonly kind: "unopened";
+  readonly reason: string;
+  /** The client seems to hold the wrong key configuration: the `ohttp-key` problem of §5.3. */
+  readonly keyProblem: boolean;
+}
+
+export type Encapsulator = (request: Uint8Array) => Promise<ClientExchange>;
+export type Decapsulator = (encRequest: Uint8Array) => Promise<GatewayExchange | Unopened>;
+
+/** §4.4. */
+async function responseKeys(
+  context: SenderContext | RecipientContext,
+  enc: Uint8Array,
+  responseNonce: Uint8Array,
+): Promise<{ key: Uint8Array; nonce: Uint8Array }> {
+  const secret = await context.Export(RESPONSE_LABEL, RESPONSE_NONCE_LENGTH);
+  const prk = await kdf.Extract(concat(enc, responseNonce), secret);
+  return {
+    key: await kdf.Expand(prk, KEY_LABEL, aead.Nk),
+    nonce: await kdf.Expand(prk, NONCE_LABEL, aead.Nn),
+  };
+}
+
+/**
+ * The client's side of §4.3. Every request gets a fresh HPKE context (§6.1).
+ * @throws MalformedError if the public key has low order.
+ */
+export async function createEncapsulator(config: KeyConfig): Promise<Encapsulator> {
+  const pkR = await suite.DeserializePublicKey(config.publicKey);
+  const header = concat(I2OSP(config.keyId, 1), ALGORITHM_IDS);
+  const info = concat(REQUEST_LABEL, header);
+  // A key of low order fails with every ephemeral key, so one trial finds it before any request does.
+  await kem.Encap(pkR).catch(() => {
+    throw new MalformedError("invalid public key");
+  });
+
+  return async (request) => {
+    const { encapsulatedSecret: enc, ctx } = await suite.SetupSender(pkR, { info });
+    return {
+      encRequest: concat(header, enc, await ctx.Seal(request)),
+      async decapsulateResponse(encResponse) {
+        const { key, nonce } = await responseKeys(ctx, enc, encResponse.subarray(0, RESPONSE_NONCE_LENGTH));
+        return aead
+          .Open(key, nonce, EMPTY, encResponse.subarray(RESPONSE_NONCE_LENGTH))
+          .catch(() => undefined);
+      },
+    };
+  };
+}
+
+function unopened(reason: string, keyProblem: boolean): Unopened {
+  return { kind: "unopened", reason, keyProblem };
+}
+
+async function decapsulate(skR: X25519Key, encRequest: Uint8Array): Promise<GatewayExchange> {
+  const info = concat(REQUEST_LABEL, encRequest.subarray(0, HEADER_LENGTH));
+  // Copies: `enc` outlives the caller's buffer, and the library refuses views of shared memory.
+  const enc = new Uint8Array(encRequest.subarray(HEADER_LENGTH, HEADER_LENGTH + kem.Nenc));
+  const ct = new Uint8Array(encRequest.subarray(HEADER_LENGTH + kem.Nenc));
+  const context = await suite.SetupRecipient(skR, enc, { info });
+  return {
+    kind: "decapsulated",
+    request: await context.Open(ct),
+    async encapsulateResponse(response, responseNonce = randomBytes(RESPONSE_NONCE_LENGTH)) {
+      const { key, nonce } = await responseKeys(context, enc, responseNonce);
+      return concat(responseNonce, await aead.Seal(key, nonce, EMPTY, response));
+    },
+  };
+}
+
+/** The gateway's side of §4.3. Importing a key costs more than opening a request, so keep the result. */
+export async function createDecapsulator(keys: readonly GatewayKey[]): Promise<Decapsulator> {
+  const privateKeys = new Map<number, X25519Key>();
+  for (const { keyId, privateKey } of keys) {
+    if (privateKeys.has(keyId)) throw new RangeError("two gateway keys have one identifier");
+    privateKeys.set(keyId, await suite.DeserializePrivateKey(privateKey));
+  }
+
+  return async (encRequest) => {
+    if (encRequest.length < REQUEST_OVERHEAD) return unopened("truncated", false);
+    const skR = privateKeys.get(encRequest[0]);
+    if (!skR) return unopened("unknown key identifier", true);
+    if (ALGORITHM_IDS.some((byte, index) => byte !== encRequest[1 + index])) {
+      return unopened("unsupported algorithms", true);
+    }
+    try {
+      return await decapsulate(skR, encRequest);
+    } catch (error) {
+      if (error instanceof DecapError || error instanceof OpenError)
+        return unopened("cannot be decrypted", true);
+      throw error;
+    }
+  };
+}
