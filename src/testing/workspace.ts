@@ -14,6 +14,7 @@ import {
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
+import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import ndjson from "ndjson";
@@ -50,7 +51,9 @@ export const toLines = (values: readonly unknown[]): string =>
 /** Reads output as an outside program would. */
 // biome-ignore lint/suspicious/noExplicitAny: tests look at whatever came out
 export function parseLines(output: string): Promise<any[]> {
-  return ndjson.parse().end(output).toArray();
+  const parser = ndjson.parse();
+  parser.end(output);
+  return new Readable({ objectMode: true }).wrap(parser).toArray();
 }
 
 export class Workspace {
