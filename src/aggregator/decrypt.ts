@@ -1,9 +1,8 @@
 // Step 3 of aggregation: decrypting an opened group, and deciding which of its reports count.
 
-import { createSecretKey } from "node:crypto";
 import { FIELDS, X_BYTES } from "../field/fields.js";
 import { SortedStrings } from "../io/sorted-strings.js";
-import { decrypt } from "../protocol/cipher.js";
+import { decrypter } from "../protocol/cipher.js";
 import { isAttribute, isValue } from "../protocol/plaintext.js";
 import type { Refusal, Round } from "../protocol/round.js";
 import type { Group } from "./groups.js";
@@ -45,13 +44,12 @@ function plaintextReader(
   key: Uint8Array,
   at: number,
 ): (record: Buffer) => string | Refusal<string> {
-  const keyObject = createSecretKey(key);
-  const shareEnd = at + FIELDS[round.field].shareBytes;
+  const decrypt = decrypter(key, FIELDS[round.field].shareBytes);
   const isPart = round.layers === undefined ? isValue : isAttribute;
   let validPart: string | undefined;
 
   return (record) => {
-    const bytes = decrypt(keyObject, record.subarray(at, shareEnd), record.subarray(shareEnd));
+    const bytes = decrypt(record, at);
     if (bytes === undefined) return UNDECRYPTABLE;
     let end = bytes.length;
     while (last && bytes[end - 1] === 0) end--;

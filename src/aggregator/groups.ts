@@ -68,6 +68,15 @@ export function sortExtents({ scratch, sortBytes }: Job, extents: readonly Exten
   return paginate(merge(runs, compareRecords));
 }
 
+/** Whether two records of a page agree up to `headBytes`. Every record passes here, so it compares words. */
+function sameGroup(page: DataView, a: number, b: number, headBytes: number): boolean {
+  for (let at = KEY; at < headBytes; at += 4) {
+    const word = Math.min(at, headBytes - 4);
+    if (page.getInt32(a + word, true) !== page.getInt32(b + word, true)) return false;
+  }
+  return true;
+}
+
 /** A group that goes on from page to page leaves all but its last piece in the scratch space. */
 export function* groupsIn(scratch: Scratch, sortedPages: Iterable<Buffer>): Generator<Group> {
   let head: Buffer | undefined;
@@ -82,6 +91,7 @@ export function* groupsIn(scratch: Scratch, sortedPages: Iterable<Buffer>): Gene
   const records = (): Iterable<Buffer> => recordsIn(earlier.length === 0 ? [piece] : pieces());
 
   for (const page of sortedPages) {
+    const words = new DataView(page.buffer, page.byteOffset, page.length);
     for (let start = 0, end = 0; start < page.length; start = end) {
       const continues =
         start === 0 && head !== undefined && sameBytes(head, KEY, page, KEY, head.length - KEY);
@@ -90,11 +100,10 @@ export function* groupsIn(scratch: Scratch, sortedPages: Iterable<Buffer>): Gene
         if (head !== undefined) yield { head, reports, records };
         [head, earlier, reports] = [page.subarray(start, start + shareOffset(page, start)), [], 0];
       }
-      const name = head as Buffer;
       do {
         end += sizeAt(page, end);
         reports++;
-      } while (end < page.length && sameBytes(name, KEY, page, end + KEY, name.length - KEY));
+      } while (end < page.length && sameGroup(words, start, end, shareOffset(page, start)));
       piece = page.subarray(start, end);
     }
   }

@@ -1,3 +1,4 @@
+import { copyInto } from "../io/scratch.js";
 import { instantiate } from "../wasm.js";
 
 interface Exports {
@@ -88,7 +89,7 @@ export class RecordKernel {
     this.memory = Buffer.from(memory.buffer);
     let end = this.input;
     for (const page of pages) {
-      this.memory.set(page, end);
+      copyInto(this.memory, end, page);
       end += page.length;
     }
     return end;

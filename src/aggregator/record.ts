@@ -1,6 +1,6 @@
 // A well-formed report as the aggregator holds it. Records lie end to end in pages.
 //
-//   0   u32  size of the record
+//   0   u32  size of the record, below 2^24
 //   4   u32  index of the input file
 //   8   f64  line number
 //   16  u16  length of the scope      ┐ From here on the bytes are the sort key, so sorting
@@ -8,6 +8,7 @@
 //
 // The scope is the round label or, for an inner layer, the attribute of the layer around it.
 
+import type { Field } from "../field/fields.js";
 import { TAG_BYTES } from "../protocol/adss.js";
 import type { ReportBody } from "../protocol/report.js";
 
@@ -21,7 +22,8 @@ export interface Place {
   readonly line: number;
 }
 
-export const sizeAt = (page: Buffer, at: number): number => page.readUInt32LE(at);
+export const sizeAt = (page: Buffer, at: number): number =>
+  page[at] | (page[at + 1] << 8) | (page[at + 2] << 16);
 
 /** The offset of the share within a record, which is also where the bytes that name its group end. */
 export const shareOffset = (page: Buffer, at = 0): number => SCOPE + page.readUInt16LE(at + KEY) + TAG_BYTES;
@@ -31,6 +33,9 @@ export const scopeOf = (record: Buffer): string =>
 
 export const tagOf = (record: Buffer): Buffer =>
   record.subarray(shareOffset(record) - TAG_BYTES, shareOffset(record));
+
+export const shareOf = (record: Buffer, { shareBytes }: Field): Buffer =>
+  record.subarray(shareOffset(record), shareOffset(record) + shareBytes);
 
 export function placeOf(record: Buffer): Place {
   return { source: record.readUInt32LE(SOURCE), line: record.readDoubleLE(LINE) };

@@ -6,7 +6,7 @@ import { decode, interpolate, interpolateWithEach, interpolateWithoutEach } from
 import { unlock } from "../protocol/adss.js";
 import type { Round } from "../protocol/round.js";
 import type { Group } from "./groups.js";
-import { tagOf } from "./record.js";
+import { shareOf, tagOf } from "./record.js";
 import { type Census, distinctShares, firstShares, takeCensus } from "./shares.js";
 
 export type Recovery =
@@ -22,7 +22,8 @@ const shareLimit = (threshold: number): number => Math.max(4 * threshold, 2048);
  */
 function sample(group: Group, field: Field, lone: number, count: number): Buffer {
   const hash = createHash("sha256");
-  for (const { share, clashes } of distinctShares(group, field)) if (!clashes) hash.update(share);
+  for (const { record, clashes } of distinctShares(group, field))
+    if (!clashes) hash.update(shareOf(record, field));
   const random = createCipheriv("aes-256-ctr", hash.digest(), Buffer.alloc(16)).update(
     Buffer.alloc(6 * count),
   );
@@ -37,9 +38,9 @@ function sample(group: Group, field: Field, lone: number, count: number): Buffer
 
   const shares = Buffer.allocUnsafe(count * field.shareBytes);
   let index = 0;
-  for (const { share, clashes } of distinctShares(group, field)) {
+  for (const { record, clashes } of distinctShares(group, field)) {
     const rank = clashes ? undefined : rankOf.get(index++);
-    if (rank !== undefined) share.copy(shares, rank * field.shareBytes);
+    if (rank !== undefined) shareOf(record, field).copy(shares, rank * field.shareBytes);
   }
   return shares;
 }

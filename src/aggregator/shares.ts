@@ -2,10 +2,11 @@
 
 import { type Field, X_BYTES } from "../field/fields.js";
 import type { Group } from "./groups.js";
-import { sameBytes } from "./record.js";
+import { sameBytes, shareOf } from "./record.js";
 
 export interface DistinctShare {
-  readonly share: Buffer;
+  /** The first record that has this share. */
+  readonly record: Buffer;
   readonly clashes: boolean;
   /** No earlier share has this x. */
   readonly newX: boolean;
@@ -25,14 +26,14 @@ export function* distinctShares(group: Group, { shareBytes }: Field): Generator<
   let newX = true;
   for (const record of group.records()) {
     if (held !== undefined) {
-      if (sameBytes(held, 0, record, at, shareBytes)) continue;
-      const sameX = sameBytes(held, 0, record, at, X_BYTES);
-      yield { share: held, clashes: sameX || !newX, newX };
+      if (sameBytes(held, at, record, at, shareBytes)) continue;
+      const sameX = sameBytes(held, at, record, at, X_BYTES);
+      yield { record: held, clashes: sameX || !newX, newX };
       newX = !sameX;
     }
-    held = record.subarray(at, at + shareBytes);
+    held = record;
   }
-  if (held !== undefined) yield { share: held, clashes: !newX, newX };
+  if (held !== undefined) yield { record: held, clashes: !newX, newX };
 }
 
 export function takeCensus(group: Group, field: Field): Census {
@@ -50,9 +51,9 @@ export function takeCensus(group: Group, field: Field): Census {
 export function firstShares(group: Group, field: Field, clashing: boolean, count: number): Buffer {
   const shares = Buffer.allocUnsafe(Math.min(count, group.reports) * field.shareBytes);
   let end = 0;
-  for (const { share, clashes } of distinctShares(group, field)) {
+  for (const { record, clashes } of distinctShares(group, field)) {
     if (end === shares.length) break;
-    if (clashes === clashing) end += share.copy(shares, end);
+    if (clashes === clashing) end += shareOf(record, field).copy(shares, end);
   }
   return shares.subarray(0, end);
 }

@@ -1,6 +1,6 @@
 import { availableParallelism } from "node:os";
 import { setImmediate } from "node:timers/promises";
-import { type TransferListItem, Worker } from "node:worker_threads";
+import { Worker } from "node:worker_threads";
 import { type ErrorCode, StarError } from "../errors.js";
 
 /** The exports of a module whose functions each take one value that can be sent to a thread. */
@@ -9,6 +9,7 @@ type Tasks<T> = { [Name in keyof T]: (input: never) => unknown };
 export interface TaskMessage {
   readonly name: string;
   readonly input: unknown;
+  readonly transfer: readonly ArrayBuffer[];
 }
 
 export type ResultMessage =
@@ -16,7 +17,6 @@ export type ResultMessage =
   | { readonly error: { readonly code?: ErrorCode; readonly message: string; readonly hint?: string } };
 
 interface Job extends TaskMessage {
-  readonly transfer: readonly TransferListItem[];
   resolve(result: unknown): void;
   reject(error: unknown): void;
 }
@@ -30,8 +30,8 @@ interface Thread {
 export interface RunOptions {
   /** Too little work to start a thread for. It runs here, unless threads have started already. */
   readonly small?: boolean;
-  /** Buffers to move rather than copy. A result's `bytes` member is always moved back. */
-  readonly transfer?: readonly TransferListItem[];
+  /** Buffers to move rather than copy; they are freed after the job. A result's `bytes` member is moved back. */
+  readonly transfer?: readonly ArrayBuffer[];
 }
 
 /** One at work and one waiting, so that a thread never idles while this one is busy. */
@@ -94,7 +94,8 @@ export class Pool<T extends Tasks<T>> {
       const job = thread && this.waiting.shift();
       if (!thread || !job) return;
       thread.jobs.push(job);
-      thread.worker.postMessage({ name: job.name, input: job.input } satisfies TaskMessage, job.transfer);
+      const { name, input, transfer } = job;
+      thread.worker.postMessage({ name, input, transfer } satisfies TaskMessage, transfer);
     }
   }
 

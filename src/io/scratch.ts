@@ -64,13 +64,17 @@ function move(scratch: Scratch, call: typeof readSync, bytes: Uint8Array, positi
   });
 }
 
+/** `fill` is a plain memcpy, where `set` and `copy` move shared memory byte by byte. */
+export function copyInto(target: Buffer, at: number, bytes: Uint8Array): void {
+  if (bytes.length > 0) target.fill(bytes, at, at + bytes.length);
+}
+
 export function append(scratch: Scratch, bytes: Uint8Array): Extent {
   const { memory, counters } = scratch;
   const { length } = bytes;
   const address = Number(Atomics.add(counters, MEMORY_USED, BigInt(length)));
   if (address + length <= memory.byteLength) {
-    // `fill` is a plain memcpy, where `set` copies into shared memory word by word.
-    if (length > 0) Buffer.from(memory, address, length).fill(bytes);
+    copyInto(Buffer.from(memory, address, length), 0, bytes);
     return [address, length];
   }
   const position = Number(Atomics.add(counters, FILE_USED, BigInt(length)));

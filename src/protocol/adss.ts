@@ -45,12 +45,17 @@ export function deriveSharing(round: Round, r: Uint8Array): Sharing {
   return { tag, key: reportKey(round, r1r2), K, L: JKL.subarray(32) };
 }
 
+let zeros = Buffer.alloc(0);
+
 /** The polynomial, as the field kernel takes it: K, then `threshold − 1` chunks of the AES-CTR stream under L. */
 export function coefficientsOf(round: Round, { K, L }: Sharing): Buffer {
   const { chunkBytes } = FIELDS[round.field];
-  const stream = createCipheriv("aes-128-ctr", L, Buffer.alloc(16));
-  const rest = stream.update(Buffer.alloc((round.threshold - 1) * chunkBytes));
-  return Buffer.concat([K, Buffer.alloc(chunkBytes - K.length), rest]);
+  if (zeros.length !== round.threshold * chunkBytes) zeros = Buffer.alloc(round.threshold * chunkBytes);
+  // The counter starts one chunk below zero and wraps, which leaves room for K and saves copying the rest.
+  const counter = Buffer.alloc(16, 0xff).fill(0x100 - chunkBytes / 16, 15);
+  const coefficients = createCipheriv("aes-128-ctr", L, counter).update(zeros);
+  coefficients.fill(0, 0, chunkBytes).set(K);
+  return coefficients;
 }
 
 /** The reports' key, if the field element `secret` is the K that `tag` commits to. */

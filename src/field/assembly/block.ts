@@ -5,10 +5,12 @@
 //   a[i]·b[j] + a[j]·b[i] = a[i]·b[i] + a[j]·b[j] − (a[i] − a[j])·(b[i] − b[j])
 // then needs 15 limb products for f129 in place of 25, and 55 for f255 in place of 100.
 
-import { addToColumn, LIMBS, limb, multiply, setSmall } from "./element";
+import { addToColumn, LIMBS, limb, limbOfBytes, multiply, setSmall } from "./element";
 import { allocate, at } from "./memory";
 
 export const BLOCK: usize = 64;
+
+export const CHUNK_BYTES: usize = (FIELD_BITS + 7) / 8;
 
 const ROW: usize = BLOCK * 4;
 const BLOCK_BYTES: usize = (ROW * LIMBS * (LIMBS + 1)) / 2;
@@ -22,17 +24,34 @@ export function blockAt(blocks: usize, index: usize): usize {
   return blocks + index * BLOCK_BYTES;
 }
 
+/** Sets one element's limbs. The block can be used once `completeBlock` has been called. */
 export function setInBlock(block: usize, index: usize, a: usize): void {
-  let cell = block + index * 4;
-  for (let i: usize = 0; i < LIMBS; i++) {
-    const value = limb(a, i);
-    store<i32>(cell, <i32>value);
-    cell += ROW;
-    for (let j: usize = 0; j < i; j++) {
-      store<i32>(cell, <i32>(value - limb(a, j)));
-      cell += ROW;
+  for (let i: usize = 0; i < LIMBS; i++) store<i32>(block + i * ROW + index * 4, <i32>limb(a, i));
+}
+
+/** Works out the rows of differences for the first `count` elements. */
+export function completeBlock(block: usize, count: usize): void {
+  let row = block + LIMBS * ROW;
+  for (let i: usize = 1; i < LIMBS; i++) {
+    for (let j: usize = 0; j < i; j++, row += ROW) {
+      for (let at: usize = 0; at < count * 4; at += 16) {
+        v128.store(row + at, i32x4.sub(v128.load(block + i * ROW + at), v128.load(block + j * ROW + at)));
+      }
     }
   }
+}
+
+/** Fills a block from little-endian chunks, a row at a time, so that the inner loop has one shift and one mask. */
+export function readBlock(block: usize, chunks: usize, count: usize): void {
+  for (let i: usize = 0; i < LIMBS; i++) {
+    for (let k: usize = 0; k < count; k++) {
+      store<i32>(
+        block + i * ROW + k * 4,
+        <i32>inline.always(limbOfBytes(chunks + k * CHUNK_BYTES, i, FIELD_BITS)),
+      );
+    }
+  }
+  completeBlock(block, count);
 }
 
 /** Sets `powers` to x⁰ … x^count, and `block` to all of them but the last. */
@@ -43,6 +62,7 @@ export function fillPowers(block: usize, powers: usize, x: usize, count: usize):
   for (let k: usize = 2; k <= count; k++)
     multiply(at(powers, k), at(powers, k >> 1), at(powers, (k + 1) >> 1));
   for (let k: usize = 0; k < count; k++) setInBlock(block, k, at(powers, k));
+  completeBlock(block, count);
 }
 
 function fourProducts(a: usize, b: usize): v128 {
@@ -64,16 +84,14 @@ function dotRow(a: usize, b: usize, count: usize): i64 {
 
 /** Columns += Σ a[k] · b[k] for k below `count`. Past `count`, one of the two blocks must hold zeros. */
 export function addDotProduct(a: usize, b: usize, count: usize): void {
-  let row: usize = 0;
+  let row = LIMBS * ROW;
   for (let i: usize = 0; i < LIMBS; i++) {
-    const diagonal = inline.always(dotRow(a + row, b + row, count));
+    const diagonal = inline.always(dotRow(a + i * ROW, b + i * ROW, count));
     store<i64>(DIAGONAL + i * 8, diagonal);
     addToColumn(i + i, diagonal);
-    row += ROW;
-    for (let j: usize = 0; j < i; j++) {
+    for (let j: usize = 0; j < i; j++, row += ROW) {
       const difference = inline.always(dotRow(a + row, b + row, count));
       addToColumn(i + j, diagonal + load<i64>(DIAGONAL + j * 8) - difference);
-      row += ROW;
     }
   }
 }

@@ -2,7 +2,7 @@
 //
 // An element is LIMBS signed 32-bit limbs of about 26 bits, addressed by pointer. Products pile up in
 // 64-bit columns and are reduced late, so a sum of products costs one reduction. Only `toBytes` and
-// `isZero` branch on a value, and they see public values alone.
+// `isZero` branch on a value, and a client gives them nothing but its shares, which are public.
 
 export const LIMBS: usize = FIELD_BITS === 128 ? 5 : 10;
 export const ELEMENT: usize = LIMBS * 4;
@@ -158,14 +158,15 @@ export function isZero(a: usize): bool {
   return bits === 0;
 }
 
-/** Reads the low `bits` bits of a little-endian integer. It may look at up to 40 bytes. */
+/** One limb of the low `bits` bits of a little-endian integer. It may look at up to 40 bytes. */
+export function limbOfBytes(bytes: usize, index: usize, bits: i64): i64 {
+  const start = <i64>index * RADIX;
+  const width = min(max(bits - start, 0), RADIX);
+  return (load<i64>(bytes + <usize>(start >> 3)) >> (start & 7)) & ((1 << width) - 1);
+}
+
 export function fromBytes(out: usize, bytes: usize, bits: i64): void {
-  for (let i: usize = 0; i < LIMBS; i++) {
-    const start = <i64>i * RADIX;
-    const width = min(max(bits - start, 0), RADIX);
-    const window = load<i64>(bytes + <usize>(start >> 3)) >> (start & 7);
-    setLimb(out, i, window & ((1 << width) - 1));
-  }
+  for (let i: usize = 0; i < LIMBS; i++) setLimb(out, i, limbOfBytes(bytes, i, bits));
 }
 
 export function toBytes(bytes: usize, a: usize): void {

@@ -1,18 +1,19 @@
-import { addDotProduct, allocateBlocks, BLOCK, blockAt, fillPowers, setInBlock } from "./block";
+import { addDotProduct, allocateBlocks, BLOCK, blockAt, CHUNK_BYTES, fillPowers, readBlock } from "./block";
 import { addProduct, fromBytes, isZero, reduce, toBytes } from "./element";
 import { allocate, allocateElements, at } from "./memory";
 import { SHARE_BYTES, X_BYTES } from "./shares";
-
-const CHUNK_BYTES: usize = (FIELD_BITS + 7) / 8;
 
 /** Evaluates the polynomial with `terms` coefficients, lowest first, at each of `count` x. Returns x ‖ y for each. */
 export function makeShares(coefficients: usize, terms: usize, xs: usize, count: usize): usize {
   const value = allocateElements(1);
   const blockCount = (terms + BLOCK - 1) / BLOCK;
   const polynomial = allocateBlocks(blockCount);
-  for (let k: usize = 0; k < terms; k++) {
-    fromBytes(value, coefficients + k * CHUNK_BYTES, FIELD_BITS);
-    setInBlock(blockAt(polynomial, k / BLOCK), k % BLOCK, value);
+  for (let first: usize = 0; first < terms; first += BLOCK) {
+    readBlock(
+      blockAt(polynomial, first / BLOCK),
+      coefficients + first * CHUNK_BYTES,
+      min(BLOCK, terms - first),
+    );
   }
 
   const width = min(terms, BLOCK);

@@ -3,7 +3,15 @@
 // With M(X) = Π (X − x[i]), the polynomial g through all the shares has g(0) = Σ term[i], where
 //   term[i] = y[i] · M(0) / (−x[i] · M′(x[i])).
 
-import { addDotProduct, allocateBlocks, BLOCK, blockAt, fillPowers, setInBlock } from "./block";
+import {
+  addDotProduct,
+  allocateBlocks,
+  BLOCK,
+  blockAt,
+  completeBlock,
+  fillPowers,
+  setInBlock,
+} from "./block";
 import { addMultiple, copy, invert, multiply, negate, reduce, setSmall } from "./element";
 import { allocateElements, at } from "./memory";
 import { readShare } from "./shares";
@@ -29,6 +37,8 @@ function multiplyOut(factor: usize, derivative: usize, roots: usize, count: usiz
     reduce(value);
     setInBlock(derivative, k - 1, value);
   }
+  completeBlock(factor, count + 1);
+  completeBlock(derivative, count);
 }
 
 /** Returns each −x[i] · M′(x[i]). M is kept as factors of ROOTS roots, each evaluated as one dot product. */
@@ -126,11 +136,15 @@ export class Lagrange {
           multiply(at(strides, i), at(strides, i), at(this.xs, first + i));
         }
       }
+      for (let k: usize = 0; k < width; k++) completeBlock(blockAt(powerBlocks, k), size);
       for (let k: usize = 0; k < wanted; k++) {
         // Every `width` moments, the terms advance by x^width and the same powers serve again.
-        for (let i: usize = 0; k % width === 0 && i < size; i++) {
-          setInBlock(scaledBlock, i, at(scaled, i));
-          multiply(at(scaled, i), at(scaled, i), at(strides, i));
+        if (k % width === 0) {
+          for (let i: usize = 0; i < size; i++) {
+            setInBlock(scaledBlock, i, at(scaled, i));
+            multiply(at(scaled, i), at(scaled, i), at(strides, i));
+          }
+          completeBlock(scaledBlock, size);
         }
         addDotProduct(scaledBlock, blockAt(powerBlocks, k % width), size);
         addMultiple(at(moments, k), 1);
