@@ -2,3 +2,4 @@
 export { open } from "./open.js";
 export { scan } from "./scan.js";
 export { select } from "./select.js";
+export { survey } from "./survey.js";

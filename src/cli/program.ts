@@ -22,7 +22,10 @@ const PARTIES: Record<string, Record<string, Loader>> = {
   "Anyone:": {
     status: () => import("./commands/status.js"),
     tally: () => import("./commands/tally.js"),
+    plan: () => import("./commands/plan.js"),
+    inspect: () => import("./commands/inspect.js"),
     sample: () => import("./commands/sample.js"),
+    completion: () => import("./commands/completion.js"),
   },
 };
 

@@ -7,8 +7,9 @@ import { findPublished } from "../key-folder.js";
 import { isOpen } from "../protocol/public-parameters.js";
 import { parseRound, type Round } from "../protocol/round.js";
 import type { Summary } from "../results/summary.js";
-import { grouped, plural } from "../text.js";
+import { grouped, megabytes, plural } from "../text.js";
 import { note, warn } from "./messages.js";
+import type { Meter, Status } from "./progress.js";
 
 const LISTED = 3;
 
@@ -17,6 +18,10 @@ const firstOf = ({ source, line, reason }: Rejection, sources: readonly Source[]
 
 const commonestFirst = ({ rejections }: Ledger): [string, Rejection][] =>
   [...rejections].sort(([a, x], [b, y]) => y.count - x.count || (a < b ? -1 : 1));
+
+export function readingStatus({ bytes, fraction }: Meter): Status | undefined {
+  return bytes > 0 ? { text: `read ${megabytes(bytes)} of reports`, fraction } : undefined;
+}
 
 /** One line for each kind of fault. */
 export function noteRejections(ledger: Ledger, sources: readonly Source[]): void {

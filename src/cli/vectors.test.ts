@@ -7,7 +7,7 @@ import { parseExactJson } from "../protocol/json.js";
 import { toMeasurement } from "../protocol/measurement.js";
 import { parseLines, ROOT, sharedFile, toLines, Workspace } from "../testing/workspace.js";
 
-const path = join(ROOT, "fixtures/format1.json");
+const path = join(ROOT, "src/testing/format1.vectors");
 const vectors = JSON.parse(readFileSync(path, "utf8"));
 const original = sharedFile("vectors/format1.json");
 

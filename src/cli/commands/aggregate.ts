@@ -4,13 +4,13 @@ import { summarize } from "../../aggregator/ledger.js";
 import { StarError } from "../../errors.js";
 import { decode } from "../../io/decode.js";
 import { readLines } from "../../io/lines.js";
-import { grouped } from "../../text.js";
+import { megabytes } from "../../text.js";
 import { EXIT } from "../failure.js";
 import { addMemoryOptions, type MemoryFlags } from "../memory-options.js";
 import { note } from "../messages.js";
 import { addStreams, type CommonFlags, define, nonEmpty, parameter } from "../options.js";
 import { Meter, type Status, withProgress } from "../progress.js";
-import { describeAggregation, noReports, noteRejections } from "../report-notes.js";
+import { describeAggregation, noReports, noteRejections, readingStatus } from "../report-notes.js";
 import { addResultOptions, type ResultFlags, writeRows } from "../result-output.js";
 import { Outputs, openInputs, orStandardInput } from "../streams.js";
 
@@ -21,8 +21,6 @@ interface Flags extends CommonFlags, ResultFlags, MemoryFlags {
   readonly strict?: boolean;
   readonly filesFrom?: string;
 }
-
-const megabytes = (bytes: number): string => `${grouped(Math.ceil(bytes / 1e6))} MB`;
 
 /** An empty list means no input, never standard input. */
 async function inputPaths(files: readonly string[], list: string | undefined): Promise<readonly string[]> {
@@ -46,12 +44,8 @@ function* rejectLines(aggregation: Aggregation, paths: readonly string[]): Gener
 
 function aggregateWithProgress(meter: Meter, flags: Flags): Promise<Aggregation> {
   let opening: Status | undefined;
-  const reading = (): Status | undefined =>
-    meter.bytes > 0
-      ? { text: `read ${megabytes(meter.bytes)} of reports`, fraction: meter.fraction }
-      : undefined;
   return withProgress(
-    () => opening ?? reading(),
+    () => opening ?? readingStatus(meter),
     () =>
       aggregate(
         meter.sources,
