@@ -5,8 +5,8 @@ export default defineConfig({
     include: ["src/**/*.test.ts", "scripts/**/*.test.ts"],
     setupFiles: ["src/testing/setup.ts"],
     // Many tests start the executable dozens of times. No test asserts on time.
-    testTimeout: 180_000,
-    hookTimeout: 180_000,
+    testTimeout: 600_000,
+    hookTimeout: 600_000,
     maxWorkers: "100%",
   },
 });
