@@ -1,0 +1,28 @@
+// Bearer tokens (RFC 6750), and the files that hold them.
+
+import { readFileSync } from "node:fs";
+import { StarError } from "../errors.js";
+import { attempt } from "../io/system-error.js";
+
+/** §2.1. */
+const TOKEN = /^[\w.~+/-]+=*$/;
+
+/** The token in an Authorization header. */
+export function bearerOf(authorization: string | undefined): string | undefined {
+  return /^bearer +(\S+)$/i.exec(authorization ?? "")?.[1];
+}
+
+/** One token on each line. Blank lines, and lines that start with #, are skipped. */
+export function readTokens(path: string): string[] {
+  const lines = attempt(`read ${path}`, () => readFileSync(path, "utf8")).split("\n");
+  return lines.flatMap((line, index) => {
+    const token = line.trim();
+    if (token === "" || token.startsWith("#")) return [];
+    if (TOKEN.test(token)) return [token];
+    throw new StarError(
+      "BAD_FILE",
+      `${path} line ${index + 1} is not a bearer token`,
+      "write one token on a line, in letters, digits and -._~+/ with any = at its end",
+    );
+  });
+}

@@ -1,0 +1,26 @@
+// When to try again.
+
+const FIRST_WAIT_MS = 250;
+const LONGEST_BACK_OFF_MS = 30_000;
+
+/** A server that asks for more patience than this is left alone, and the run ends. */
+export const LONGEST_RETRY_AFTER_MS = 300_000;
+
+/** Whether the status tells of a state that passes. */
+export function isPassing(status: number): boolean {
+  return [408, 425, 429, 500, 502, 503, 504].includes(status);
+}
+
+/** The wait after failure number `failures`, from 1. Half of it is random, so that clients spread out. */
+export function backOffMs(failures: number): number {
+  return (Math.min(FIRST_WAIT_MS * 2 ** (failures - 1), LONGEST_BACK_OFF_MS) * (1 + Math.random())) / 2;
+}
+
+/** Reads `Retry-After`, which is seconds or a date (RFC 9110 §10.2.3). Anything else asks for no wait. */
+export function retryAfterMs(value: string | undefined, now: number = Date.now()): number {
+  if (value === undefined) return 0;
+  if (/^\d+$/.test(value)) return Number(value) * 1000;
+  // Every HTTP date starts with the day's name and is in GMT, which one of the old forms leaves unsaid.
+  const date = /^[A-Z][a-z]{2}/.test(value) ? Date.parse(value.replace(/( GMT)?$/, " GMT")) : Number.NaN;
+  return date > now ? date - now : 0;
+}

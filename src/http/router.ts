@@ -1,0 +1,81 @@
+// From a request to its reply. Whatever can be refused from the headers alone is refused before the body is read.
+
+import type { IncomingMessage } from "node:http";
+import { MAX_HELD_BYTES } from "./limits.js";
+import { BUSY, jsonReply, mediaTypeOf, type Reply, readBody, refusal } from "./message.js";
+
+export interface Post {
+  readonly maxBytes: number;
+  /** The one media type that is taken, if it matters. */
+  readonly mediaType?: string;
+  /** Sees the request before its body, and gives either a refusal or what answers the body. */
+  admit(request: IncomingMessage): Reply | ((body: Buffer) => Promise<Reply>);
+}
+
+export interface Route {
+  readonly get?: () => Promise<Reply> | Reply;
+  readonly post?: Post;
+}
+
+/** One party, apart from its socket. */
+export interface Service {
+  readonly routes: Readonly<Record<string, Route>>;
+  /** Whether a good request would be served now. */
+  healthy(): Promise<boolean> | boolean;
+  /** Reads its files again. */
+  reload?(): Promise<void> | void;
+  /** Called once no request is under way. */
+  close(): Promise<void> | void;
+}
+
+const CLOSE = { connection: "close" } as const;
+
+const closing = (reply: Reply): Reply => ({ ...reply, headers: { ...reply.headers, ...CLOSE } });
+
+export class Router {
+  private readonly routes: ReadonlyMap<string, Route>;
+  private heldBytes = 0;
+
+  constructor(service: Service) {
+    const get = async (): Promise<Reply> =>
+      (await service.healthy()) ? jsonReply(200, { status: "ok" }) : jsonReply(503, { status: "failing" });
+    this.routes = new Map(Object.entries({ ...service.routes, "/health": { get } }));
+  }
+
+  async answer(request: IncomingMessage): Promise<Reply> {
+    const { method, url = "" } = request;
+    const route = this.routes.get(url.split("?")[0]);
+    if (!route) return refusal(404, "there is no such route");
+    if (route.get && (method === "GET" || method === "HEAD")) return route.get();
+    if (route.post && method === "POST") return this.post(route.post, request);
+    const allow = [route.get && "GET, HEAD", route.post && "POST"].filter(Boolean).join(", ");
+    return refusal(405, `this route takes ${allow}`, { allow });
+  }
+
+  private async post(post: Post, request: IncomingMessage): Promise<Reply> {
+    const { maxBytes, mediaType } = post;
+    const tooLong = (): Reply => refusal(413, `the body is longer than ${maxBytes} bytes`, CLOSE);
+    if (Number(request.headers["content-length"]) > maxBytes) return tooLong();
+    if (mediaType !== undefined && mediaTypeOf(request) !== mediaType) {
+      return refusal(415, `the content type must be ${mediaType}`);
+    }
+    const admitted = post.admit(request);
+    if (typeof admitted !== "function") return admitted;
+
+    // Bytes count as they come, not as they are announced, so that a promise alone takes no room.
+    let received = 0;
+    const fits = (length: number): boolean => {
+      this.heldBytes += length - received;
+      received = length;
+      return length <= maxBytes && this.heldBytes <= MAX_HELD_BYTES;
+    };
+    try {
+      const body = await readBody(request, fits).catch(() => null);
+      if (body === null) return refusal(400, "the body is cut short", CLOSE);
+      if (body === undefined) return received > maxBytes ? tooLong() : closing(BUSY);
+      return await admitted(body);
+    } finally {
+      this.heldBytes -= received;
+    }
+  }
+}

@@ -1,0 +1,149 @@
+// The socket of a service: limits, TLS and draining. It keeps no record of any request.
+
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import http, { type IncomingMessage, type ServerResponse } from "node:http";
+import https from "node:https";
+import { type AddressInfo, isIPv6, type Socket } from "node:net";
+import { createSecureContext } from "node:tls";
+import { StarError } from "../errors.js";
+import { attempt, errorCode } from "../io/system-error.js";
+import { DRAIN_MS, KEEP_ALIVE_MS, MAX_HEADER_BYTES, STALLED_MS } from "./limits.js";
+import { BUSY, RETRY_SOON, type Reply, refusal } from "./message.js";
+import { Router, type Service } from "./router.js";
+
+export interface TlsFiles {
+  readonly cert: string;
+  readonly key: string;
+}
+
+export interface ServerOptions {
+  readonly host: string;
+  readonly port: number;
+  readonly tls: TlsFiles | undefined;
+  readonly maxConnections: number;
+  readonly timeoutMs: number;
+  /** Hears of the server's own failures. A client's fault is answered, and goes no further. */
+  onError(error: unknown): void;
+}
+
+const FAILING = refusal(503, "the server cannot do this now", RETRY_SOON);
+
+function readTls(files: TlsFiles): { cert: Buffer; key: Buffer } {
+  const [cert, key] = [files.cert, files.key].map((path) =>
+    attempt(`read ${path}`, () => readFileSync(path)),
+  );
+  const unusable = (why: string): StarError =>
+    new StarError(
+      "BAD_FILE",
+      `${files.cert} and ${files.key} cannot be used for TLS (${why})`,
+      "give --tls-cert a PEM certificate chain, and --tls-key its PEM key without a passphrase",
+    );
+  // Node takes an empty file for none, and then fails every handshake.
+  if (cert.length === 0 || key.length === 0) throw unusable("a file is empty");
+  try {
+    createSecureContext({ cert, key });
+  } catch (error) {
+    throw unusable(errorCode(error) ?? "not PEM");
+  }
+  return { cert, key };
+}
+
+const authority = (host: string, port: number): string => `${isIPv6(host) ? `[${host}]` : host}:${port}`;
+
+export class Server {
+  private readonly server: http.Server | https.Server;
+  private readonly router: Router;
+  private readonly sockets = new Set<Socket>();
+  private readonly underWay = new Set<Promise<void>>();
+  private draining = false;
+
+  constructor(
+    service: Service,
+    private readonly options: ServerOptions,
+  ) {
+    const { tls, timeoutMs, maxConnections } = options;
+    const limits = {
+      maxHeaderSize: MAX_HEADER_BYTES,
+      headersTimeout: timeoutMs,
+      requestTimeout: timeoutMs,
+      keepAliveTimeout: KEEP_ALIVE_MS,
+      // Node looks for late requests only this often, and by default every 30 seconds.
+      connectionsCheckingInterval: 500,
+    };
+    this.router = new Router(service);
+    this.server = tls
+      ? https.createServer({ ...limits, ...readTls(tls), handshakeTimeout: timeoutMs })
+      : http.createServer(limits);
+    this.server.maxConnections = maxConnections;
+    this.server.timeout = Math.max(STALLED_MS, 2 * timeoutMs);
+    this.server.on("connection", (socket: Socket) => {
+      this.sockets.add(socket.on("close", () => this.sockets.delete(socket)));
+    });
+    this.server.on("request", (request, response) => this.take(request, response));
+  }
+
+  /** Gives the URL, with the port that was picked. */
+  async listen(): Promise<string> {
+    const { host, port, tls, onError } = this.options;
+    await once(this.server.listen(port, host), "listening").catch((error) => {
+      const taken = errorCode(error) === "EADDRINUSE";
+      throw new StarError(
+        "IO",
+        `cannot listen on ${authority(host, port)}${taken ? ": the port is in use" : ""} (${errorCode(error)})`,
+        "give --listen an address of this machine and a free port; port 0 picks one",
+      );
+    });
+    this.server.on("error", onError);
+    const bound = this.server.address() as AddressInfo;
+    return `${tls ? "https" : "http"}://${authority(bound.address, bound.port)}`;
+  }
+
+  /** Takes up a renewed certificate. */
+  reload(): void {
+    const { tls } = this.options;
+    if (tls) (this.server as https.Server).setSecureContext(readTls(tls));
+  }
+
+  /** Takes no more connections, and resolves when the requests that had begun are answered. */
+  async drain(): Promise<void> {
+    this.draining = true;
+    const closed = new Promise((resolve) => this.server.close(resolve));
+    // `close` ends the connections that are between requests, but not those that await their first.
+    for (const socket of this.sockets) if (socket.bytesRead === 0) socket.destroy();
+    const deadline = setTimeout(() => {
+      for (const socket of this.sockets) socket.destroy();
+    }, DRAIN_MS);
+    await closed;
+    clearTimeout(deadline);
+    await Promise.all(this.underWay);
+  }
+
+  private take(request: IncomingMessage, response: ServerResponse): void {
+    // Pipelining, or hanging up early, would otherwise put any number of requests on few connections.
+    if (this.underWay.size >= this.options.maxConnections) {
+      this.send(response, BUSY);
+      return;
+    }
+    const work: Promise<void> = this.router
+      .answer(request)
+      .catch((error) => {
+        this.options.onError(error);
+        return FAILING;
+      })
+      .then((reply) => this.send(response, reply))
+      .finally(() => this.underWay.delete(work));
+    this.underWay.add(work);
+  }
+
+  private send(response: ServerResponse, { status, headers, body }: Reply): void {
+    response
+      .writeHead(status, {
+        ...headers,
+        "content-length": Buffer.byteLength(body),
+        "cache-control": "no-store",
+        ...(this.draining && { connection: "close" }),
+      })
+      .end(body);
+  }
+}
