@@ -4,7 +4,7 @@ import { existsSync, rmSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { Client } from "../client/client.js";
 import { type EvalCommand, EvalProcess } from "../client/eval-process.js";
-import { converse } from "../client/exchange.js";
+import { askEach, converse } from "../client/exchange.js";
 import type { Reports } from "../client/make-reports.js";
 import { collectResponses, resume } from "../client/resume.js";
 import { liteSetup, type Setup } from "../client/setup.js";
@@ -19,6 +19,7 @@ import { plural } from "../text.js";
 import { type ClientFlags, checkedSetup, checkParameterFlags } from "./client-flags.js";
 import { MeasurementInput } from "./measurement-input.js";
 import { note } from "./messages.js";
+import { serverUrl } from "./network-options.js";
 import { givenParameters } from "./options.js";
 import type { Status } from "./progress.js";
 import { openInputs } from "./streams.js";
@@ -27,6 +28,8 @@ export interface EncodeFlags extends ClientFlags {
   readonly state?: string;
   readonly keepState?: boolean;
   readonly evalCommand?: string;
+  readonly server?: string;
+  readonly tokenFile?: string;
   readonly lite?: boolean;
 }
 
@@ -70,7 +73,7 @@ function ownEval({ dir, jobs, seed }: EncodeFlags): EvalCommand {
     throw new StarError(
       "MISSING",
       `there is no source of randomness: ${secretPath(dir)} is not here`,
-      "name the key holder with --eval-command, use star blind and --state, or choose --lite if the measurements cannot be guessed",
+      "name the key holder with --eval-command or --server, use star blind and --state, or choose --lite if the measurements cannot be guessed",
     );
   }
   const flags = Object.entries({ dir, jobs, seed }).flatMap(([name, value]) =>
@@ -91,6 +94,21 @@ function fromProcess(paths: readonly string[], flags: EncodeFlags): Encoding {
   return fromMeasurements(paths, flags, setup, async function* (client, input) {
     yield* client.finish(setup, converse(setup, client.blind(setup, input), server));
     await server.finish();
+  });
+}
+
+async function fromServer(paths: readonly string[], flags: EncodeFlags, server: string): Promise<Encoding> {
+  const url = serverUrl(server, "--server");
+  const { RemoteServer } = await import("../client/remote-server.js");
+  // The server's own /star.json is never fetched: a key made for one client would mark its reports.
+  const setup = checkedSetup(readPublished(flags.dir), flags);
+  const remote = new RemoteServer(url, flags.tokenFile);
+  return fromMeasurements(paths, flags, setup, async function* (client, input) {
+    yield* client.finish(
+      setup,
+      askEach(setup, client.blind(setup, input), (request) => remote.ask(request)),
+    );
+    remote.close();
   });
 }
 
@@ -117,8 +135,11 @@ async function fromState(paths: readonly string[], flags: EncodeFlags, path: str
 }
 
 export async function startEncoding(paths: readonly string[], flags: EncodeFlags): Promise<Encoding> {
+  if (flags.tokenFile !== undefined && flags.server === undefined)
+    throw new StarError("USAGE", "--token-file needs --server", "name the server, or leave the flag out");
   if (flags.state !== undefined) return fromState(paths, flags, flags.state);
   if (flags.keepState)
     throw new StarError("USAGE", "--keep-state needs --state", "name the state file, or leave the flag out");
+  if (flags.server !== undefined) return fromServer(paths, flags, flags.server);
   return flags.lite ? lite(paths, flags) : fromProcess(paths, flags);
 }

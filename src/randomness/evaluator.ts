@@ -1,16 +1,24 @@
+import { availableParallelism } from "node:os";
 import { StarError } from "../errors.js";
 import { Pool } from "../io/pool.js";
 import { publicPath, secretPath } from "../key-folder.js";
-import type { RandomnessResponse } from "../protocol/messages.js";
+import type { RandomnessRefusal, RandomnessRequest, RandomnessResponse } from "../protocol/messages.js";
 import { requireTestKeys } from "../protocol/public-parameters.js";
-import { CurrentKey } from "./current-key.js";
-import { checkRequest } from "./request.js";
+import { plural } from "../text.js";
+import { CurrentKey, type EpochKey } from "./current-key.js";
+import { type Identity, Quota } from "./quota.js";
+import { removeCounts } from "./quota-files.js";
+import { checkRequest, refuse } from "./request.js";
 import * as tasks from "./tasks.js";
 
 export interface EvaluatorOptions {
   readonly dir: string;
   readonly jobs?: number | undefined;
   readonly seed?: string | undefined;
+  /** How many elements each identity may have evaluated in an epoch. */
+  readonly quota?: number | undefined;
+  /** Keep all heavy work off the calling thread, which has connections to serve. */
+  readonly background?: boolean | undefined;
 }
 
 /** About the work that it takes to start a thread. */
@@ -20,11 +28,19 @@ const FEW_ELEMENTS = 256;
 export class Evaluator {
   readonly key: CurrentKey;
   private readonly pool: Pool<typeof tasks>;
+  private quota: Quota | undefined;
+  private turn: Promise<unknown> = Promise.resolve();
   private elements = 0;
 
   private constructor(private readonly options: EvaluatorOptions) {
     this.key = new CurrentKey(options.dir);
-    this.pool = new Pool(new URL("./tasks.js", import.meta.url), tasks, options.jobs);
+    const { jobs = availableParallelism(), background } = options;
+    // A pool of one works on the calling thread.
+    this.pool = new Pool(
+      new URL("./tasks.js", import.meta.url),
+      tasks,
+      background ? Math.max(2, jobs) : jobs,
+    );
   }
 
   /** Fails unless the folder holds keys that can answer now. */
@@ -39,6 +55,8 @@ export class Evaluator {
       );
     }
     requireTestKeys(options.seed, test);
+    const { dir, quota, background = false } = options;
+    if (quota !== undefined) evaluator.quota = new Quota(dir, quota, background);
     return evaluator;
   }
 
@@ -48,18 +66,52 @@ export class Evaluator {
   }
 
   /** Answers any parsed JSON value, or `undefined` for what was not JSON. A bad request gets a refusal. */
-  async answer(value: unknown): Promise<RandomnessResponse> {
+  async answer(value: unknown, identity?: Identity): Promise<RandomnessResponse> {
     const key = await this.key.get();
     const { seed } = this.options;
     requireTestKeys(seed, key.test);
     const request = checkRequest(value, key);
     if ("error" in request) return request;
     this.elements += request.blinded.length;
-    const small = this.elements <= FEW_ELEMENTS;
+    const small = !this.options.background && this.elements <= FEW_ELEMENTS;
+    if (this.quota) {
+      if (!identity) throw new TypeError("a quota needs an identity");
+      const refusal = await this.charge(this.quota, identity, request, key, small);
+      if (refusal) return refusal;
+      // A rotation since the key was read has removed the counts that this charge should have met.
+      const now = await this.key.get();
+      if (Buffer.compare(now.secretKey, key.secretKey) !== 0) {
+        await removeCounts(this.options.dir, now.round.epoch);
+        return this.answer(value, identity);
+      }
+    }
     return this.pool.run("evaluate", { request, secretKey: key.secretKey, seed }, { small });
   }
 
-  close(): Promise<void> {
-    return this.pool.close();
+  async close(): Promise<void> {
+    await Promise.all([this.pool.close(), this.quota?.close()]);
+  }
+
+  /** Comes after every other check and before the evaluation: a refusal is free, and a crash gives nothing away. */
+  private async charge(
+    quota: Quota,
+    identity: Identity,
+    request: RandomnessRequest,
+    key: EpochKey,
+    small: boolean,
+  ): Promise<RandomnessRefusal | undefined> {
+    // The checks end in any order, but the quota goes to the request that came first.
+    const checked = this.pool.run("checkElements", request, { small });
+    const inTurn = Promise.all([checked, this.turn]);
+    this.turn = inTurn.then(
+      () => {},
+      () => {},
+    );
+    const [malformed] = await inTurn;
+    if (malformed) return malformed;
+    const { granted, left } = await quota.charge(identity, key, request.blinded.length);
+    if (granted) return undefined;
+    const message = `the quota is ${plural(quota.limit, "element")} an epoch, with ${left} left`;
+    return refuse(request, "rate-limited", message);
   }
 }

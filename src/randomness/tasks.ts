@@ -2,7 +2,7 @@
 
 import { createHmac, randomBytes } from "node:crypto";
 import { fromBase64url, toBase64url } from "../protocol/base64url.js";
-import type { RandomnessRequest, RandomnessResponse } from "../protocol/messages.js";
+import type { RandomnessRefusal, RandomnessRequest, RandomnessResponse } from "../protocol/messages.js";
 import { blindEvaluate } from "../protocol/poprf.js";
 import { isElement, reduce } from "../protocol/ristretto.js";
 import { refuse } from "./request.js";
@@ -21,9 +21,7 @@ function nonceBytes({ request, secretKey, seed }: Evaluation): Buffer {
     .digest();
 }
 
-export function evaluate(evaluation: Evaluation): RandomnessResponse {
-  const { request, secretKey } = evaluation;
-  const { round, id } = request;
+function elementsOf(request: RandomnessRequest): Buffer[] | RandomnessRefusal {
   const blinded = request.blinded.map((text) => fromBase64url(text) ?? Buffer.alloc(0));
   const bad = blinded.findIndex((element) => !isElement(element));
   if (bad >= 0) {
@@ -33,6 +31,20 @@ export function evaluate(evaluation: Evaluation): RandomnessResponse {
       `blinded[${bad}] must be a ristretto255 point in base64url, and not the identity`,
     );
   }
+  return blinded;
+}
+
+/** The refusal that `evaluate` would give, at a small part of its cost. */
+export function checkElements(request: RandomnessRequest): RandomnessRefusal | undefined {
+  const blinded = elementsOf(request);
+  return "error" in blinded ? blinded : undefined;
+}
+
+export function evaluate(evaluation: Evaluation): RandomnessResponse {
+  const { request, secretKey } = evaluation;
+  const { round, id } = request;
+  const blinded = elementsOf(request);
+  if ("error" in blinded) return blinded;
   const { evaluated, proof } = blindEvaluate(
     secretKey,
     Buffer.from(round),

@@ -10,7 +10,8 @@ import { Outputs, orStandardInput, writesToScreen } from "../streams.js";
 
 async function run(files: string[], flags: EncodeFlags): Promise<void> {
   const paths = orStandardInput(files);
-  const output = new Outputs(flags.dir, flags.state ? [...paths, flags.state] : paths).open(flags.output);
+  const others = [flags.state, flags.tokenFile].filter((path) => path !== undefined);
+  const output = new Outputs(flags.dir, [...paths, ...others]).open(flags.output);
   const encoding = await startEncoding(paths, flags);
   let count = 0;
   await withProgress(writesToScreen(flags.output) ? undefined : () => encoding.status(count), async () => {
@@ -29,8 +30,8 @@ export function command(): Command {
   const encode = define(
     "encode",
     "turn measurements into reports",
-    "Writes one report for each measurement, in order. Randomness comes from --state, from --eval-command, or from a star eval child if star.key is in the folder.",
-    'star encode < measurements.ndjson > reports.ndjson\nstar encode --eval-command "ssh keys star eval" --measurement os visits.csv',
+    "Writes one report for each measurement, in order. Randomness comes from --state, from --eval-command, from --server, or from a star eval child if star.key is in the folder.",
+    'star encode < measurements.ndjson > reports.ndjson\nstar encode --eval-command "ssh keys star eval" --measurement os visits.csv\nstar encode --server https://keys.example --token-file token.txt measurements.ndjson',
   );
   // A state file holds its measurements and its epoch already.
   const settled = ["epoch", "perClient", ...measurementOptions().map((option) => option.attributeName())];
@@ -46,6 +47,13 @@ export function command(): Command {
         .argParser(nonEmpty)
         .conflicts("state"),
     )
+    .addOption(
+      new Option(
+        "--server <URL>",
+        "ask star serve randomness; its proofs are held against the local star.json",
+      ).conflicts(["state", "evalCommand", "lite"]),
+    )
+    .option("--token-file <FILE>", "the file that holds the bearer token for --server", nonEmpty)
     .addOption(
       new Option("--lite", "STARLite: no server, and no protection for guessable values").conflicts([
         "state",

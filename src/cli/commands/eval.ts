@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { StarError } from "../../errors.js";
 import { decode } from "../../io/decode.js";
 import { readLines } from "../../io/lines.js";
 import { writeNdjson } from "../../io/ndjson.js";
@@ -9,12 +10,15 @@ import type { RandomnessResponse } from "../../protocol/messages.js";
 import { plural } from "../../text.js";
 import { EXIT } from "../failure.js";
 import { note } from "../messages.js";
-import { addStreams, type CommonFlags, define, jobsOption, seedOption } from "../options.js";
+import { quotaOption } from "../network-options.js";
+import { addStreams, type CommonFlags, define, jobsOption, nonEmpty, seedOption } from "../options.js";
 import { Meter, type Status, withProgress } from "../progress.js";
 import { Outputs, openInputs, orStandardInput, writesToScreen } from "../streams.js";
 
 interface Flags extends CommonFlags {
   readonly strict?: boolean;
+  readonly quota?: number;
+  readonly identity?: string;
 }
 
 async function* requestsIn(sources: readonly Source[]): AsyncGenerator<unknown> {
@@ -24,6 +28,15 @@ async function* requestsIn(sources: readonly Source[]): AsyncGenerator<unknown> 
 }
 
 async function run(files: string[], flags: Flags): Promise<void> {
+  if ((flags.quota === undefined) !== (flags.identity === undefined)) {
+    throw new StarError(
+      "USAGE",
+      "--quota and --identity go together",
+      "give both, as in --quota 10 --identity alice",
+    );
+  }
+  const identity =
+    flags.identity === undefined ? undefined : ({ kind: "name", value: flags.identity } as const);
   const { Evaluator } = await import("../../randomness/evaluator.js");
   const paths = orStandardInput(files);
   const meter = new Meter(openInputs(paths, "requests"));
@@ -34,7 +47,7 @@ async function run(files: string[], flags: Flags): Promise<void> {
 
   async function* responses(): AsyncGenerator<RandomnessResponse> {
     for await (const response of mapOrdered(requestsIn(meter.sources), evaluator.depth, (request) =>
-      evaluator.answer(request),
+      evaluator.answer(request, identity),
     )) {
       if ("error" in response) refused++;
       else elements += response.evaluated.length;
@@ -63,6 +76,8 @@ export function command(): Command {
   );
   return addStreams(evaluate, "requests from star blind")
     .option("--strict", "exit 3 if any request was refused")
+    .addOption(quotaOption("allow the identity this many elements an epoch, over all runs"))
+    .option("--identity <NAME>", "whose quota this run draws on", nonEmpty)
     .addOption(seedOption("make the proofs repeat, for fixtures; needs test keys"))
     .addOption(jobsOption())
     .action(run);

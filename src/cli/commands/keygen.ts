@@ -3,6 +3,7 @@ import { publicPath, secretPath } from "../../key-folder.js";
 import { MAX_EPOCH } from "../../protocol/parameters.js";
 import { roundOf } from "../../protocol/round.js";
 import { generateKeys } from "../../randomness/key-store.js";
+import { removeCounts } from "../../randomness/quota-files.js";
 import { adviseOnThreshold, note } from "../messages.js";
 import {
   addParameters,
@@ -38,6 +39,7 @@ async function run(flags: Flags): Promise<void> {
     { ...givenParameters(flags), ...Object.fromEntries(extras) },
     force,
   );
+  if (!resumed) await removeCounts(dir);
   const { label } = roundOf(published, "star");
   if (resumed)
     note(`kept the existing ${secretPath(dir)}, and wrote the missing ${publicPath(dir)} for round ${label}`);

@@ -1,5 +1,6 @@
 import { type Command, Option } from "commander";
 import { rotateKeys } from "../../randomness/key-store.js";
+import { removeCounts } from "../../randomness/quota-files.js";
 import { adviseOnThreshold, note, warn } from "../messages.js";
 import {
   addParameters,
@@ -25,6 +26,7 @@ async function run({ layers, ...flags }: Flags): Promise<void> {
     force: flags.force,
     changes,
   });
+  await removeCounts(flags.dir, keys.epoch);
   if (repaired) warn(`finished a half-done rotation: star.json follows star.key again, at epoch ${from}`);
   if (unapplied)
     warn(

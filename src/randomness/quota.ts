@@ -1,0 +1,55 @@
+import { createHmac } from "node:crypto";
+import { accessSync, constants } from "node:fs";
+import { GroupCommit } from "../http/group-commit.js";
+import { Pool } from "../io/pool.js";
+import { attempt } from "../io/system-error.js";
+import type { EpochKey } from "./current-key.js";
+import { type Charge, charge, makeFolder, quotaPath, type Verdict } from "./quota-files.js";
+
+/** Whose quota a request draws on. Equal values of different kinds are different identities. */
+export interface Identity {
+  readonly kind: "name" | "token" | "address";
+  readonly value: string;
+}
+
+const PSEUDONYM_LABEL = "star quota 1";
+
+/**
+ * Keyed with the epoch's secret, since names and addresses are few enough to try them all against a
+ * plain hash. Once the epoch's key is deleted, nobody can tell whose counts they were.
+ */
+function pseudonymOf({ kind, value }: Identity, { secretKey }: EpochKey): string {
+  return createHmac("sha256", secretKey)
+    .update(`${PSEUDONYM_LABEL}\0${kind}\0${value}`)
+    .digest("hex")
+    .slice(0, 32);
+}
+
+/** Allows each identity `limit` elements an epoch. */
+export class Quota {
+  private readonly pool: Pool<{ charge: typeof charge }>;
+  private readonly commits: GroupCommit<Charge, Verdict>;
+
+  /** In the `background`, waiting for the disk holds up nothing else. */
+  constructor(
+    dir: string,
+    readonly limit: number,
+    background: boolean,
+  ) {
+    const folder = quotaPath(dir);
+    makeFolder(folder);
+    attempt(`write to ${folder}`, () => accessSync(folder, constants.W_OK));
+    // A pool of one works on the calling thread. Commits never overlap, so a larger one starts one thread.
+    this.pool = new Pool(new URL("./quota-files.js", import.meta.url), { charge }, background ? 2 : 1);
+    this.commits = new GroupCommit((charges) => this.pool.run("charge", { dir, limit, charges }));
+  }
+
+  /** All or nothing. Calls are decided in their order. */
+  charge(identity: Identity, key: EpochKey, elements: number): Promise<Verdict> {
+    return this.commits.add({ epoch: key.round.epoch, pseudonym: pseudonymOf(identity, key), elements });
+  }
+
+  close(): Promise<void> {
+    return this.pool.close();
+  }
+}
