@@ -19,6 +19,11 @@ const PARTIES: Record<string, Record<string, Loader>> = {
   "Aggregator:": {
     aggregate: () => import("./commands/aggregate.js"),
   },
+  "Oblivious submission and servers:": {
+    ohttp: () => import("./commands/ohttp.js"),
+    submit: () => import("./commands/submit.js"),
+    serve: () => import("./commands/serve.js"),
+  },
   "Anyone:": {
     status: () => import("./commands/status.js"),
     tally: () => import("./commands/tally.js"),

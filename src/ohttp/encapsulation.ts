@@ -17,6 +17,8 @@ import { MalformedError } from "./wire.js";
 
 export const REQUEST_MEDIA_TYPE = "message/ohttp-req";
 export const RESPONSE_MEDIA_TYPE = "message/ohttp-res";
+/** The problem type of §5.3. It is a name, and is never fetched. */
+export const KEY_PROBLEM = "https://iana.org/assignments/http-problem-types#ohttp-key";
 
 const REQUEST_LABEL = encode("message/bhttp request\0");
 const RESPONSE_LABEL = encode("message/bhttp response");

@@ -1,0 +1,116 @@
+// The bodies of the `star ohttp` commands, loaded only when one of them runs.
+
+import { DEFAULT_MEMORY } from "../aggregator/job.js";
+import { linesOf } from "../io/lines.js";
+import { type Output, writeText } from "../io/output.js";
+import {
+  gatewayKeyPath,
+  gatewayPubPath,
+  generateGatewayFiles,
+  readGatewayKeys,
+  readGatewayPub,
+} from "../ohttp/key-files.js";
+import { Shuffle } from "../ohttp/shuffle.js";
+import { runStage, type Stage } from "../ohttp/stages.js";
+import { grouped, plural } from "../text.js";
+import { BadLines } from "./bad-lines.js";
+import { EXIT } from "./failure.js";
+import type { MemoryFlags } from "./memory-options.js";
+import { note } from "./messages.js";
+import type { CommonFlags } from "./options.js";
+import { Meter, type Status, withProgress } from "./progress.js";
+import { Outputs, openInputs, orStandardInput, writesToScreen } from "./streams.js";
+
+export interface KeygenFlags extends CommonFlags {
+  readonly force?: boolean;
+  readonly rotate?: boolean;
+}
+
+export interface StageFlags extends CommonFlags, MemoryFlags {
+  readonly gateway?: string;
+  readonly skipInvalid?: boolean;
+  readonly rejects?: string;
+  readonly strict?: boolean;
+}
+
+interface Plan {
+  readonly stage: Stage;
+  /** What was done to the lines, for messages. */
+  readonly done: string;
+  /** What to do about input without one good line. */
+  readonly hint?: string;
+  /** Stands between the stage and the output. */
+  through?(output: Output): Pick<Output, "write"> & { end(): Promise<void> };
+}
+
+async function pipe(files: string[], flags: StageFlags, { stage, done, hint, through }: Plan): Promise<void> {
+  const paths = orStandardInput(files);
+  const sealing = stage.name === "seal";
+  const meter = new Meter(openInputs(paths, sealing ? "reports" : "sealed reports"));
+  const outputs = new Outputs(flags.dir, flags.gateway ? [...paths, flags.gateway] : paths);
+  const output = outputs.open(flags.output);
+  const rejects = flags.rejects === undefined ? undefined : outputs.open(flags.rejects, "--rejects");
+  const held = through?.(output);
+  const bad = new BadLines(meter.sources, !sealing || flags.skipInvalid === true);
+  let good = 0;
+
+  const status = (): Status | undefined =>
+    meter.bytes > 0 ? { text: `${done} ${plural(good, "report")}`, fraction: meter.fraction } : undefined;
+  await withProgress(writesToScreen(flags.output) ? undefined : status, async () => {
+    for await (const { source, bytes, count, rejected } of runStage(stage, meter.sources, flags.jobs)) {
+      for (const each of rejected) bad.add(source, each);
+      const file = paths[source];
+      if (rejects)
+        await writeText(
+          rejects,
+          rejected.map(({ line, reason }) => `${JSON.stringify({ file, line, reason })}\n`),
+        );
+      await (held ?? output).write(bytes);
+      good += count;
+    }
+    rejects?.commit();
+    await held?.end();
+  });
+  bad.conclude(good, hint);
+  output.commit();
+  note(`${done} ${plural(good, "report")}${bad.count > 0 ? ` of ${grouped(good + bad.count)} lines` : ""}`);
+  if (flags.strict && bad.count > 0) process.exitCode = EXIT.refusedSomething;
+}
+
+export async function keygen({ dir, force, rotate }: KeygenFlags): Promise<void> {
+  const [secret, published] = [gatewayKeyPath(dir), gatewayPubPath(dir)];
+  const fresh = await generateGatewayFiles(dir, rotate ? "rotate" : force ? "replace" : "create");
+  if (!fresh) note(`kept the existing ${secret}, and wrote ${published} to match it`);
+  else
+    note(`wrote ${published} (public) and ${secret} (secret)${rotate ? "; the last key still opens" : ""}`);
+}
+
+export async function seal(files: string[], flags: StageFlags): Promise<void> {
+  const keys = await readGatewayPub(flags.gateway ?? gatewayPubPath(flags.dir));
+  await pipe(files, flags, { stage: { name: "seal", keys }, done: "sealed" });
+}
+
+export async function relay(files: string[], flags: StageFlags): Promise<void> {
+  const shuffle = new Shuffle(flags.memory ?? DEFAULT_MEMORY, flags.tmpDir);
+  await pipe(files, flags, {
+    stage: { name: "strip" },
+    done: "shuffled",
+    hint: "give the lines that star ohttp seal writes",
+    through: (output) => ({
+      write(bytes: Uint8Array<ArrayBuffer>) {
+        for (const line of linesOf({ bytes, firstLine: 1 }))
+          shuffle.add(`${line.bytes.toString("latin1")}\n`);
+      },
+      end: () => writeText(output, shuffle),
+    }),
+  });
+  shuffle.close();
+}
+
+export async function open(files: string[], flags: StageFlags): Promise<void> {
+  await pipe(files, flags, {
+    stage: { name: "open", keys: readGatewayKeys(flags.dir) },
+    done: "opened",
+    hint: `give the lines that star ohttp seal writes with the gateway.pub of ${gatewayKeyPath(flags.dir)}`,
+  });
+}

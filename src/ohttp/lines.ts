@@ -1,0 +1,46 @@
+// The two kinds of line on the oblivious path: a report, and a sealed report.
+
+import { isUtf8 } from "node:buffer";
+import { asBuffer } from "../io/lines.js";
+import { fromBase64url, toBase64url } from "../protocol/base64url.js";
+import { isObject, parseJson } from "../protocol/json.js";
+import { formatReport, parseReport } from "../protocol/report.js";
+import type { Refusal, Round } from "../protocol/round.js";
+import { REQUEST_OVERHEAD } from "./encapsulation.js";
+import { MAX_SEALED_BYTES } from "./opener.js";
+
+export interface PlainReport {
+  readonly round: Round;
+  /** Without a line ending. */
+  readonly text: string;
+}
+
+/**
+ * Checks a report and writes it anew in the writer's spelling. Other members, spaces and escapes could
+ * mark a client, or read as a line break to some program, and none of them survives this.
+ */
+export function plainReport(bytes: Uint8Array): PlainReport | Refusal<string> {
+  if (!isUtf8(bytes)) return { kind: "unreadable", reason: "the report is not UTF-8 text" };
+  const report = parseReport(asBuffer(bytes).toString());
+  return "kind" in report ? report : { round: report.round, text: formatReport(report.round.label, report) };
+}
+
+export function formatSealed(sealed: Uint8Array): string {
+  return `{"sealed":"${toBase64url(sealed)}"}`;
+}
+
+export function parseSealed(line: Buffer): Buffer | Refusal<string> {
+  const value = parseJson(line.toString());
+  if (value === undefined) return { kind: "not-json", reason: "not JSON, or cut short" };
+  if (!isObject(value) || value.sealed === undefined) {
+    const what =
+      isObject(value) && "ciphertext" in value ? "it looks like a plain report" : 'it has no "sealed"';
+    return { kind: "not-sealed", reason: `not a sealed report: ${what}` };
+  }
+  const sealed = fromBase64url(value.sealed);
+  if (sealed && sealed.length >= REQUEST_OVERHEAD && sealed.length <= MAX_SEALED_BYTES) return sealed;
+  return {
+    kind: "bad-sealed",
+    reason: `"sealed" is not ${REQUEST_OVERHEAD} to ${MAX_SEALED_BYTES} bytes in unpadded base64url`,
+  };
+}
