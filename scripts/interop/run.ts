@@ -1,4 +1,4 @@
-// Holds src/ohttp against the Rust `ohttp` and `bhttp` crates, each side as client and as gateway.
+// Holds src/ohttp and the built CLI against the Rust `ohttp` and `bhttp` crates, each side as client and as gateway.
 import assert from "node:assert/strict";
 import {
   decodeKeyConfigs,
@@ -8,35 +8,16 @@ import {
 } from "../../src/ohttp/key-config.js";
 import { createOpener } from "../../src/ohttp/opener.js";
 import { createSealer } from "../../src/ohttp/sealer.js";
+import { check, FRAMINGS, JSON_TYPE, type Sealed, TARGET, toBytes, toText } from "./check.js";
+import { checkCommands } from "./commands.js";
 import { startPeer } from "./peer.js";
-
-interface Sealed {
-  sealed: string;
-  exchange: number;
-}
 
 /** Either side of each point where a length takes more bytes, an ordinary report and a very long one. */
 const REPORT_LENGTHS = [63, 64, 351, 16_383, 16_384, 400_000];
-const FRAMINGS = [false, true].flatMap((indeterminate) =>
-  [0, 100].map((padding) => ({ indeterminate, padding })),
-);
-const JSON_TYPE = ["content-type", "application/json"];
 
-const toText = (bytes: Uint8Array): string => Buffer.from(bytes).toString("base64url");
-const toBytes = (text: string): Uint8Array => Buffer.from(text, "base64url");
 const reportOf = (length: number): Uint8Array => Buffer.from(`{"a":"${"x".repeat(length - 8)}"}`);
 
 const peer = startPeer();
-
-async function check(name: string, body: () => Promise<void>): Promise<void> {
-  try {
-    await body();
-    console.log(`ok    ${name}`);
-  } catch (error) {
-    console.error(`FAIL  ${name}\n`, error);
-    process.exitCode = 1;
-  }
-}
 
 async function starAsClient(): Promise<void> {
   const { keys } = await peer.call<{ keys: string }>({ op: "keygen", keyIds: [200, 3] });
@@ -78,9 +59,8 @@ async function starAsGateway(): Promise<void> {
   const gatewayKeys = [await generateGatewayKey(0), await generateGatewayKey(255)];
   const keys = toText(encodeKeyConfigs(await Promise.all(gatewayKeys.map(keyConfigOf))));
   const open = await createOpener(gatewayKeys);
-  const target = { method: "POST", scheme: "https", authority: "gateway.example", path: "/report" };
   const sealWithPeer = (parts: object): Promise<Sealed> =>
-    peer.call({ op: "seal-request", keys, ...target, headers: [JSON_TYPE], ...parts });
+    peer.call({ op: "seal-request", keys, ...TARGET, headers: [JSON_TYPE], ...parts });
   const expectStatus = async (exchange: number, answer: Uint8Array, status: number): Promise<void> => {
     const opened = await peer.call({ op: "open-response", exchange, sealed: toText(answer) });
     assert.deepEqual(opened, { response: { status, headers: [], content: "", trailers: [] } });
@@ -116,6 +96,7 @@ async function starAsGateway(): Promise<void> {
 try {
   await starAsClient();
   await starAsGateway();
+  await checkCommands(peer);
 } finally {
   await peer.close();
 }

@@ -1,0 +1,43 @@
+// Servers for tests, real and mock, on loopback ports. Each ends with the test that started it.
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import { buffer } from "node:stream/consumers";
+import { onTestFinished } from "vitest";
+import { createSealer } from "../../src/ohttp/sealer.js";
+import { Workspace } from "../../src/testing/workspace.js";
+import { bytesOf, linesIn, postSealed, type RunningServer, startServer } from "./star.js";
+
+export async function serve(space: Workspace, command: string, port?: number): Promise<RunningServer> {
+  const server = await startServer(space.dir, command, port);
+  onTestFinished(async () => void (await server.stop("SIGKILL")));
+  return server;
+}
+
+export type MockHandler = (body: Buffer, response: ServerResponse, request: IncomingMessage) => unknown;
+
+/** Gives the mock's URL. */
+export async function mock(handle: MockHandler): Promise<string> {
+  const server = createServer(async (request, response) => handle(await buffer(request), response, request));
+  onTestFinished(() => server.close().closeAllConnections());
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+}
+
+/** A workspace with gateway keys, and `count` STARLite reports in reports.ndjson. */
+export async function withReports(count: number): Promise<{ space: Workspace; reports: string[] }> {
+  const space = new Workspace();
+  await space.ok(
+    `star ohttp keygen & star sample --count ${count} --support 5 --seed s | tee m.ndjson | star encode --lite --threshold 2 -o reports.ndjson; wait $!`,
+  );
+  return { space, reports: linesIn(space.read("reports.ndjson")) };
+}
+
+/** Seals any content to the workspace's gateway, posts it, and gives the status inside the answer. */
+export async function innerStatus(space: Workspace, url: string, content: string): Promise<number | string> {
+  const seal = await createSealer(readFileSync(space.path("gateway.pub")));
+  const { sealed, openResponse } = await seal(Buffer.from(content));
+  const answer = await openResponse(await bytesOf(await postSealed(url, sealed)));
+  return answer.kind === "response" ? answer.status : answer.reason;
+}

@@ -1,0 +1,132 @@
+import { appendFileSync, readFileSync, renameSync } from "node:fs";
+import { expect, test } from "vitest";
+import { innerStatus, mock, serve, withReports } from "../../scripts/interop/loopback.js";
+import { bytesOf, linesIn, postSealed } from "../../scripts/interop/star.js";
+import { Workspace } from "../testing/workspace.js";
+
+const NOISE = new Uint8Array(100).fill(7);
+
+test("a full round over HTTP, each party in a folder of its own, equals tally", async () => {
+  const space = new Workspace();
+  await space.ok("star keygen --dir keys --threshold 10; star ohttp keygen --dir gateway");
+  const [randomness, gateway] = await Promise.all([
+    serve(space, "randomness --dir keys --quota 40"),
+    serve(space, "gateway --dir gateway -o stored.ndjson"),
+  ]);
+  const relay = await serve(space, `relay --to ${gateway.url}`);
+  const refresh = async (): Promise<void> =>
+    space.write("star.json", await (await fetch(`${randomness.url}/star.json`)).text());
+  await refresh();
+  await space.ok(`cp gateway/gateway.pub .
+    star sample --count 300 --support 40 --aux-bytes 8 --seed s | tee m.ndjson | star encode --server ${randomness.url} > reports.ndjson`);
+  const submit = `star submit --relay ${relay.url} reports.ndjson`;
+  expect(await space.fails(submit)).toContain("epoch 0 as still open (reports.ndjson line 1)");
+  expect(space.read("stored.ndjson")).toBe("");
+  await space.ok("star rotate --dir keys");
+  await refresh();
+  await space.ok(submit);
+
+  for (const server of [randomness, relay, gateway]) expect(await server.stop()).toBe(0);
+  const results = await space.ok("star aggregate --strict --no-round stored.ndjson");
+  expect(results).not.toBe("");
+  expect(results).toBe(await space.ok("star tally m.ndjson"));
+});
+
+test("the gateway sees no client header, and the client no cookie or redirect", async () => {
+  const seen: object[] = [];
+  const gateway = await mock((body, response, { url, headers }) => {
+    const status = [429, 307][seen.push({ url, headers, body: new Uint8Array(body) }) - 1];
+    if (status === undefined) response.destroy();
+    else
+      response.writeHead(status, { "retry-after": "3", "set-cookie": "id=1", location: "/elsewhere" }).end();
+  });
+  const relay = await serve(new Workspace(), `relay --to ${gateway}/in`);
+  const names = ["user-agent", "cookie", "authorization", "forwarded", "x-forwarded-for", "via", "x-other"];
+  const marks = {
+    ...Object.fromEntries(names.map((name) => [name, "alice"])),
+    "content-type": "message/ohttp-req; a=alice",
+  };
+
+  const limited = await postSealed(`${relay.url}/?alice`, NOISE, marks);
+  expect([limited.status, ...["retry-after", "set-cookie"].map((name) => limited.headers.get(name))]).toEqual(
+    [429, "3", null],
+  );
+  const headers = {
+    "content-type": "message/ohttp-req",
+    "content-length": "100",
+    host: new URL(gateway).host,
+    connection: "keep-alive",
+  };
+  expect(seen).toEqual([{ url: "/in", headers, body: NOISE }]);
+
+  expect((await postSealed(relay.url, NOISE)).status).toBe(502);
+  expect((await postSealed(relay.url, NOISE)).status).toBe(502);
+  expect((await postSealed(relay.url, new Uint8Array())).status).toBe(400);
+  expect(seen).toHaveLength(3);
+});
+
+test("the gateway stores only valid reports, and reopens its file and keys on SIGHUP", async () => {
+  const { space, reports } = await withReports(2);
+  const gateway = await serve(space, "gateway -o stored");
+  const { url } = gateway;
+  const statuses = [];
+  for (const content of [reports[0], reports.join("\n"), '{"measurement":"private"}']) {
+    statuses.push(await innerStatus(space, url, content));
+  }
+  expect(statuses).toEqual([200, 400, 400]);
+  const unopened = await postSealed(url, NOISE);
+  expect([unopened.status, (await unopened.json()).type]).toEqual([
+    400,
+    expect.stringMatching(/#ohttp-key$/),
+  ]);
+  expect(await space.fails("star serve gateway --listen :0 -o stored")).toContain("another gateway");
+  expect(await space.fails(`star serve gateway --listen ${new URL(url).host} -o other`)).toContain("in use");
+  expect(await space.fails("star serve gateway --listen :0 -o gateway.key", 2)).toContain("a key file");
+
+  renameSync(space.path("stored"), space.path("stored.1"));
+  await space.ok("star ohttp keygen --rotate");
+  await gateway.signal("SIGHUP", "reloaded");
+  const keys = await fetch(`${url}/.well-known/ohttp-gateway`);
+  expect(keys.headers.get("content-type")).toBe("application/ohttp-keys");
+  expect(Buffer.from(await bytesOf(keys))).toEqual(readFileSync(space.path("gateway.pub")));
+  expect(await innerStatus(space, url, reports[1])).toBe(200);
+  expect([space.read("stored.1"), space.read("stored")]).toEqual(reports.map((report) => `${report}\n`));
+  expect(gateway.printed()).toBe(`{"listening":"${url}"}\nstar: reloaded\n`);
+});
+
+test("a gateway that is killed under load loses no acknowledged report, and none counts twice", async () => {
+  const { space, reports } = await withReports(900);
+  let gateway = await serve(space, "gateway -o stored");
+  const port = Number(new URL(gateway.url).port);
+  const relay = await serve(space, `relay --to ${gateway.url}`);
+  // The tap kills by the count of answers and not by the clock. It also loses some, so that stored reports are sent again.
+  let answers = 0;
+  let restarts = Promise.resolve();
+  async function restart(): Promise<void> {
+    await gateway.stop("SIGKILL");
+    appendFileSync(space.path("stored"), reports[0].slice(0, 99));
+    gateway = await serve(space, "gateway -o stored", port);
+  }
+  const tap = await mock(async (body, response) => {
+    const answer = await postSealed(relay.url, body);
+    const content = await bytesOf(answer);
+    if (answer.ok && ++answers % 300 === 100 && answers < 900) {
+      restarts = restarts.then(restart);
+      response.destroy();
+    } else response.writeHead(answer.status, { "content-type": "message/ohttp-res" }).end(content);
+  });
+
+  // Exit 0 means that every report was acknowledged, and an acknowledged report is never sent again.
+  await space.ok(
+    `star submit --relay ${tap} --concurrency 32 --retries 20 --reuse-connections reports.ndjson`,
+  );
+  await restarts;
+  expect(gateway.printed()).toContain("removed a torn last line");
+  await gateway.stop("SIGKILL");
+  expect(new Set(linesIn(space.read("stored")))).toEqual(new Set(reports));
+  const results = await space.ok("star aggregate --strict --no-round --summary summary stored");
+  expect(results).toBe(await space.ok("star tally --threshold 2 m.ndjson"));
+  const { revealed, duplicates } = JSON.parse(space.read("summary"));
+  expect(revealed).toBe(900);
+  expect(duplicates).toBeGreaterThanOrEqual(3);
+});

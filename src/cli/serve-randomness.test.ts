@@ -1,0 +1,98 @@
+import { spawnSync } from "node:child_process";
+import { expect, test } from "vitest";
+import { mock, serve } from "../../scripts/interop/loopback.js";
+import { linesIn } from "../../scripts/interop/star.js";
+import { Workspace } from "../testing/workspace.js";
+
+async function withRequest(): Promise<{ space: Workspace; request: string }> {
+  const space = new Workspace();
+  return {
+    space,
+    request: await space.ok("star keygen --collection web; echo 1 | star blind --state state"),
+  };
+}
+
+async function statusOf(url: string, body: string, headers: Record<string, string> = {}): Promise<number> {
+  const response = await fetch(`${url}/eval`, { method: "POST", body, headers });
+  await response.text();
+  return response.status;
+}
+
+test("counts by address, follows a rotation, and logs nothing of its clients", async () => {
+  const { space, request } = await withRequest();
+  const server = await serve(space, "randomness --quota 2 -q");
+  const { url } = server;
+  expect(await statusOf(url, "{")).toBe(400);
+  expect(await statusOf(url, request.replace(".web", ".app"))).toBe(409);
+  const racing = [1, 2, 3, 4].map((each) => statusOf(url, request, { "x-forwarded-for": `192.0.2.${each}` }));
+  expect((await Promise.all(racing)).sort()).toEqual([200, 200, 429, 429]);
+  expect(await space.fails(`echo 1 | star encode --server ${url}`)).toContain("rate-limited");
+  expect(await space.ok("cat star.quota/0/*")).not.toContain("127.0.0.1");
+
+  await space.ok("cp star.json old.json; star rotate");
+  expect(await statusOf(url, request)).toBe(410);
+  expect(await (await fetch(`${url}/star.json`)).text()).toBe(space.read("star.json"));
+  expect(await space.ok(`echo 1 | star encode --server ${url}/`)).toContain(".1.web");
+  expect((await fetch(`${url}/health`)).status).toBe(200);
+  space.write("star.json", space.read("old.json"));
+  for (const path of ["health", "star.json"]) expect((await fetch(`${url}/${path}`)).status).toBe(503);
+
+  expect(await server.stop()).toBe(0);
+  expect(server.printed()).toBe(`{"listening":"${url}"}\n`);
+});
+
+test("counts by token, reads the tokens again on SIGHUP, and never shows one", async () => {
+  const { space, request } = await withRequest();
+  space.write("tokens", "# staff\nSECRET-a\r\nSECRET-b\n");
+  space.write("token", "SECRET-a\n");
+  const server = await serve(space, "randomness --quota 1 --tokens tokens");
+  const encode = `echo 1 | star encode --server ${server.url}`;
+  const as = (token: string): Promise<number> =>
+    statusOf(server.url, request, { authorization: `Bearer ${token}` });
+  expect(linesIn(await space.ok(`${encode} --token-file token`))).toHaveLength(1);
+  expect([await as("SECRET-a"), await as("SECRET-b"), await as("SECRET-c")]).toEqual([429, 200, 401]);
+  expect(await space.fails(encode)).toContain("wants a token");
+
+  space.write("tokens", "SECRET-c\n");
+  await server.signal("SIGHUP", "reloaded");
+  space.write("tokens", "SECRET d\n");
+  await server.signal("SIGHUP", "tokens line 1 is not a bearer token");
+  expect(await as("SECRET-c")).toBe(200);
+  const revoked = await space.fails(`${encode} --token-file token`);
+  expect(revoked).toContain("does not accept the token");
+  const inUrl = await space.fails(`star encode --server ${server.url.replace("//", "//a:SECRET@")}`, 2);
+  expect(revoked + inUrl + server.printed() + (await space.ok("cat star.quota/0/*"))).not.toContain("SECRET");
+});
+
+test("encode trusts only its own star.json, retries what passes, and follows no redirect", async () => {
+  const space = new Workspace();
+  await space.ok("star keygen --collection web & star keygen --collection web --dir other; wait $!");
+  const { url } = await serve(space, "randomness --dir other");
+  expect(await space.fails(`echo 1 | star encode --server ${url}`)).toContain("proof");
+
+  const paths: (string | undefined)[] = [];
+  const moved = await mock((_body, response, request) =>
+    response.writeHead(paths.push(request.url) === 1 ? 503 : 307, { location: `${url}/eval` }).end(),
+  );
+  expect(await space.fails(`echo 1 | star encode --dir other --server ${moved}/base`)).toContain(
+    "status 307",
+  );
+  expect(paths).toEqual(["/base/eval", "/base/eval"]);
+});
+
+test.skipIf(spawnSync("openssl", ["version"]).status !== 0)(
+  "serves TLS, and the client checks it",
+  async () => {
+    const space = new Workspace();
+    await space.ok(`star keygen; openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
+    -addext subjectAltName=IP:127.0.0.1 -keyout tls.key -out tls.crt`);
+    const server = await serve(space, "randomness --tls-cert tls.crt --tls-key tls.key");
+    const encode = `star encode --server ${server.url} <<< 1`;
+    expect(server.url).toMatch(/^https:/);
+    expect(await space.fails(encode)).toContain("TLS failed");
+    await server.signal("SIGHUP", "reloaded");
+    expect(linesIn(await space.ok(`NODE_EXTRA_CA_CERTS=tls.crt ${encode}`))).toHaveLength(1);
+    const swapped = "star serve randomness --listen :0 --tls-cert tls.key --tls-key tls.crt";
+    expect(await space.fails(swapped)).toContain("cannot be used for TLS");
+  },
+);

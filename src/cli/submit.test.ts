@@ -1,0 +1,120 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { expect, test } from "vitest";
+import { mock, withReports } from "../../scripts/interop/loopback.js";
+import { linesIn } from "../../scripts/interop/star.js";
+import { readGatewayKeys } from "../ohttp/key-files.js";
+import { createOpener } from "../ohttp/opener.js";
+import { finished, type Workspace } from "../testing/workspace.js";
+
+interface Arrival {
+  readonly report: string;
+  readonly sealed: string;
+  readonly request: IncomingMessage;
+}
+
+/** Gives the status to seal, or answers by itself. */
+type Decide = (report: string, response: ServerResponse, count: number) => number | ServerResponse;
+
+/** A relay and a gateway in one, and the start of a command that submits to it. */
+async function receiver(space: Workspace, decide: Decide): Promise<{ submit: string; arrivals: Arrival[] }> {
+  const open = await createOpener(readGatewayKeys(space.dir));
+  const arrivals: Arrival[] = [];
+  const url = await mock(async (body, response, request) => {
+    const opened = await open(body);
+    if (opened.kind !== "report") throw new Error(opened.reason);
+    const report = Buffer.from(opened.report).toString();
+    const status = decide(report, response, arrivals.push({ report, sealed: body.toString("hex"), request }));
+    if (typeof status !== "number") return;
+    response.writeHead(200, { "content-type": "message/ohttp-res" }).end(await opened.sealResponse(status));
+  });
+  return { submit: `star submit --relay ${url}`, arrivals };
+}
+
+test("sends each report on a connection of its own, in random order, with no header to spare", async () => {
+  const { space, reports } = await withReports(30);
+  const { submit, arrivals } = await receiver(space, () => 200);
+  await space.ok(`${submit} --concurrency 1 reports.ndjson`);
+  const order = arrivals.map(({ report }) => report);
+  expect(order).not.toEqual(reports);
+  expect(order.sort()).toEqual(reports.toSorted());
+  expect(new Set(arrivals.map(({ request }) => request.socket)).size).toBe(30);
+  expect(Object.keys(arrivals[0].request.headers).sort()).toEqual([
+    "connection",
+    "content-length",
+    "content-type",
+    "host",
+  ]);
+});
+
+test("sends nothing if a line is bad, or an epoch is not shown as closed", async () => {
+  const { space } = await withReports(2);
+  const { submit, arrivals } = await receiver(space, () => 200);
+  await space.ok("star keygen --dir keys; echo 1 | star encode --dir keys -o open.ndjson");
+  expect(await space.fails(`${submit} reports.ndjson m.ndjson`)).toContain("m.ndjson line 1: not a report");
+  expect(
+    await space.fails(`${submit} --dir keys --gateway gateway.pub reports.ndjson open.ndjson`),
+  ).toContain("still open");
+  expect(await space.fails(`${submit} open.ndjson`)).toContain("star.json does not exist");
+  expect(arrivals).toEqual([]);
+  await space.ok(`${submit} --allow-open-epoch --skip-invalid open.ndjson m.ndjson`);
+  expect(arrivals.map(({ report }) => report)).toEqual(linesIn(space.read("open.ndjson")));
+});
+
+test("resends the same report, sealed anew, until the gateway itself acknowledges it", async () => {
+  const { space, reports } = await withReports(1);
+  const forged = { "content-type": "message/ohttp-res" };
+  const { submit, arrivals } = await receiver(space, (_report, response, count) => {
+    if (count === 1) return response.writeHead(429, { "retry-after": "0" }).end();
+    if (count === 2) return response.writeHead(200, forged).end(new Uint8Array(96));
+    return count === 3 ? 503 : 200;
+  });
+  await space.ok(`${submit} reports.ndjson`);
+  expect(arrivals.map(({ report }) => report)).toEqual(Array(4).fill(reports[0]));
+  expect(new Set(arrivals.map(({ sealed }) => sealed)).size).toBe(4);
+});
+
+test("names each undelivered line, and keeps those reports for another run", async () => {
+  const { space, reports } = await withReports(6);
+  const { submit, arrivals } = await receiver(space, (report, response) => {
+    if (report === reports[4]) return response.writeHead(307, { location: "/elsewhere" }).end();
+    return reports.slice(1, 3).includes(report) ? 400 : 200;
+  });
+  expect(linesIn(await space.fails(`${submit} --undelivered left reports.ndjson`)).slice(0, 3)).toEqual([
+    "star: not delivered: reports.ndjson lines 2-3: the gateway answered with status 400",
+    "star: not delivered: reports.ndjson line 5: the relay answered with status 307, a redirect, which is not followed",
+    expect.stringContaining("3 of 6 reports not delivered"),
+  ]);
+  expect(linesIn(space.read("left"))).toEqual([reports[1], reports[2], reports[4]]);
+  expect(arrivals).toHaveLength(6);
+});
+
+test.each<[string, number, Decide]>([
+  ["8 reports in a row had failed", 8, (_report, response) => response.destroy()],
+  [
+    "a long wait was asked for",
+    1,
+    (_report, response) => response.writeHead(503, { "retry-after": "3600" }).end(),
+  ],
+])("stops sending once %s", async (why, requests, decide) => {
+  const { space } = await withReports(20);
+  const { submit, arrivals } = await receiver(space, decide);
+  const errors = await space.fails(`${submit} --retries 0 --concurrency 1 --undelivered left reports.ndjson`);
+  expect(errors).toContain(`not sent, since ${why}`);
+  expect(arrivals).toHaveLength(requests);
+  expect(space.read("left")).toBe(space.read("reports.ndjson"));
+});
+
+test("Retry-After holds back every report, and an interrupt still accounts for them", async () => {
+  const { space, reports } = await withReports(5);
+  const { submit, arrivals } = await receiver(space, (_report, response, count) => {
+    if (count === 1) return 200;
+    // The client closes the connection once it has read the answer.
+    response.socket?.once("close", () => setTimeout(() => child.kill("SIGINT"), 300));
+    return response.writeHead(429, { "retry-after": "170" }).end();
+  });
+  const child = space.start(`exec ${submit} --retries 0 --concurrency 1 --undelivered left reports.ndjson`);
+  const { status, stderr } = await finished(child);
+  expect([status, arrivals.length]).toEqual([1, 2]);
+  expect(stderr).toContain("not sent, since the run was interrupted");
+  expect(linesIn(space.read("left"))).toEqual(reports.filter((report) => report !== arrivals[0].report));
+});

@@ -1,0 +1,112 @@
+import { once } from "node:events";
+import { connect, type Socket } from "node:net";
+import { text } from "node:stream/consumers";
+import { expect, onTestFinished, test } from "vitest";
+import { type Reply, reply } from "./message.js";
+import { Server, type ServerOptions } from "./server.js";
+
+type Answer = (body: Buffer) => Promise<Reply>;
+
+const echo: Answer = async (body) => reply(200, "text/plain", body);
+
+async function start(options: Partial<ServerOptions> = {}, answer: Answer = echo) {
+  const errors: unknown[] = [];
+  const post = { maxBytes: 10, mediaType: "text/plain", admit: () => answer };
+  const defaults = { host: "127.0.0.1", port: 0, tls: undefined, maxConnections: 8, timeoutMs: 60_000 };
+  const server = new Server(
+    { routes: { "/": { post } }, healthy: () => true, close() {} },
+    { ...defaults, onError: (error) => errors.push(error), ...options },
+  );
+  const port = Number(new URL(await server.listen()).port);
+  onTestFinished(() => server.drain());
+  async function send(request: string): Promise<Socket> {
+    const socket = connect(port, "127.0.0.1");
+    onTestFinished(() => void socket.destroy());
+    await once(socket, "connect");
+    socket.write(request);
+    return socket;
+  }
+  return { server, errors, send, ask: async (request: string) => text(await send(request)) };
+}
+
+const head = (line: string, ...fields: string[]): string =>
+  [`${line} HTTP/1.1`, "host: a", ...fields, "\r\n"].join("\r\n");
+const CLOSE = "connection: close";
+const TEXT = "content-type: text/plain";
+const posting = (length: number, ...fields: string[]): string =>
+  head("POST /", TEXT, `content-length: ${length}`, ...fields);
+
+/** An answer that waits to be let go. */
+function gate(): { answer: Answer; entered: Promise<unknown>; release(): void } {
+  const events = new EventTarget();
+  const released = once(events, "release");
+  return {
+    entered: once(events, "enter"),
+    release: () => events.dispatchEvent(new Event("release")),
+    async answer(body) {
+      events.dispatchEvent(new Event("enter"));
+      await released;
+      return echo(body);
+    },
+  };
+}
+
+test.each([
+  ["a body at the limit", `${posting(10, CLOSE)}0123456789`, 200],
+  ["the health route", head("GET /health?probe", CLOSE), 200],
+  ["an unknown route", head("GET /constructor", CLOSE), 404],
+  ["another method", head("GET /", CLOSE), 405],
+  ["another media type", head("POST /", "content-type: text/html", "content-length: 0", CLOSE), 415],
+  ["a long body that is only announced", posting(11), 413],
+  [
+    "a long chunked body that never ends",
+    `${head("POST /", TEXT, "transfer-encoding: chunked")}b\r\n01234567890`,
+    413,
+  ],
+  ["long headers", head("GET /health", `a: ${"b".repeat(9000)}`), 431],
+  ["what is not HTTP", "hello\r\n\r\n", 400],
+])("%s", async (_name, request, status) => {
+  const { ask, errors } = await start();
+  expect(await ask(request)).toMatch(new RegExp(`^HTTP/1.1 ${status} `));
+  expect(errors).toEqual([]);
+});
+
+test("a client that stalls before, in or after its headers is turned away", async () => {
+  const { ask, errors } = await start({ timeoutMs: 100 });
+  for (const answer of await Promise.all(["", "POST / HT", `${posting(10)}01`].map(ask))) {
+    expect(answer).toMatch(/^HTTP\/1.1 408 /);
+  }
+  expect(errors).toEqual([]);
+});
+
+test("connections and pipelined requests beyond the limit are refused", async () => {
+  const { answer, entered, release } = gate();
+  const { send, ask } = await start({ maxConnections: 1 }, answer);
+  const first = await send(`${posting(1)}a${posting(1, CLOSE)}b`);
+  await entered;
+  expect(await ask("")).toBe("");
+  release();
+  expect(await text(first)).toMatch(/^HTTP\/1.1 200 .*HTTP\/1.1 503 .*retry-after: 1/s);
+});
+
+test("the server's own failure is passed to the operator, and not shown to the client", async () => {
+  const failure = new Error("secret");
+  const { ask, errors } = await start({}, () => Promise.reject(failure));
+  const answer = await ask(posting(0, CLOSE));
+  expect(answer).toMatch(/^HTTP\/1.1 503 /);
+  expect(answer).not.toContain("secret");
+  expect(errors).toEqual([failure]);
+});
+
+test("draining answers the request under way, and drops a silent connection", async () => {
+  const { answer, entered, release } = gate();
+  const { server, send } = await start({}, answer);
+  const silent = await send("");
+  const busy = await send(`${posting(2)}ab`);
+  await entered;
+  const drained = server.drain();
+  expect(await text(silent)).toBe("");
+  release();
+  expect(await text(busy)).toMatch(/^HTTP\/1.1 200 .*connection: close.*ab$/s);
+  await drained;
+});
