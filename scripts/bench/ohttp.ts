@@ -1,0 +1,136 @@
+// The oblivious path: how fast the pipe stages are, and how many bytes one client puts on each hop.
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { type AddressInfo, connect, createServer } from "node:net";
+import { availableParallelism } from "node:os";
+import { join } from "node:path";
+import { grouped } from "../../src/text.js";
+import { linesIn, type RunningServer, star, startServer } from "../interop/star.js";
+
+const PAPER_CLIENT_BYTES = 1148;
+const AUX_BYTES = [0, 64, 256];
+
+const row = (...cells: (string | number)[]): string =>
+  `| ${cells.map((cell) => (typeof cell === "number" ? grouped(Math.round(cell)) : cell)).join(" | ")} |`;
+
+async function stages(dir: string, count: number): Promise<string[]> {
+  const lines = (name: string): string[] => linesIn(readFileSync(join(dir, name), "latin1"));
+  async function rates(command: string, check: () => void): Promise<string> {
+    const perSecond = [];
+    for (const jobs of [availableParallelism(), 1]) {
+      const start = performance.now();
+      await star(dir, `ohttp ${command} -j ${jobs}`);
+      perSecond.push(count / ((performance.now() - start) / 1000));
+      check();
+    }
+    return row(`\`star ohttp ${command.split(" ")[0]}\``, ...perSecond);
+  }
+
+  await star(dir, "ohttp keygen");
+  await star(dir, `sample --count ${count} --seed bench -o measurements`);
+  await star(dir, "encode --lite --threshold 100 measurements -o reports");
+  const reports = lines("reports").sort();
+  return [
+    `Reports a second, over ${grouped(count)} reports from file to file, start-up included:`,
+    "",
+    row("stage", `all cores (${availableParallelism()})`, "one core"),
+    row("---", "---:", "---:"),
+    await rates("seal reports -o sealed", () => assert.equal(new Set(lines("sealed")).size, count)),
+    await rates("relay --strict sealed -o mixed", () => assert.equal(lines("mixed").length, count)),
+    await rates("open --strict mixed -o opened", () => assert.deepEqual(lines("opened").sort(), reports)),
+  ];
+}
+
+interface Tap {
+  readonly url: string;
+  /** The request and the response that went through. */
+  messages(): Buffer[];
+  close(): void;
+}
+
+/** Stands in front of a server, and keeps the bytes of each direction. */
+async function tap(target: RunningServer): Promise<Tap> {
+  const pieces: Buffer[][] = [[], []];
+  const server = createServer((near) => {
+    const far = connect(Number(new URL(target.url).port), "127.0.0.1");
+    for (const [direction, socket] of [near, far].entries()) {
+      socket.on("data", (piece) => pieces[direction].push(piece)).on("error", () => {});
+    }
+    near.pipe(far).pipe(near);
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  return {
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    messages: () => pieces.map((direction) => Buffer.concat(direction)),
+    close: () => server.close(),
+  };
+}
+
+/** Takes one measurement through all three servers. Gives its report, and each hop's request and response. */
+async function oneClient(dir: string, auxBytes: number): Promise<{ report: string; messages: Buffer[] }> {
+  const servers: RunningServer[] = [];
+  const taps: Tap[] = [];
+  async function tapped(command: string): Promise<Tap> {
+    servers.push(await startServer(dir, command));
+    taps.push(await tap(servers[servers.length - 1]));
+    return taps[taps.length - 1];
+  }
+  try {
+    await star(dir, `keygen --force --aux-bytes ${auxBytes}`);
+    await star(dir, `sample --count 1 --aux-bytes ${auxBytes} -o one`);
+    const randomness = await tapped("randomness");
+    const gateway = await tapped(`gateway -o stored-${auxBytes}`);
+    const relay = await tapped(`relay --to ${gateway.url}`);
+    await star(dir, `encode --server ${randomness.url} one -o report`);
+    await star(dir, "rotate");
+    await star(dir, `submit --retries 0 --relay ${relay.url} report`);
+    const report = readFileSync(join(dir, "report"), "utf8");
+    assert.equal(readFileSync(join(dir, `stored-${auxBytes}`), "utf8"), report);
+    return {
+      report: report.trim(),
+      messages: [randomness, relay, gateway].flatMap((each) => each.messages()),
+    };
+  } finally {
+    await Promise.all(servers.map((server) => server.stop()));
+    for (const each of taps) each.close();
+  }
+}
+
+/** The bodies' bytes, and in brackets all the bytes. */
+function sizes(messages: readonly Buffer[]): string {
+  const all = messages.reduce((sum, message) => sum + message.length, 0);
+  const heads = messages.reduce((sum, message) => sum + message.indexOf("\r\n\r\n") + 4, 0);
+  return `${grouped(all - heads)} (${grouped(all)})`;
+}
+
+async function hops(dir: string): Promise<string[]> {
+  const clients: Awaited<ReturnType<typeof oneClient>>[] = [];
+  for (const auxBytes of AUX_BYTES) clients.push(await oneClient(dir, auxBytes));
+  const hop = (name: string, ...indices: number[]): string =>
+    row(name, ...clients.map(({ messages }) => sizes(indices.map((index) => messages[index]))));
+  return [
+    `Bytes for one client with one 256-bit measurement: bodies, and in brackets with HTTP/1.1 headers, without TLS. The paper counts ${grouped(PAPER_CLIENT_BYTES)} for a client.`,
+    "",
+    row("hop", ...AUX_BYTES.map((bytes) => `\`--aux-bytes ${bytes}\``)),
+    row("---", ...AUX_BYTES.map(() => "---:")),
+    hop("client to randomness server", 0),
+    hop("randomness server to client", 1),
+    hop("client to relay", 2),
+    hop("relay to gateway", 4),
+    hop("gateway to relay", 5),
+    hop("relay to client", 3),
+    row("the report, unsealed", ...clients.map(({ report }) => report.length)),
+    hop("**sent by the client**", 0, 2),
+    hop("**sent and received by the client**", 0, 1, 2, 3),
+  ];
+}
+
+export async function benchOhttp(options: { dir: string; full: boolean }): Promise<string> {
+  const dir = mkdtempSync(join(options.dir, "ohttp-"));
+  try {
+    return [...(await stages(dir, options.full ? 100_000 : 10_000)), "", ...(await hops(dir)), ""].join("\n");
+  } finally {
+    rmSync(dir, { recursive: true });
+  }
+}
