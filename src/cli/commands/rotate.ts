@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { StarError } from "../../errors.js";
 import { rotateKeys } from "../../randomness/key-store.js";
 import { removeCounts } from "../../randomness/quota-files.js";
 import { adviseOnThreshold, note, warn } from "../messages.js";
@@ -26,7 +27,11 @@ async function run({ layers, ...flags }: Flags): Promise<void> {
     force: flags.force,
     changes,
   });
-  await removeCounts(flags.dir, keys.epoch);
+  // The rotation is done. Failing now would invite a second one, and the old counts no longer apply.
+  await removeCounts(flags.dir, keys.epoch).catch((error: unknown) => {
+    if (!(error instanceof StarError)) throw error;
+    warn(`${error.message}; star rotate --to ${keys.epoch} removes the old quota counts`);
+  });
   if (repaired) warn(`finished a half-done rotation: star.json follows star.key again, at epoch ${from}`);
   if (unapplied)
     warn(
