@@ -1,0 +1,233 @@
+"""Aggregates STAR reports on Spark, with the rows and the summary of a single `star aggregate`.
+
+Python only routes lines and merges results, all as bytes. `star` alone judges what a line is worth.
+The job is one file, so that spark-submit needs nothing beside it.
+"""
+
+from __future__ import annotations
+
+import argparse
+import base64
+import contextlib
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import zlib
+from collections import Counter
+from pathlib import Path
+from typing import Iterable, Iterator
+
+from pyspark import RDD, StorageLevel
+from pyspark.sql import SparkSession
+from pyspark.sql.functions import col, substring
+
+MAX_LINE_BYTES = 1 << 20
+MAX_LISTED = 1000
+COUNTS = ("revealed", "hidden", "duplicates", "rejected", "unrecoverable")
+
+# star tells gzip, UTF-16 and pretty-printed JSON from the start of its input. This blank line is longer
+# than all it looks at, so no stranger's line can decide how a partition is read.
+BLANK_START = b" " * (1 << 19) + b"\n"
+
+# The closing quote is optional so that a string without one is scanned only once.
+TOKEN = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"?|[][{}]', re.DOTALL)
+STRING_VALUE = re.compile(rb'\s*:\s*("[^"\\]*(?:\\.[^"\\]*)*")')
+ROW_MIDDLE = re.compile(rb',"count":(\d+)(?:,"rest":\d+)?(,"epoch":\d+,"round":"([^"]*)")')
+
+
+def outer_strings(line: bytes) -> Iterator[re.Match]:
+    """The strings directly inside a JSON object. json.loads refuses nesting and numbers that star accepts."""
+    depth = 0
+    for token in TOKEN.finditer(line):
+        if token[0] in (b"{", b"["):
+            depth += 1
+        elif token[0] in (b"}", b"]"):
+            depth -= 1
+        elif depth == 1:
+            yield token
+
+
+def tag_of(line: bytes) -> str:
+    """The tag, if the line is a valid report. For any other line: anything, or a ValueError."""
+    if b"\\" not in line and line.count(b'"tag"') == 1:
+        ends = [line.index(b'"tag"') + len(b'"tag"')]
+    else:
+        ends = [name.end() for name in outer_strings(line) if json.loads(name[0].decode()) == "tag"]
+    # Of duplicate names the last wins.
+    for end in reversed(ends):
+        if value := STRING_VALUE.match(line, end):
+            return json.loads(value[1].decode())
+    raise ValueError("no tag")
+
+
+def partition_of(line: bytes, partitions: int) -> int:
+    """Partitions are ranges of tags, so their order breaks ties between rows as the unprinted tag would."""
+    try:
+        position = int.from_bytes(base64.urlsafe_b64decode(tag_of(line)[:8])[:4], "big")
+    except ValueError:
+        # Any partition will count a bad line.
+        position = zlib.crc32(line)
+    return position * partitions >> 32
+
+
+def sortable(row: bytes, place: tuple[int, int], show_round: bool) -> tuple[tuple, bytes]:
+    """A row under its sort key. It is never decoded, which keeps large integers and UTF-8 byte order."""
+    middle = next(filter(None, (ROW_MIDDLE.match(row, name.start() - 1) for name in outer_strings(row))))
+    key = (-int(middle[1]), row[len(b'{"measurement":') : middle.start()], middle[3], place)
+    return key, row if show_round else row[: middle.start(2)] + row[middle.end(2) :]
+
+
+def has_no_report(summary: dict) -> bool:
+    return summary["lines"] > 0 and not summary["rounds"]
+
+
+def run_star(command: list[str], show_round: bool, index: int, lines: Iterable[bytes]) -> Iterator[tuple]:
+    """Yields (None, the partition's summary), and then (sort key, row) for each row."""
+    with tempfile.TemporaryDirectory(prefix="star-spark-") as folder:
+        rows, account, errors = (Path(folder, name) for name in ("rows", "summary", "errors"))
+        # With files for both outputs, star never waits for this process, which is busy feeding it.
+        with rows.open("wb") as stdout, errors.open("wb") as stderr:
+            arguments = [*command, f"--summary={account}", f"--dir={folder}"]
+            star = subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=stdout, stderr=stderr)
+        fed = False
+        try:
+            with contextlib.suppress(BrokenPipeError), star.stdin as stdin:
+                stdin.write(BLANK_START)
+                for line in lines:
+                    stdin.write(line + b"\n")
+                stdin.flush()
+                fed = True
+            status = star.wait()
+        finally:
+            star.terminate()
+            star.wait()
+
+        summary = json.loads(account.read_bytes()) if account.exists() else None
+        # A partition may hold only bad lines, which is an error for star but not for the job.
+        if not fed or summary is None or status != int(has_no_report(summary)):
+            complaint = errors.read_text(errors="replace").strip()
+            raise RuntimeError(f"star aggregate failed with status {status}: {complaint}")
+        yield None, summary
+        with rows.open("rb") as results:
+            for number, row in enumerate(results):
+                yield sortable(row[:-1], (index, number), show_round)
+
+
+def add_up(accounts: list[dict], names: Iterable[str]) -> dict:
+    return {name: sum(account[name] for account in accounts) for name in names}
+
+
+def merge_summaries(summaries: list[dict]) -> dict:
+    """Follows `summarize` in src/aggregator/ledger.ts, member for member."""
+    if any(summary["version"] != 1 for summary in summaries):
+        raise RuntimeError("this job is older than the star on the executors; use the one that came with it")
+    reasons, rounds = Counter(), Counter()
+    for summary in summaries:
+        reasons.update(summary["reasons"])
+        rounds.update({each["round"]: each["reports"] for each in summary["rounds"]})
+    shut = [group for summary in summaries for group in summary["unrecoverableGroups"]]
+    shut.sort(key=lambda group: (-group["reports"], group["round"], group["tag"], str(group.get("depth"))))
+    layers = [layer for summary in summaries for layer in summary["innerLayers"]]
+    return {
+        "version": 1,
+        **add_up(summaries, ("lines", *COUNTS, "values")),
+        "largestHidden": max(summary["largestHidden"] for summary in summaries),
+        "reasons": dict(sorted(reasons.items())),
+        "rounds": [{"round": label, "reports": rounds[label]} for label in sorted(rounds)[:MAX_LISTED]],
+        "unrecoverableGroups": shut[:MAX_LISTED],
+        "innerLayers": [
+            {"depth": depth, **add_up([layer for layer in layers if layer["depth"] == depth], COUNTS)}
+            for depth in sorted({layer["depth"] for layer in layers})
+        ],
+    }
+
+
+def read_lines(spark: SparkSession, paths: list[str]) -> RDD:
+    # Without lineSep a lone CR would end a line, and without the cast invalid UTF-8 would be replaced.
+    text = spark.read.text(paths, lineSep="\n", recursiveFileLookup=True)
+    # One byte over the limit is enough for star to reject the line.
+    return text.select(substring(col("value").cast("binary"), 1, MAX_LINE_BYTES + 1)).rdd.map(
+        lambda row: bytes(row[0])
+    )
+
+
+def star_command(options: argparse.Namespace, jobs: str) -> list[str]:
+    """Rows always carry their round, since they are sorted by it; `sortable` takes it out if asked to."""
+    values = {"--jobs": jobs, "--threshold": options.threshold, "--memory": options.memory}
+    switches = {"--quiet": True, "--no-aux": options.no_aux, "--per-report": options.per_report}
+    return [
+        options.star,
+        "aggregate",
+        *(f"{flag}={value}" for flag, value in values.items() if value is not None),
+        *(flag for flag, given in switches.items() if given),
+    ]
+
+
+def aggregate(spark: SparkSession, options: argparse.Namespace) -> dict:
+    context = spark.sparkContext
+    # PySpark has no public way to test for a path or to write one file on the cluster's file system.
+    output = context._jvm.org.apache.hadoop.fs.Path(options.output)
+    files = output.getFileSystem(context._jsc.hadoopConfiguration())
+    if files.exists(output):
+        sys.exit(f"star: error: {options.output} already exists\nstar: hint: name a new folder")
+
+    lines = read_lines(spark, options.reports)
+    partitions = options.partitions or max(lines.getNumPartitions(), context.defaultParallelism)
+    command = star_command(options, context.getConf().get("spark.task.cpus", "1"))
+    results = (
+        lines.keyBy(lambda line: partition_of(line, partitions))
+        .partitionBy(partitions, int)
+        .values()
+        .mapPartitionsWithIndex(lambda index, part: run_star(command, not options.no_round, index, part))
+        # The summary and the sort each read this, and star should run only once.
+        .persist(StorageLevel.DISK_ONLY)
+    )
+    summary = merge_summaries(results.filter(lambda pair: pair[0] is None).values().collect())
+    if not has_no_report(summary):
+        rows = results.filter(lambda pair: pair[0] is not None).sortByKey(numPartitions=partitions)
+        rows.values().saveAsTextFile(f"{options.output}/rows")
+
+    # Last, so that a summary means that the rows are whole.
+    stream = files.create(output.suffix("/summary.json"))
+    stream.write(json.dumps(summary, separators=(",", ":")).encode() + b"\n")
+    stream.close()
+    return summary
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0], allow_abbrev=False)
+    add = parser.add_argument
+    add("reports", nargs="+", metavar="PATH", help="report files, folders or globs; gzip files end in .gz")
+    add("-o", "--output", required=True, metavar="DIR", help="a new folder, for rows/ and summary.json")
+    add("--partitions", type=positive, metavar="N", help="default: one for each input split or core")
+    add("--star", default="star", metavar="FILE", help="the executable on the executors (default: star)")
+    add("--threshold", type=positive, metavar="N", help="as for star aggregate")
+    add("--memory", metavar="SIZE", help="as for star aggregate, for each task")
+    for switch in ("--no-aux", "--no-round", "--per-report", "--strict"):
+        add(switch, action="store_true", help="as for star aggregate")
+    return parser.parse_args()
+
+
+def main() -> None:
+    options = parse_options()
+    with SparkSession.builder.appName("star aggregate").getOrCreate() as spark:
+        summary = aggregate(spark, options)
+    counts = ", ".join(f"{summary[name]:,} {name}" for name in COUNTS)
+    print(f"star: {summary['lines']:,} lines: {counts}", file=sys.stderr)
+    if has_no_report(summary):
+        sys.exit("star: error: the input has no valid report\nstar: hint: see the reasons in summary.json")
+    layers = [summary, *summary["innerLayers"]]
+    if options.strict and any(layer["rejected"] + layer["unrecoverable"] for layer in layers):
+        sys.exit(3)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+// Holds the Spark job to a single `star aggregate`, byte for byte.
+
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Summary } from "../../src/results/summary.js";
+import { fileOf, MISLEADING_LINES, STAR, THRESHOLD, writeInputs } from "./inputs.js";
+import {
+  executorsOfStar,
+  installSpark,
+  ONE_PROCESS,
+  type Submission,
+  submit,
+  TWO_EXECUTORS,
+} from "./local-spark.js";
+
+installSpark();
+const dir = mkdtempSync(join(tmpdir(), "star-spark-check-"));
+process.on("exit", () => rmSync(dir, { recursive: true, force: true }));
+
+function rowsIn(output: string): string {
+  const folder = join(output, "rows");
+  const parts = existsSync(folder) ? readdirSync(folder).filter((name) => name.startsWith("part-")) : [];
+  return parts
+    .sort()
+    .map((name) => readFileSync(join(folder, name), "latin1"))
+    .join("");
+}
+
+/** Runs both with the same arguments, and expects the same status, rows and summary. */
+function compare(name: string, master: string, args: readonly string[]): [Submission, Summary] {
+  const output = join(dir, name);
+  const account = `${output}.json`;
+  const single = spawnSync(process.execPath, [STAR, "aggregate", "--summary", account, ...args], {
+    cwd: dir,
+    encoding: "latin1",
+    maxBuffer: 1 << 26,
+  });
+  const spark = submit(dir, master, ["--star", STAR, "--partitions", "4", "--output", output, ...args]);
+  const log = spark.stdout + spark.stderr;
+  assert.equal(spark.status, single.status, log);
+  assert.ok(existsSync(join(output, "summary.json")), log);
+  assert.deepEqual(rowsIn(output).split("\n"), single.stdout.split("\n"));
+  assert.equal(readFileSync(join(output, "summary.json"), "utf8"), readFileSync(account, "utf8"));
+  const summary: Summary = JSON.parse(readFileSync(account, "utf8"));
+  console.log(
+    `ok: ${name}: ${summary.lines} lines give the same ${summary.values} values, summary and status ${single.status}`,
+  );
+  return [spark, summary];
+}
+
+const inputs = writeInputs(dir);
+
+const [cluster, summary] = compare("two executors", TWO_EXECUTORS, [`--threshold=${THRESHOLD}`, ...inputs]);
+for (const member of ["revealed", "hidden", "duplicates", "rejected", "unrecoverable"] as const)
+  assert.ok(summary[member] > 0, `the input has no ${member} line`);
+assert.equal(summary.innerLayers.length, 2);
+assert.deepEqual(executorsOfStar(cluster), ["0@127.0.0.1", "1@127.0.0.1"]);
+console.log("ok: both executor processes ran star");
+
+compare("result flags", ONE_PROCESS, ["--no-aux", "--no-round", "--per-report", "--strict", ...inputs]);
+
+const junk = join(dir, "junk.ndjson");
+writeFileSync(junk, fileOf(MISLEADING_LINES));
+compare("only bad lines", ONE_PROCESS, [junk]);
+
+const failed = submit(dir, ONE_PROCESS, ["--star", STAR, "--memory", "lots", "--output", "failed", junk]);
+assert.notEqual(failed.status, 0);
+assert.match(failed.stdout + failed.stderr, /star aggregate failed with status 2: star: error: /);
+assert.ok(!existsSync(join(dir, "failed")));
+console.log("ok: a failing star fails the job, which writes nothing");
