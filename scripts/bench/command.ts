@@ -1,0 +1,89 @@
+// Runs and times whole processes.
+
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { closeSync, existsSync, openSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import ts from "typescript";
+import type { Options } from "./options.js";
+
+export const STAR = fileURLToPath(new URL("../../bin/star.js", import.meta.url));
+
+export type Arguments = readonly (string | number)[];
+
+export interface Streams {
+  /** A file that `cat` feeds to the command through a pipe. */
+  readonly pipeFrom?: string;
+  /** A file for standard output. */
+  readonly output?: string;
+  readonly env?: Readonly<Record<string, string>>;
+}
+
+export interface Run {
+  readonly seconds: number;
+  /** Peak resident bytes of the command itself, with all its threads. */
+  readonly peak: number;
+  /** The same for the `star` process that it started, or 0. */
+  readonly childPeak: number;
+}
+
+/** Returns the wall time in seconds, from before the process starts until it has ended. */
+export async function timeProcess(
+  command: Arguments,
+  { pipeFrom, output, env }: Streams = {},
+): Promise<number> {
+  // Node's own "pipe" is a socket, which has other buffers than the pipe that a shell makes.
+  const feeder = pipeFrom === undefined ? [] : ["sh", "-c", 'cat "$0" | "$@"', pipeFrom];
+  const [program, ...args] = [...feeder, ...command].map(String);
+  const stdout = output === undefined ? "ignore" : openSync(output, "w");
+  try {
+    const start = performance.now();
+    const child = spawn(program, args, {
+      stdio: ["ignore", stdout, "pipe"],
+      env: { ...process.env, ...env },
+    });
+    let errors = "";
+    child.stderr?.on("data", (text) => {
+      errors += text;
+    });
+    const [status, signal] = await once(child, "close");
+    if (status !== 0) throw new Error(`${command.join(" ")} ended with ${signal ?? status}\n${errors}`);
+    return (performance.now() - start) / 1000;
+  } finally {
+    if (stdout !== "ignore") closeSync(stdout);
+  }
+}
+
+/** Compiles a file of probes/ ahead of its use, so that no TypeScript loader is measured along with it. */
+function probe({ dir }: Options, name: string): string {
+  const path = join(dir, `${name}.mjs`);
+  if (existsSync(path)) return path;
+  const source = readFileSync(new URL(`probes/${name}.ts`, import.meta.url), "utf8");
+  writeFileSync(path, ts.transpile(source, { module: ts.ModuleKind.ESNext, target: ts.ScriptTarget.ESNext }));
+  return path;
+}
+
+export function parseFloor(options: Options, file: string): Promise<number> {
+  return timeProcess([process.execPath, probe(options, "parse-floor"), file]);
+}
+
+/** Runs the built CLI. Without a `--dir` it sees no key files. */
+export async function star(options: Options, args: Arguments, streams: Streams = {}): Promise<Run> {
+  const log = join(options.dir, "peaks.log");
+  writeFileSync(log, "");
+  const hook = `--import=${pathToFileURL(probe(options, "peak-memory"))}`;
+  const env = {
+    STAR_DIR: options.dir,
+    BENCH_PEAK_LOG: log,
+    NODE_OPTIONS: `${process.env.NODE_OPTIONS ?? ""} ${hook}`,
+  };
+  const seconds = await timeProcess([process.execPath, STAR, ...args], { ...streams, env });
+  const peaks = readFileSync(log, "utf8")
+    .trim()
+    .split("\n")
+    .map((line) => line.split(" "));
+  const own = peaks.find(([name]) => name === args[0]);
+  if (own === undefined) throw new Error(`star ${args[0]} did not report its peak memory`);
+  return { seconds, peak: Number(own[1]), childPeak: Number(peaks.find((each) => each !== own)?.[1] ?? 0) };
+}

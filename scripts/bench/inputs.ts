@@ -1,0 +1,125 @@
+// Generated inputs. Each is made once, under a name that holds all that it depends on.
+
+import { createReadStream, createWriteStream, existsSync, renameSync, rmSync } from "node:fs";
+import { basename, join } from "node:path";
+import { createInterface } from "node:readline";
+import { pipeline } from "node:stream/promises";
+import type { FieldName } from "../../src/field/fields.js";
+import { type Arguments, star } from "./command.js";
+import { type Options, scaled } from "./options.js";
+
+export interface Round {
+  readonly threshold: number;
+  readonly field?: FieldName;
+  readonly auxBytes?: number;
+  readonly layers?: number;
+}
+
+/** A file of measurements, and the round to report them in. */
+export interface Workload extends Round {
+  readonly measurements: string;
+  readonly count: number;
+}
+
+export const MILLION = 1_000_000;
+
+export const LITE_NOTE =
+  "The reports are made beforehand with STARLite; the aggregator does the same work for them as for STAR's.";
+
+export async function cached(
+  { data }: Options,
+  name: string,
+  make: (path: string) => Promise<unknown>,
+): Promise<string> {
+  const path = join(data, `${name}.ndjson`);
+  if (existsSync(path)) return path;
+  console.error(`  making ${name}`);
+  const partial = `${path}.${process.pid}.partial`;
+  try {
+    await make(partial);
+    renameSync(partial, path);
+  } finally {
+    rmSync(partial, { force: true });
+  }
+  return path;
+}
+
+export function cachedLines(
+  options: Options,
+  name: string,
+  lines: () => Iterable<string> | AsyncIterable<string>,
+): Promise<string> {
+  async function* blocks(): AsyncGenerator<string> {
+    let block = "";
+    for await (const line of lines()) {
+      block += `${line}\n`;
+      if (block.length < 1 << 16) continue;
+      yield block;
+      block = "";
+    }
+    yield block;
+  }
+  return cached(options, name, (path) => pipeline(blocks(), createWriteStream(path)));
+}
+
+export function linesIn(path: string): AsyncIterable<string> {
+  return createInterface({ input: createReadStream(path) });
+}
+
+/** The paper's workload. With one seed, a smaller sample is the start of a larger one. */
+export async function zipf(
+  options: Options,
+  count: number,
+  round: Round,
+  support = 10_000,
+): Promise<Workload> {
+  const { auxBytes = 0 } = round;
+  const args = ["sample", "--count", count, "--support", support, "--aux-bytes", auxBytes, "--seed", "bench"];
+  const name = `zipf${support}-${count}-aux${auxBytes}`;
+  return {
+    ...round,
+    count,
+    measurements: await cached(options, name, (output) => star(options, args, { output })),
+  };
+}
+
+/** A million measurements at threshold 1000 unless `round` says otherwise, both under `--scale`. */
+export function headline(options: Options, round: Partial<Round> = {}, count = MILLION): Promise<Workload> {
+  return zipf(options, scaled(options, count), {
+    ...round,
+    threshold: scaled(options, round.threshold ?? 1000),
+  });
+}
+
+export function roundFlags({ threshold, field = "f129", auxBytes = 0, layers }: Round): Arguments {
+  const nesting = layers === undefined ? [] : ["--layers", layers];
+  return ["--threshold", threshold, "--field", field, "--aux-bytes", auxBytes, ...nesting];
+}
+
+export function nameOf({ measurements, threshold, field = "f129" }: Workload): string {
+  return `${basename(measurements, ".ndjson")}-${field}-k${threshold}`;
+}
+
+export function liteEncoding(workload: Workload): Arguments {
+  return ["encode", "--lite", "--collection", "bench", ...roundFlags(workload), workload.measurements];
+}
+
+export function reportsOf(options: Options, workload: Workload): Promise<string> {
+  return cached(options, `${nameOf(workload)}-reports`, (output) =>
+    star(options, liteEncoding(workload), { output }),
+  );
+}
+
+/** The rows that `star tally` gives. They are made afresh in each section, by the build under test. */
+export function tallyOf(options: Options, workload: Workload): Promise<string> {
+  return cached({ ...options, data: options.dir }, `${nameOf(workload)}-tally`, (output) =>
+    star(options, ["tally", ...roundFlags(workload), workload.measurements], { output }),
+  );
+}
+
+/** Makes a folder of real keys for the round, in place of any earlier one. */
+export async function keysFor(options: Options, round: Round): Promise<string> {
+  const keys = join(options.dir, "keys");
+  await star(options, ["keygen", "--force", "--dir", keys, "--collection", "bench", ...roundFlags(round)]);
+  return keys;
+}

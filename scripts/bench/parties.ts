@@ -1,0 +1,40 @@
+// A client and a randomness server inside this process, for steps too short to time as commands.
+
+import { readFileSync } from "node:fs";
+import { makeQuery, type Query } from "../../dist/client/query.js";
+import { type StarSetup, starSetup } from "../../dist/client/setup.js";
+import { readPublished, secretPath } from "../../dist/key-folder.js";
+import type { RandomnessAnswer, RandomnessRequest } from "../../dist/protocol/messages.js";
+import { keyPair, parseKeys } from "../../dist/randomness/keys.js";
+import { evaluate } from "../../dist/randomness/tasks.js";
+import { keysFor, type Round } from "./inputs.js";
+import type { Options } from "./options.js";
+
+export interface Parties {
+  /** The folder of the key files. */
+  readonly keys: string;
+  readonly setup: StarSetup;
+  ask(measurements: readonly string[]): Query;
+  requestOf(query: Query): RandomnessRequest;
+  answer(query: Query): RandomnessAnswer;
+}
+
+export async function partiesFor(options: Options, parameters: Round): Promise<Parties> {
+  const keys = await keysFor(options, parameters);
+  const setup = starSetup(readPublished(keys));
+  const { round } = setup;
+  const { seeds } = parseKeys(readFileSync(secretPath(keys), "utf8"), secretPath(keys));
+  const { secretKey } = keyPair(seeds[round.epoch]);
+  const requestOf = ({ blinded, id }: Query): RandomnessRequest => ({ round: round.label, blinded, id });
+  return {
+    keys,
+    setup,
+    requestOf,
+    ask: (measurements) => makeQuery({ round, measurements, seed: undefined, index: 0 }),
+    answer(query) {
+      const response = evaluate({ request: requestOf(query), secretKey, seed: undefined });
+      if ("error" in response) throw new Error(`the server refused a request: ${response.message}`);
+      return response;
+    },
+  };
+}
