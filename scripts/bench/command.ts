@@ -47,7 +47,9 @@ export async function timeProcess(
     child.stderr?.on("data", (text) => {
       errors += text;
     });
-    const [status, signal] = await once(child, "close");
+    const stop = (): boolean => child.kill();
+    process.on("exit", stop);
+    const [status, signal] = await once(child, "close").finally(() => process.off("exit", stop));
     if (status !== 0) throw new Error(`${command.join(" ")} ended with ${signal ?? status}\n${errors}`);
     return (performance.now() - start) / 1000;
   } finally {
