@@ -14,7 +14,9 @@ import { grid } from "./sections/grid.js";
 import { hostile } from "./sections/hostile.js";
 import { layers } from "./sections/layers.js";
 import { memory } from "./sections/memory.js";
+import { benchOhttp } from "./sections/ohttp.js";
 import { peer } from "./sections/peer.js";
+import { benchServers } from "./sections/servers.js";
 import { startup } from "./sections/startup.js";
 import { targets } from "./sections/targets.js";
 
@@ -35,6 +37,8 @@ const SECTIONS: Readonly<Record<string, Entry>> = {
   hostile: { title: "Bad shares", run: hostile, needs: "full" },
   memory: { title: "Memory", run: memory, needs: "full" },
   layers: { title: "Layers", run: layers, needs: "full" },
+  ohttp: { title: "Oblivious HTTP", run: benchOhttp, needs: "full" },
+  servers: { title: "Servers", run: benchServers, needs: "full" },
   peer: { title: "Against sta-rs", run: peer, needs: "peer" },
 };
 

@@ -7,9 +7,16 @@ import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
+import {
+  bytesOf,
+  linesIn,
+  postSealed,
+  type RunningServer,
+  star,
+  startServer,
+} from "../../src/testing/servers.js";
 import { check, FRAMINGS, JSON_TYPE, type Sealed, TARGET, toBytes, toText } from "./check.js";
 import type { Peer } from "./peer.js";
-import { bytesOf, linesIn, postSealed, type RunningServer, star, startServer } from "./star.js";
 
 interface Round {
   readonly peer: Peer;

@@ -1,9 +1,9 @@
 import { readFileSync, statSync } from "node:fs";
 import { expect, test } from "vitest";
-import { withReports } from "../../scripts/interop/loopback.js";
-import { linesIn } from "../../scripts/interop/star.js";
 import { formatSealed } from "../ohttp/lines.js";
 import { createSealer } from "../ohttp/sealer.js";
+import { withReports } from "../testing/loopback.js";
+import { linesIn } from "../testing/servers.js";
 import { parseLines, toLines, Workspace } from "../testing/workspace.js";
 
 test("a full round through the pipe stages equals tally", async () => {

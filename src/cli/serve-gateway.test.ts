@@ -1,7 +1,7 @@
 import { appendFileSync, readFileSync, renameSync } from "node:fs";
 import { expect, test } from "vitest";
-import { innerStatus, mock, serve, withReports } from "../../scripts/interop/loopback.js";
-import { bytesOf, linesIn, postSealed } from "../../scripts/interop/star.js";
+import { innerStatus, mock, serve, withReports } from "../testing/loopback.js";
+import { bytesOf, linesIn, postSealed } from "../testing/servers.js";
 import { Workspace } from "../testing/workspace.js";
 
 const NOISE = new Uint8Array(100).fill(7);

@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { expect, test } from "vitest";
-import { mock, serve } from "../../scripts/interop/loopback.js";
-import { linesIn } from "../../scripts/interop/star.js";
+import { mock, serve } from "../testing/loopback.js";
+import { linesIn } from "../testing/servers.js";
 import { Workspace } from "../testing/workspace.js";
 
 async function withRequest(): Promise<{ space: Workspace; request: string }> {

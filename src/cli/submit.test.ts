@@ -1,9 +1,9 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { expect, test } from "vitest";
-import { mock, withReports } from "../../scripts/interop/loopback.js";
-import { linesIn } from "../../scripts/interop/star.js";
 import { readGatewayKeys } from "../ohttp/key-files.js";
 import { createOpener } from "../ohttp/opener.js";
+import { mock, withReports } from "../testing/loopback.js";
+import { linesIn } from "../testing/servers.js";
 import { finished, type Workspace } from "../testing/workspace.js";
 
 interface Arrival {

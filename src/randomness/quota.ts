@@ -1,6 +1,6 @@
 import { createHmac } from "node:crypto";
 import { accessSync, constants } from "node:fs";
-import { GroupCommit } from "../http/group-commit.js";
+import { GroupCommit } from "../io/group-commit.js";
 import { Pool } from "../io/pool.js";
 import { attempt } from "../io/system-error.js";
 import type { EpochKey } from "./current-key.js";

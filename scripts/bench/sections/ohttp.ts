@@ -5,8 +5,8 @@ import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { type AddressInfo, connect, createServer } from "node:net";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
-import { grouped } from "../../src/text.js";
-import { linesIn, type RunningServer, star, startServer } from "../interop/star.js";
+import { linesIn, type RunningServer, star, startServer } from "../../../src/testing/servers.js";
+import { grouped } from "../../../src/text.js";
 
 const PAPER_CLIENT_BYTES = 1148;
 const AUX_BYTES = [0, 64, 256];

@@ -5,9 +5,9 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
-import { createSealer } from "../../src/ohttp/sealer.js";
-import { Workspace } from "../../src/testing/workspace.js";
-import { bytesOf, linesIn, postSealed, type RunningServer, startServer } from "./star.js";
+import { createSealer } from "../ohttp/sealer.js";
+import { bytesOf, linesIn, postSealed, type RunningServer, startServer } from "./servers.js";
+import { Workspace } from "./workspace.js";
 
 export async function serve(space: Workspace, command: string, port?: number): Promise<RunningServer> {
   const server = await startServer(space.dir, command, port);

@@ -5,12 +5,12 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
-import { Endpoint } from "../../src/http/endpoint.js";
-import type { Headers } from "../../src/http/message.js";
-import { later } from "../../src/io/ordered.js";
-import { createSealer } from "../../src/ohttp/sealer.js";
-import { grouped } from "../../src/text.js";
-import { linesIn, type RunningServer, star, startServer } from "../interop/star.js";
+import { Endpoint } from "../../../src/http/endpoint.js";
+import type { Headers } from "../../../src/http/message.js";
+import { later } from "../../../src/io/ordered.js";
+import { createSealer } from "../../../src/ohttp/sealer.js";
+import { linesIn, type RunningServer, star, startServer } from "../../../src/testing/servers.js";
+import { grouped } from "../../../src/text.js";
 
 const CONNECTIONS = 64;
 /** Requests are made beforehand and sent in turn, to leave the cores to the server. */
