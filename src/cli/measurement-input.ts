@@ -4,7 +4,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { INPUT_FORMATS, type Selection } from "../measurements/entry.js";
 import { auxAdvice, type ReadNotes, readMeasurements } from "../measurements/read.js";
 import type { Measurement } from "../protocol/measurement.js";
-import { plural } from "../text.js";
+import { grouped, plural } from "../text.js";
 import { warn } from "./messages.js";
 import { Meter, type Status } from "./progress.js";
 import { openInputs } from "./streams.js";
@@ -42,8 +42,10 @@ export function measurementOptions(): Option[] {
       names,
     ),
     new Option("--aux <NAMES>", "the members or columns to attach; several give an object").argParser(names),
-    new Option("--number <NAMES>", "the columns that hold numbers, not strings").argParser(names),
+    new Option("--number <NAMES>", "the members or columns whose text is a number").argParser(names),
     new Option("--delimiter <CHAR>", "the separator of a table (default: detected)").argParser(delimiter),
+    new Option("--literal-quotes", "take the quotes in a table as text"),
+    new Option("--trim", "remove the outer spaces of the picked text"),
     new Option("--encoding <NAME>", "the encoding of input that is not UTF-8 or UTF-16").argParser(encoding),
     new Option("--skip-invalid", "count bad records and go on"),
     new Option("--strict", "fail on aux that would be cut"),
@@ -85,12 +87,17 @@ export class MeasurementInput implements AsyncIterable<Measurement[]> {
 
   /** One warning for each kind of loss. */
   warnOfLosses(): void {
-    const { count, withAux, skipped, cut } = this.notes;
+    const { count, withAux, skipped, cut, doubts = [] } = this.notes;
     if (skipped) warn(`skipped ${plural(skipped.count, "bad record")}, first at ${skipped.first}`);
     if (cut) {
       const what = this.shape.auxBytes === 0 ? "dropped" : `cut to ${this.shape.auxBytes} bytes`;
       warn(
         `aux was ${what} in ${plural(cut.count, "record")}, first at ${cut.first}; ${auxAdvice(cut.longest)}`,
+      );
+    }
+    for (const [{ what, advice }, seen] of doubts) {
+      warn(
+        `${seen.first}${seen.count > 1 ? ` and ${grouped(seen.count - 1)} more` : ""}: ${what}; ${advice}`,
       );
     }
     if (this.flags.aux && count > 0 && withAux === 0) warn("no record has a value for --aux; check the name");

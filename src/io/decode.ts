@@ -3,7 +3,8 @@
 import { pipeline, Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { StarError } from "../errors.js";
-import { peek, type Source } from "./source.js";
+import { MAX_LINE_BYTES } from "./lines.js";
+import { peek, SAMPLE_BYTES, type Source } from "./source.js";
 import { errorCode } from "./system-error.js";
 
 export interface DecodeOptions {
@@ -26,8 +27,10 @@ const UNREADABLE: Record<string, RegExp> = {
   "in UTF-32": /^(fffe0000|0000feff)/,
 };
 
-// A whole line is enough too: a request must be answered before the next one is written.
-const hasSignature = (head: Buffer): boolean => head.length >= 6 || head.includes("\n");
+// A whole line is enough too: a request must be answered before the next one is written. A zero byte
+// may be the start of UTF-16, which takes four bytes to tell.
+const hasSignature = (head: Buffer): boolean =>
+  head.length >= 6 || (head.includes("\n") && (head.length >= 4 || !head.includes(0)));
 
 async function* gunzip(name: string, bytes: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   let offered = 0;
@@ -69,6 +72,7 @@ async function* transcode(
   decoder: TextDecoder,
 ): AsyncGenerator<Buffer> {
   try {
+    // Without `stream`, Node 20 reads windows-1252 as Latin-1, which has no euro sign or curly quotes.
     for await (const piece of bytes) yield Buffer.from(decoder.decode(piece, { stream: true }));
     yield Buffer.from(decoder.decode());
   } catch (error) {
@@ -91,7 +95,8 @@ export async function* decode({ name, bytes }: Source, options: DecodeOptions = 
   const encoding = signature.startsWith("efbbbf") ? undefined : (detectUtf16(signature) ?? options.encoding);
   const { proofOfUtf8 } = options;
   if (proofOfUtf8 !== undefined && (unreadable ?? encoding) !== undefined) {
-    [head, all] = await peek(all, ({ length }) => length >= 4096);
+    // Far enough to see past a first line of any length that is allowed.
+    [head, all] = await peek(all, ({ length }) => length >= MAX_LINE_BYTES + SAMPLE_BYTES);
     if (head.includes(proofOfUtf8)) return yield* all;
   }
   if (unreadable !== undefined) {

@@ -13,6 +13,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
+import { StarError } from "../errors.js";
 import { onExit } from "./cleanup.js";
 import { ownedPath, sweep } from "./owned-files.js";
 import { attempt, errorCode, systemError } from "./system-error.js";
@@ -47,6 +48,9 @@ export function syncFolder(folder: string): void {
   const fd = openSync(folder, "r");
   try {
     fsyncSync(fd);
+  } catch (error) {
+    // Some network and container file systems cannot sync a folder. The rename has happened all the same.
+    if (!["EINVAL", "ENOTSUP"].includes(errorCode(error) ?? "")) throw error;
   } finally {
     closeSync(fd);
   }
@@ -63,6 +67,13 @@ export function removeLeftovers(path: string, patienceMs: number): void {
   });
 }
 
+/** Passes a path that does not exist. A rename would put a file in the place of a device or a FIFO. */
+export function requireRegularFile(path: string, verb: "read" | "write"): void {
+  const stats = attempt(`${verb} ${path}`, () => statSync(path, { throwIfNoEntry: false }));
+  if (stats === undefined ? !path.endsWith("/") : stats.isFile()) return;
+  throw new StarError("IO", `cannot ${verb} ${path}: it is not a regular file`, "name a file on a disk");
+}
+
 /** A file written beside its target, which it replaces in one step on `commit` or not at all. */
 export class Replacement {
   private readonly target: string;
@@ -75,6 +86,7 @@ export class Replacement {
     private readonly path: string,
     mode?: number,
   ) {
+    requireRegularFile(path, "write");
     this.target = this.attempt(() => destinationOf(path));
     removeLeftovers(path, DAY_MS);
     this.temporary = ownedPath(dirname(this.target), temporaryPrefix(this.target));
@@ -91,9 +103,14 @@ export class Replacement {
     this.attempt(() => writeFileSync(this.fd, data));
   }
 
+  /** Brings a full disk to light while the old file can still be kept. */
+  sync(): void {
+    this.attempt(() => fsyncSync(this.fd));
+  }
+
   commit(): void {
+    this.sync();
     this.attempt(() => {
-      fsyncSync(this.fd);
       closeSync(this.fd);
       renameSync(this.temporary, this.target);
       syncFolder(dirname(this.target));

@@ -1,12 +1,13 @@
 import { decode } from "./decode.js";
 import { type JsonPiece, jsonValues } from "./json-values.js";
 import { concatOwned, type LineChunk, lineChunks, unreadableLine } from "./lines.js";
+import { withNewlines } from "./newlines.js";
 import { type Source, sampleOf } from "./source.js";
 
 const NEWLINE = Buffer.from("\n");
 
-/** Starts as an array of objects, or as a pretty-printed object. */
-const DOCUMENT = /^(\xef\xbb\xbf)?\s*(\[\s*\{\s*"|\{[ \t\r]*\n\s*")/;
+/** Is an empty array, or starts as an array of objects or as a pretty-printed object. */
+const DOCUMENT = /^(\xef\xbb\xbf)?\s*(\[\s*\]\s*$|(\[\s*\]\s*)*\[\s*\{\s*"|\{[ \t\r]*\n\s*")/;
 /** One object after another on lines of their own, which no array and no pretty-printer produces. */
 const NDJSON = /[^[,\s]\s*\n\{"/;
 
@@ -38,7 +39,7 @@ function* asChunks(pieces: readonly JsonPiece[]): Generator<LineChunk> {
  * from its start is accepted. In any other file lines stand alone, so a bad one cannot swallow the next.
  */
 export async function* jsonLineChunks(source: Source, minBytes: number): AsyncGenerator<LineChunk> {
-  const [sample, bytes] = await sampleOf(decode(source, { proofOfUtf8: '":"' }));
+  const [sample, bytes] = await sampleOf(withNewlines(decode(source, { proofOfUtf8: '":"' })));
   if (!DOCUMENT.test(sample) || NDJSON.test(sample)) return yield* lineChunks(bytes, minBytes);
   for await (const pieces of jsonValues(bytes, true)) yield* asChunks(pieces);
 }

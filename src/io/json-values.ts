@@ -139,7 +139,10 @@ class Splitter {
     while (next < limit && (bytes[next] === SPACE || bytes[next] === TAB)) next++;
     if (next - start > MAX_LINE_BYTES) return this.broken("the record is longer than 1 MiB");
     if (next === limit) return this.ended ? this.broken(`${NOT_JSON}: it is cut short`) : undefined;
-    if (!this.mayFollow(bytes[end - 1], bytes[next])) return this.broken(NOT_JSON);
+    if (!this.mayFollow(bytes[end - 1], bytes[next])) {
+      const looseItem = bytes[next] === COMMA && isCloser(bytes[end - 1]);
+      return this.broken(looseItem ? `${NOT_JSON}: a comma follows the record, outside any array` : NOT_JSON);
+    }
 
     const piece = { number: this.line, bytes: bytes.subarray(start, end) };
     for (this.at = start; this.at < end; this.at++) if (bytes[this.at] === NEWLINE) this.line++;

@@ -2,32 +2,29 @@
 // behind can be recognised and removed by the next one.
 
 import { hash, randomBytes } from "node:crypto";
-import { readdirSync, readFileSync, readlinkSync, rmSync, statSync } from "node:fs";
+import { readdirSync, readlinkSync, rmSync, statSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { pid as ownPid } from "node:process";
+import { processFields } from "./processes.js";
 import { errorCode } from "./system-error.js";
 
 const OWNER = /^([0-9a-f]{8})-(\d+)-(\d+)-[0-9a-f]{8}$/;
 
-function fromProc(read: () => string): string {
+function pidNamespace(): string {
   try {
-    return read();
+    return readlinkSync("/proc/self/ns/pid");
   } catch {
     return "";
   }
 }
 
 /** Process ids mean something only within one host and, on Linux, one container. */
-const HOST = hash("sha256", hostname() + fromProc(() => readlinkSync("/proc/self/ns/pid"))).slice(0, 8);
+const HOST = hash("sha256", hostname() + pidNamespace()).slice(0, 8);
 
 /** The start time, which tells a process from a later one with its id. "0" where the system does not say. */
 function startOf(pid: number): string {
-  const fields =
-    fromProc(() => readFileSync(`/proc/${pid}/stat`, "latin1"))
-      .split(") ")
-      .at(-1)
-      ?.split(" ") ?? [];
+  const fields = processFields(pid);
   return fields[0] === "Z" ? "exited" : (fields[19] ?? "0");
 }
 
@@ -54,7 +51,9 @@ export function sweep(folder: string, prefix: string, patienceMs: number): strin
     const [, host, pid, start] = (name.startsWith(prefix) && OWNER.exec(name.slice(prefix.length))) || [];
     if (host === undefined) return [];
     const path = join(folder, name);
-    const age = (): number => Date.now() - (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0);
+    // The other host's clock may be ahead of this one's.
+    const age = (): number =>
+      Math.max(0, Date.now() - (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0));
     if (host === HOST ? isRunning(Number(pid), start) : age() < patienceMs) return [path];
     try {
       rmSync(path, { force: true });

@@ -1,80 +1,41 @@
 // CSV and TSV. The parser sees binary strings, so that text which is not UTF-8 fails its own row alone.
 
 import { CsvError, Parser } from "csv-parse";
+import type { StarError } from "../errors.js";
 import { asBuffer, type LineChunk, lineChunks, MAX_LINE_BYTES } from "../io/lines.js";
 import { SAMPLE_BYTES } from "../io/source.js";
-import { parseExactJson } from "../protocol/json.js";
-import { CSV_OPTIONS, columnsNamed, findHeader, type Header, loosely } from "./csv-header.js";
-import { badEntry, badInput, type Entry, type Picked, type Selection, textOf } from "./entry.js";
-import { listNames, pick, resolveNames } from "./pick.js";
-import { withNewlines } from "./text.js";
+import { csvOptions, findHeader, type Header, isEmpty, loosely, SEP_LINE } from "./csv-header.js";
+import { type RowReader, rowReader } from "./csv-row.js";
+import { badEntry, badInput, type Doubt, type Entry, type Selection } from "./entry.js";
 
 const BOM_LINE = /^\xef\xbb\xbf(.*)/gm;
-const NOT_ASCII = /[\x80-\xff]/;
 
-const isEmpty = (cell: string): boolean => /^[ \t\r]*$/.test(cell);
-const decoded = (cell: string): string => (NOT_ASCII.test(cell) ? textOf(Buffer.from(cell, "latin1")) : cell);
+const HEADER_AGAIN: Doubt = {
+  what: "the measurement equals the header",
+  advice: "it counts as a value, so if files were joined, name them one by one instead",
+};
+const ROWS_ABOVE: Doubt = {
+  what: "full rows stand above the header",
+  advice: "they are skipped as a title, so check the names given to --measurement",
+};
 
-/** Only spellings with one meaning: no thousands separator, and no decimal comma. */
-function toNumber(cell: string, name: string): unknown {
-  const [, sign, digits, fraction = "", exponent = ""] =
-    /^\s*([+-]?)(?=\.?\d)0*(\d*)(?:\.(\d*))?([eE][+-]?\d+)?\s*$/.exec(cell) ?? [];
-  if (digits === undefined) {
-    throw badInput(
-      `the cell in column ${JSON.stringify(name)} is not a number`,
-      "write it like -1234.5, or leave out --number",
-    );
-  }
-  return parseExactJson(`${sign === "-" ? "-" : ""}${digits || "0"}${fraction && `.${fraction}`}${exponent}`);
-}
+const nameOf = (cell: string): string => loosely(Buffer.from(cell, "latin1").toString());
 
-/** Checks the selection against the header once, and returns the reader of a row. */
-function rowReader(
-  file: string,
-  { names, line }: Header,
-  selection: Selection,
-): (cells: readonly string[]) => Picked {
-  const exists = (name: string): boolean => columnsNamed(names, name).length > 0;
-  const columns = new Map<string, number>();
-  const { measurement = ["measurement"], aux = exists("aux") ? ["aux"] : [], number = [] } = selection;
-  for (const name of [measurement, aux, number].flatMap((list) => resolveNames(list, exists))) {
-    const found = columnsNamed(names, name);
-    if (found.length !== 1) {
-      throw badInput(
-        `${file} line ${line}: ${found.length === 0 ? "no column is" : `${found.length} columns are`} named ${JSON.stringify(name)}; the columns are ${listNames(names)}`,
-        found.length === 0 ? "check the names given to --aux and --number" : "rename one of them",
-      );
-    }
-    columns.set(name, found[0]);
-  }
-  const numeric = new Set(resolveNames(number, exists).map((name) => columns.get(name)));
-  const width = names.findLastIndex((name) => !isEmpty(name)) + 1;
-
-  return (cells) => {
-    // A row of another width may be a footer, a cut line or a separator left unquoted.
-    if (cells.length < width || !cells.slice(names.length).every(isEmpty)) {
-      throw badInput(
-        `the row has ${cells.length} cells, and the header has ${width}`,
-        "mend the row; a cell that holds the separator needs quotes",
-      );
-    }
-    function get(name: string): unknown {
-      const column = columns.get(name);
-      if (column === undefined) return undefined;
-      if (cells[column] === "") return null;
-      return numeric.has(column) ? toNumber(cells[column], name) : decoded(cells[column]);
-    }
-    return pick({ get, names: () => names }, selection);
-  };
-}
+/** A stray quote would join the rows up to the next quote into one cell, which the lenient parser allows. */
+const joinsRows = (cell: string, raw: string): boolean =>
+  cell.includes("\n") && !raw.includes(`"${cell.replaceAll('"', '""')}"`);
 
 /** Feeds the parser chunk by chunk, and turns its rows into entries. */
 class Table {
   private readonly parser: Parser;
   private readonly entries: Entry[] = [];
-  private readonly readRow: (cells: readonly string[]) => Picked;
+  private readonly readRow: RowReader;
+  private readonly names: readonly string[];
   /** Where the next row starts. */
   private line: number;
+  private doubt: Doubt | undefined;
+  /** A fault after which no row can be trusted, so it is beyond --skip-invalid. */
+  private failure: StarError | undefined;
 
   constructor(
     private readonly file: string,
@@ -82,51 +43,77 @@ class Table {
     selection: Selection,
   ) {
     this.readRow = rowReader(file, header, selection);
+    this.names = header.names.map(loosely);
     this.line = header.line;
+    this.doubt = header.rowsAbove ? ROWS_ABOVE : undefined;
     this.parser = new Parser({
-      ...CSV_OPTIONS,
-      delimiter: header.delimiter,
-      ltrim: header.spaced,
-      max_record_size: MAX_LINE_BYTES,
-      on_record: (cells: string[]) => this.take(cells),
+      ...csvOptions(header.delimiter, header.spaced, selection),
+      // On its way through the parser, a byte above 127 takes two.
+      max_record_size: 2 * MAX_LINE_BYTES,
+      raw: true,
+      // The parser's types leave out the shape that `raw` gives a record.
+      on_record: (row: unknown) => this.take(row as { record: string[]; raw: string }),
     }).on("error", () => {});
   }
 
   /** Without `text`, the input has ended. */
-  async feed(text?: string): Promise<Entry[]> {
+  async *feed(text?: string): AsyncGenerator<Entry[]> {
     const error = await new Promise((resolve) =>
       text === undefined
         ? this.parser.end((failure?: unknown) => resolve(failure))
-        : this.parser.write(text, "latin1", resolve),
+        : this.parser.write(text, "utf8", resolve),
     );
-    if (!(error instanceof CsvError)) return this.entries.splice(0);
+    yield this.entries.splice(0);
+    if (this.failure) throw this.failure;
     // The parser's own message would quote the row.
-    throw badInput(
+    if (error) throw error instanceof CsvError ? this.openQuote() : error;
+  }
+
+  private openQuote(): StarError {
+    return badInput(
       `${this.file} line ${this.line}: a quote that opens here is not closed properly`,
-      'close it, and write a quote inside a cell as ""',
+      'close it, and write a quote inside a cell as ""; if quotes in this file are plain text, give --literal-quotes',
     );
   }
 
-  private take(cells: readonly string[]): null {
+  private take({ record: cells, raw }: { record: string[]; raw: string }): null {
+    if (cells.some((cell) => joinsRows(cell, raw))) this.failure ??= this.openQuote();
+    if (this.failure) return null;
     const { line } = this;
     this.line += cells.join("").split("\n").length;
-    if (line !== this.header.line && !cells.every(isEmpty) && !this.isHeaderAgain(cells)) {
-      this.entries.push({ line, read: () => this.readRow(cells) });
+    if (line === this.header.line || cells.every(isEmpty) || SEP_LINE.test(raw.trimEnd())) return null;
+
+    const isHeader = this.isHeaderAgain(cells);
+    // `cat` repeats the header. In a single column, though, it cannot be told from a value.
+    if (!isHeader || cells.length === 1) {
+      const doubt = this.doubt ?? (isHeader ? HEADER_AGAIN : undefined);
+      this.doubt = undefined;
+      this.entries.push({
+        line,
+        read: () => (doubt ? { ...this.readRow(cells), doubt } : this.readRow(cells)),
+      });
+    } else if (cells.some((cell, i) => nameOf(cell) !== this.names[i])) {
+      this.failure = badInput(
+        `${this.file} line ${line}: the header comes again, with its columns in another order`,
+        "name the files one by one instead of joining them",
+      );
     }
     return null;
   }
 
-  /** `cat` repeats the header. In a single column, though, it cannot be told from a value. */
   private isHeaderAgain(cells: readonly string[]): boolean {
-    const { names } = this.header;
-    const same = (name: string, i: number): boolean =>
-      loosely(name) === loosely(Buffer.from(cells[i], "latin1").toString());
-    return names.length > 1 && cells.length === names.length && names.every(same);
+    const { names } = this;
+    if (cells.length !== names.length || !cells.every((cell) => names.includes(nameOf(cell)))) return false;
+    const given = cells.map(nameOf).sort();
+    return names.toSorted().every((name, i) => name === given[i]);
   }
 }
 
+/** A CRLF that is written through a text stream on Windows gains a second CR. */
 const chunkText = ({ bytes }: LineChunk): string =>
-  asBuffer(bytes).toString("latin1").replaceAll("\r\n", "\n");
+  asBuffer(bytes)
+    .toString("latin1")
+    .replace(/(?<!\r)\r+\n/g, "\n");
 
 export async function* csvEntries(
   file: string,
@@ -135,27 +122,26 @@ export async function* csvEntries(
 ): AsyncGenerator<Entry[]> {
   let table: Table | undefined;
   let headerText = "";
-  for await (const chunk of lineChunks(withNewlines(bytes), SAMPLE_BYTES)) {
+  for await (const chunk of lineChunks(bytes, SAMPLE_BYTES)) {
     if (chunk.problem !== undefined) {
       if (table === undefined)
         throw badInput(`${file} line ${chunk.firstLine}: ${chunk.problem}`, "check that the file is CSV");
-      yield [...(await table.feed("\n")), badEntry(chunk.firstLine, chunk.problem, "shorten it")];
+      yield* table.feed("\n");
+      yield [badEntry(chunk.firstLine, chunk.problem, "shorten it")];
       continue;
     }
     let text = chunkText(chunk);
     if (table === undefined) {
-      text = "\n".repeat(chunk.firstLine - 1) + text.replace(/^\xef\xbb\xbf/, "");
-      const header = findHeader(file, text, selection);
-      if (header === undefined && text.trim() === "") continue;
+      text = text.replace(/^\xef\xbb\xbf/, "");
+      if (text.trim() === "") continue;
+      const header = chunk.firstLine === 1 ? findHeader(file, text, selection) : undefined;
       if (header === undefined)
         throw badInput(`${file} has no header row near its start`, "remove the lines above the header");
       const lines = text.split("\n").slice(header.line - 1);
       [table, headerText, text] = [new Table(file, header, selection), lines[0], lines.join("\n")];
     }
     // A byte order mark shows where another file starts, and its header with it.
-    yield await table.feed(
-      text.replace(BOM_LINE, (_, rest: string) => (rest === headerText || /^sep=.$/i.test(rest) ? "" : rest)),
-    );
+    yield* table.feed(text.replace(BOM_LINE, (_, rest: string) => (rest === headerText ? "" : rest)));
   }
-  if (table !== undefined) yield await table.feed();
+  if (table !== undefined) yield* table.feed();
 }

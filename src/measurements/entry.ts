@@ -12,15 +12,26 @@ export interface Selection {
   readonly measurement?: readonly string[] | undefined;
   /** Members or columns. Several give an object. */
   readonly aux?: readonly string[] | undefined;
-  /** Columns that hold numbers. */
+  /** Members or columns whose text is a number. */
   readonly number?: readonly string[] | undefined;
   readonly delimiter?: string | undefined;
   readonly encoding?: string | undefined;
+  /** Outer spaces of the picked text are layout. */
+  readonly trim?: boolean | undefined;
+  /** Quotes in a table are text like any other. */
+  readonly literalQuotes?: boolean | undefined;
+}
+
+/** A reading that the format prescribes, but that the file's author may not have meant. */
+export interface Doubt {
+  readonly what: string;
+  readonly advice: string;
 }
 
 export interface Picked {
   readonly value: unknown;
   readonly aux?: unknown;
+  readonly doubt?: Doubt | undefined;
 }
 
 /** One record of the input. `read` throws if it is bad, and the next entry can still be read. */

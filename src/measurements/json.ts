@@ -1,12 +1,21 @@
 import { endOfValue, type JsonPiece, jsonValues, NOT_JSON } from "../io/json-values.js";
 import { MAX_LINE_BYTES, withoutBom } from "../io/lines.js";
-import { peek } from "../io/source.js";
+import { peek, SAMPLE_BYTES } from "../io/source.js";
 import { isObject, type JsonObject, parseExactJson } from "../protocol/json.js";
-import { badInput, type Entry, type Picked, type Selection, textOf } from "./entry.js";
+import { badInput, type Doubt, type Entry, type Picked, type Selection, textOf } from "./entry.js";
 import { pick } from "./pick.js";
+import { toNumber } from "./values.js";
 
 const FORMAT_HINT =
   "mend the line; if the file is not JSON, say what it is with --input-format csv, tsv or lines";
+
+/** `cat` of several exports, the first of which had no records. */
+const EMPTY_LISTS_FIRST = /^(\s*\[\s*\])+\s*(\[\s*\{|$)/;
+
+const LIST_OF_RECORDS: Doubt = {
+  what: "the measurement looks like a list of records",
+  advice: "it counts as one value; say which it is, with --input-format json or --input-format ndjson",
+};
 
 /** An exact name first; else `a.b` reaches inside objects and arrays. */
 function member(record: unknown, name: string): unknown {
@@ -22,14 +31,32 @@ function member(record: unknown, name: string): unknown {
   return undefined;
 }
 
-function readPiece({ bytes, problem }: JsonPiece, selection: Selection): Picked {
+/** Names what other languages print and JSON lacks, without quoting the text. */
+function whyNotJson(text: string): string {
+  const outsideStrings = text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"/g, '""');
+  if (outsideStrings.includes("'")) return `${NOT_JSON}: strings need double quotes`;
+  if (/\b(NaN|Infinity)\b/.test(outsideStrings)) return `${NOT_JSON}: JSON has no NaN or Infinity`;
+  return NOT_JSON;
+}
+
+function adjusted(value: unknown, name: string, { number, trim }: Selection): unknown {
+  if (typeof value !== "string") return value;
+  if (number?.includes(name)) return toNumber(value, name);
+  return trim ? value.trim() : value;
+}
+
+function readPiece({ bytes, problem }: JsonPiece, selection: Selection, settled: boolean): Picked {
   if (problem !== undefined)
     throw badInput(problem, problem.startsWith(NOT_JSON) ? FORMAT_HINT : "mend the record");
-  const record = parseExactJson(textOf(bytes));
-  if (record === undefined) throw badInput(NOT_JSON, FORMAT_HINT);
-  if (!isObject(record) && selection.measurement === undefined) return { value: record };
+  const text = textOf(bytes);
+  const record = parseExactJson(text);
+  if (record === undefined) throw badInput(whyNotJson(text), FORMAT_HINT);
+  if (!isObject(record) && selection.measurement === undefined) {
+    const listed = !settled && Array.isArray(record) && member(record[0], "measurement") !== undefined;
+    return { value: adjusted(record, "measurement", selection), doubt: listed ? LIST_OF_RECORDS : undefined };
+  }
   const names = (): string[] => (isObject(record) ? Object.keys(record) : []);
-  return pick({ get: (name) => member(record, name), names }, selection);
+  return pick({ get: (name) => adjusted(member(record, name), name, selection), names }, selection);
 }
 
 /** The first two characters that are not blank, as far as they have come. */
@@ -58,20 +85,23 @@ async function isList(
   if (opening(start) === "[{") return [true, rest];
   // An array of other values is the list only if it stands alone, as one too long for a record must.
   const [head, all] = await peek(rest, ({ length }) => length > MAX_LINE_BYTES);
+  if (EMPTY_LISTS_FIRST.test(withoutBom(head).toString("latin1", 0, SAMPLE_BYTES))) return [true, all];
   const end = endOfValue(head, head.indexOf("["), head.length);
   return [end < 0 || opening(head.subarray(end)) === "", all];
 }
 
+/** `settled` says that the user, not a file name, has called the input NDJSON. */
 export async function* jsonEntries(
   name: string,
   input: AsyncIterable<Buffer>,
   selection: Selection,
+  settled = false,
 ): AsyncGenerator<Entry[]> {
   const [lists, bytes] = await isList(name, input, selection);
   for await (const pieces of jsonValues(bytes, lists)) {
     const lost = pieces.findIndex(({ listed }) => listed);
     const usable = lost < 0 ? pieces : pieces.slice(0, lost);
-    yield usable.map((piece) => ({ line: piece.number, read: () => readPiece(piece, selection) }));
+    yield usable.map((piece) => ({ line: piece.number, read: () => readPiece(piece, selection, settled) }));
     // Nobody can tell where the array's next item starts, so this is beyond --skip-invalid.
     if (lost >= 0)
       throw badInput(

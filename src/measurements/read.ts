@@ -1,10 +1,11 @@
 import { StarError } from "../errors.js";
 import { decode } from "../io/decode.js";
+import { withNewlines } from "../io/newlines.js";
 import type { Source } from "../io/source.js";
 import { cutAux } from "../protocol/canonical.js";
 import { type Measurement, toMeasurement } from "../protocol/measurement.js";
 import { MAX_AUX_BYTES } from "../protocol/parameters.js";
-import { badInput, type Entry, type InputFormat, located, type Selection } from "./entry.js";
+import { badInput, type Doubt, type Entry, type InputFormat, located, type Selection } from "./entry.js";
 import { jsonEntries } from "./json.js";
 import { lineEntries } from "./text.js";
 
@@ -24,6 +25,7 @@ export interface ReadNotes {
   withAux: number;
   skipped?: { count: number; readonly first: string };
   cut?: { count: number; readonly first: string; longest: number };
+  doubts?: Map<Doubt, { count: number; readonly first: string }>;
 }
 
 const EXTENSIONS: Record<string, InputFormat> = {
@@ -42,11 +44,12 @@ function formatOf({ name }: Source, { inputFormat, delimiter }: Selection): Inpu
 
 async function* entriesOf(source: Source, options: Selection): AsyncGenerator<Entry[]> {
   const selection = { ...options, inputFormat: formatOf(source, options) };
-  const bytes = decode(source, options);
+  const bytes = withNewlines(decode(source, options));
   if (selection.inputFormat === "csv" || selection.inputFormat === "tsv") {
     return yield* (await import("./csv.js")).csvEntries(source.name, bytes, selection);
   }
-  if (selection.inputFormat !== "lines") return yield* jsonEntries(source.name, bytes, selection);
+  if (selection.inputFormat !== "lines")
+    return yield* jsonEntries(source.name, bytes, selection, options.inputFormat === "ndjson");
   if (options.measurement ?? options.aux ?? options.number) {
     throw new StarError(
       "USAGE",
@@ -54,7 +57,7 @@ async function* entriesOf(source: Source, options: Selection): AsyncGenerator<En
       "leave those flags out",
     );
   }
-  yield* lineEntries(bytes);
+  yield* lineEntries(bytes, selection);
 }
 
 /** The advice for aux of this many bytes. */
@@ -88,6 +91,13 @@ export function fitAux(
   return { parts, aux: fitted };
 }
 
+function noteDoubt(doubt: Doubt, place: () => string, notes: ReadNotes): void {
+  notes.doubts ??= new Map();
+  const seen = notes.doubts.get(doubt) ?? { count: 0, first: place() };
+  seen.count++;
+  notes.doubts.set(doubt, seen);
+}
+
 /** A client's input is its own data, so the first bad record stops the reading unless told otherwise. */
 export async function* readMeasurements(
   sources: readonly Source[],
@@ -101,8 +111,9 @@ export async function* readMeasurements(
         const place = (): string => `${source.name} line ${entry.line}`;
         let measurement: Measurement;
         try {
-          const { value, aux } = entry.read();
+          const { value, aux, doubt } = entry.read();
           measurement = toMeasurement(value, aux, options.layers);
+          if (doubt) noteDoubt(doubt, place, notes);
         } catch (error) {
           if (!options.skipInvalid || !(error instanceof StarError)) {
             throw located(place(), error, "; --skip-invalid goes on past bad records");

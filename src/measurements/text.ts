@@ -1,26 +1,24 @@
 import { lineChunks, linesOf } from "../io/lines.js";
-import { sampleOf } from "../io/source.js";
-import { badEntry, type Entry, textOf } from "./entry.js";
+import { badEntry, type Entry, type Picked, type Selection, textOf } from "./entry.js";
+import { spaceDoubt } from "./values.js";
 
 const RETURN = 0x0d;
 
-/** Files from classic Mac OS, and from Excel's "CSV (Macintosh)", end their lines with a lone CR. */
-export async function* withNewlines(input: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-  const [sample, bytes] = await sampleOf(input);
-  const count = (pattern: RegExp): number => sample.match(pattern)?.length ?? 0;
-  if (sample.includes("\r\n") || count(/\r/g) <= count(/\n/g)) return yield* bytes;
-  for await (const piece of bytes) yield Buffer.from(piece.map((byte) => (byte === RETURN ? 0x0a : byte)));
+function readLine(bytes: Buffer, { trim }: Selection): Picked {
+  // A CRLF that is written through a text stream on Windows gains a second CR.
+  const text = textOf(bytes.subarray(0, bytes.findLastIndex((byte) => byte !== RETURN) + 1));
+  return trim ? { value: text.trim() || null } : { value: text, doubt: spaceDoubt(text) };
 }
 
 /** Each line that is not blank is one string. */
-export async function* lineEntries(bytes: AsyncIterable<Buffer>): AsyncGenerator<Entry[]> {
-  for await (const chunk of lineChunks(withNewlines(bytes))) {
+export async function* lineEntries(
+  bytes: AsyncIterable<Buffer>,
+  selection: Selection,
+): AsyncGenerator<Entry[]> {
+  for await (const chunk of lineChunks(bytes)) {
     yield Array.from(linesOf(chunk), ({ number, bytes: text, problem }) =>
       problem === undefined
-        ? {
-            line: number,
-            read: () => ({ value: textOf(text.at(-1) === RETURN ? text.subarray(0, -1) : text) }),
-          }
+        ? { line: number, read: () => readLine(text, selection) }
         : badEntry(number, problem, "shorten it"),
     );
   }

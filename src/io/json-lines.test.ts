@@ -1,0 +1,48 @@
+import { describe, expect, test } from "vitest";
+import { parseReport } from "../protocol/report.js";
+import { inPieces, SAVED_AS } from "../testing/reading.js";
+import { toLines } from "../testing/workspace.js";
+import { jsonLineChunks } from "./json-lines.js";
+import { linesOf } from "./lines.js";
+
+const REPORTS = [1, 2, 3].map((epoch) => ({
+  round: `1.lite.f129.2.none.${epoch}.web`,
+  tag: "A".repeat(64),
+  share: `AQ${"A".repeat(37)}`,
+  ciphertext: "A".repeat(24),
+}));
+
+/** The epoch of each report, and `null` for any other line. */
+async function epochsIn(content, size = 65_536) {
+  const epochs = [];
+  for await (const chunk of jsonLineChunks({ name: "reports", bytes: inPieces(content, [size]) }, 0))
+    for (const { bytes } of linesOf(chunk)) epochs.push(parseReport(`${bytes}`).round?.epoch ?? null);
+  return epochs;
+}
+
+describe.each([
+  ["one to a line", toLines(REPORTS)],
+  ["pretty-printed", REPORTS.map((report) => `${JSON.stringify(report, null, 2)}\n`).join("")],
+  ["in an array", `${JSON.stringify(REPORTS)}\n`],
+  ["in a pretty-printed array", `${JSON.stringify(REPORTS, null, 2)}\n`],
+])("reports %s", (_, text) => {
+  test.each(Object.keys(SAVED_AS))("saved as %s", async (form) => {
+    for (const size of [65_536, 1]) expect(await epochsIn(SAVED_AS[form](text), size)).toEqual([1, 2, 3]);
+  });
+
+  test("joined by cat", async () => {
+    expect(await epochsIn(`\uFEFF${text}\uFEFF${text}`)).toEqual([1, 2, 3, 1, 2, 3]);
+  });
+});
+
+test("an empty array holds no lines", async () => {
+  expect(await epochsIn("[]\n")).toEqual([]);
+  expect(await epochsIn(`[]\n${JSON.stringify(REPORTS)}`)).toEqual([1, 2, 3]);
+});
+
+test.each(['[{"a":[', "{", "a\0b\0c\0", "a\0".repeat(300_000), "PK\x03\x04", "\xff\xfe"])(
+  "bad first line %# does not change how the others are read",
+  async (line) => {
+    expect(await epochsIn(Buffer.from(`${line}\n${toLines(REPORTS)}`, "latin1"))).toEqual([null, 1, 2, 3]);
+  },
+);

@@ -1,0 +1,51 @@
+// From the cells of a row, as binary strings, to its measurement and aux.
+
+import { plural } from "../text.js";
+import { columnsNamed, type Header, isEmpty, widthOf } from "./csv-header.js";
+import { badInput, type Picked, type Selection, textOf } from "./entry.js";
+import { listNames, pick, resolveNames } from "./pick.js";
+import { spaceDoubt, toNumber } from "./values.js";
+
+export type RowReader = (cells: readonly string[]) => Picked;
+
+const NOT_ASCII = /[\x80-\xff]/;
+
+const decoded = (cell: string): string => (NOT_ASCII.test(cell) ? textOf(Buffer.from(cell, "latin1")) : cell);
+
+/** Checks the selection against the header once, and returns the reader of a row. */
+export function rowReader(file: string, { names, line }: Header, selection: Selection): RowReader {
+  const exists = (name: string): boolean => columnsNamed(names, name).length > 0;
+  const columns = new Map<string, number>();
+  const { measurement = ["measurement"], aux = exists("aux") ? ["aux"] : [], number = [] } = selection;
+  for (const name of [measurement, aux, number].flatMap((list) => resolveNames(list, exists))) {
+    const found = columnsNamed(names, name);
+    if (found.length !== 1) {
+      throw badInput(
+        `${file} line ${line}: ${found.length === 0 ? "no column is" : `${found.length} columns are`} named ${JSON.stringify(name)}; the columns are ${listNames(names)}`,
+        found.length === 0 ? "check the names given to --aux and --number" : "rename one of them",
+      );
+    }
+    columns.set(name, found[0]);
+  }
+  const numeric = new Set(resolveNames(number, exists).map((name) => columns.get(name)));
+  const width = widthOf(names);
+
+  return (cells) => {
+    // A row of another width may be a footer, a cut line or a separator left unquoted.
+    if (cells.length < width || !cells.slice(names.length).every(isEmpty)) {
+      throw badInput(
+        `the row has ${plural(cells.length, "cell")}, and the header has ${width}`,
+        "mend the row; a cell that holds the separator needs quotes",
+      );
+    }
+    function get(name: string): unknown {
+      const column = columns.get(name);
+      if (column === undefined) return undefined;
+      const text = decoded(cells[column] ?? "");
+      if (numeric.has(column)) return toNumber(text, name);
+      return (selection.trim ? text.trim() : text) || null;
+    }
+    const picked = pick({ get, names: () => names }, selection);
+    return { value: picked.value, aux: picked.aux, doubt: spaceDoubt(picked.value) };
+  };
+}

@@ -1,0 +1,178 @@
+import { gzipSync } from "node:zlib";
+import { describe, expect, test } from "vitest";
+import { readAs, SAVED_AS } from "../testing/reading.js";
+import { toLines } from "../testing/workspace.js";
+
+const WORDS = ["café", "日本\u2028語 😀", "café"];
+const RECORDS = WORDS.map((measurement) => ({ id: 1, measurement }));
+const EXPECTED = WORDS.map((word) => `"${word}"`);
+const table = (separator) =>
+  `id${separator}measurement\n${WORDS.map((word) => `1${separator}${word}\n`).join("")}`;
+const records = async (...args) => (await readAs(...args)).records;
+
+describe.each([
+  ["NDJSON", "m.ndjson", toLines(RECORDS), {}],
+  ["bare values", "standard input", toLines(WORDS), {}],
+  [
+    "pretty-printed values",
+    "standard input",
+    RECORDS.map((each) => `${JSON.stringify(each, null, 2)}\n`).join(""),
+    {},
+  ],
+  ["a JSON array", "m.json", `${JSON.stringify(RECORDS)}\n`, {}],
+  ["a pretty-printed array", "M.JSON.GZ", `${JSON.stringify(RECORDS, null, "\t")}\n`, {}],
+  ["CSV", "m.csv", table(","), {}],
+  ["TSV", "m.tsv", table("\t"), {}],
+  ["lines", "m.txt", `${WORDS.join("\n")}\n`, { inputFormat: "lines" }],
+])("%s", (_, name, text, options) => {
+  test.each(Object.keys(SAVED_AS))("saved as %s, whole and one byte at a time", async (form) => {
+    for (const size of [65_536, 1]) {
+      const { records, notes } = await readAs(name, SAVED_AS[form](text), options, [size]);
+      expect(records).toEqual(EXPECTED);
+      expect(notes).toEqual({ count: 3, withAux: 0 });
+    }
+  });
+
+  test("joined by cat, with a byte order mark in mid-file", async () => {
+    expect(await records(name, `\uFEFF${text}\uFEFF${text}`, options)).toEqual([...EXPECTED, ...EXPECTED]);
+  });
+
+  test("empty", async () => {
+    for (const empty of ["", "\uFEFF", "\r\n", gzipSync("")])
+      expect(await records(name, empty, options)).toEqual([]);
+  });
+});
+
+describe("encodings", () => {
+  const lines = { inputFormat: "lines" };
+
+  test.each([
+    ["windows-1252", "8020936594e9", '"€ “e”é"'],
+    ["latin1", "80", '"€"'],
+    ["shift_jis", "93fa967b", '"日本"'],
+    ["utf-16le", "e5652c67", '"日本"'],
+    ["windows-1252", "efbbbfc3a9", '"é"'],
+  ])("%s reads %s", async (encoding, hex, expected) => {
+    for (const size of [1, 100])
+      expect(await records("m", Buffer.from(hex, "hex"), { ...lines, encoding }, [size])).toEqual([expected]);
+  });
+
+  test.each([
+    ["m.ndjson", '"a"\n"caf\xe9"\n', {}],
+    ["m.csv", "measurement\ncaf\xe9\n", {}],
+    ["m.txt", "a\ncaf\xe9\n", lines],
+  ])("bytes that are not UTF-8 in %s name the line and the flag", async (name, text, options) => {
+    await expect(readAs(name, Buffer.from(text, "latin1"), options)).rejects.toMatchObject({
+      message: `${name} line 2: the text is not UTF-8`,
+      hint: expect.stringContaining("--encoding"),
+    });
+  });
+
+  const zipped = gzipSync('"a"\n'.repeat(100));
+  test.each([
+    ["cut short", zipped.subarray(0, -3)],
+    ["damaged", Buffer.concat([zipped.subarray(0, -8), Buffer.alloc(8, 1)])],
+    ["followed by other data", Buffer.concat([zipped, Buffer.from('\0"b"\n')])],
+    ["Excel workbook", Buffer.from("PK\x03\x04 and more")],
+    ["zstd", Buffer.from("28b52ffd0000", "hex")],
+    ["UTF-32", Buffer.from("fffe000061000000", "hex")],
+    ["not valid utf-16le", Buffer.from("fffe220000d82200", "hex")],
+  ])("a file is refused by name, even with --skip-invalid: %s", async (why, bytes) => {
+    await expect(readAs("m.gz", bytes, { skipInvalid: true })).rejects.toThrow(new RegExp(`m\\.gz .*${why}`));
+  });
+});
+
+describe("JSON", () => {
+  const record = '{"a.b":"exact","a":{"b":"inner","c":[5,6]},"x,y":1,"x":2,"y":3,"n":" 07 ","no":null}';
+
+  test.each([
+    [{ measurement: ["a.b"] }, '"exact"'],
+    [{ measurement: ["a.c.1"], aux: ["x"] }, "6 2"],
+    [{ measurement: ["y", "x"] }, "[3,2]"],
+    [{ measurement: ["x", "y"] }, "1"],
+    [{ measurement: ["x"], aux: ["y", "a.c", "no", "absent"] }, '2 {"a.c":[5,6],"y":3}'],
+    [{ measurement: ["n"], number: ["n"] }, "7"],
+    [{ measurement: ["n"], trim: true }, '"07"'],
+  ])("%j picks %s", async (options, expected) => {
+    expect(await records("m.ndjson", record, options)).toEqual([expected]);
+  });
+
+  test.each(["toString", "__proto__", "a.c.length", "no"])("%s counts as missing", async (name) => {
+    await expect(readAs("m.ndjson", record, { measurement: [name] })).rejects.toThrow(
+      /names are "a\.b", "a", /,
+    );
+  });
+
+  test.each([
+    ["m.json", '["a","b"]', ['"a"', '"b"']],
+    ["m.json", '["a"]\n["b"]\n', ['["a"]', '["b"]']],
+    ["m.json", '[]\n[{"measurement":1}][]', ["1"]],
+    ["m.json", "[]\n[]\n", []],
+    ["m.ndjson", '["a","b"]', ['["a","b"]']],
+    ["m.ndjson", '{"measurement":1}{"measurement":2}', ["1", "2"]],
+  ])("%s holding %j", async (name, text, expected) => {
+    expect(await records(name, text)).toEqual(expected);
+  });
+
+  test("an array of objects needs its format, and is doubted if only the file name gives it", async () => {
+    const text = JSON.stringify(RECORDS);
+    await expect(readAs("m.txt", text)).rejects.toMatchObject({
+      hint: expect.stringContaining("--input-format"),
+    });
+    expect((await readAs("m.ndjson", text)).notes.doubts.size).toBe(1);
+    expect((await readAs("m.ndjson", text, { inputFormat: "ndjson" })).notes).toEqual({
+      count: 1,
+      withAux: 0,
+    });
+  });
+
+  test("an array larger than any record is streamed", async () => {
+    const many = Array.from({ length: 200_000 }, (_, i) => `v${i}`);
+    expect((await records("m.json", JSON.stringify(many))).join()).toBe(JSON.stringify(many).slice(1, -1));
+  });
+
+  test.each(['[{"measurement":1},\n{"measurement":2}', '[{"measurement":1},\n{"measurement" 2}]'])(
+    "a broken array is beyond --skip-invalid: %j",
+    async (text) => {
+      await expect(readAs("m.json", text, { skipInvalid: true })).rejects.toThrow("m.json line 2");
+    },
+  );
+
+  test.each([
+    ['{"measurement":"hush', "not valid JSON"],
+    ['{"measurement":', "not valid JSON"],
+    ["404 hush", "not valid JSON"],
+    ["# hush", "not valid JSON"],
+    ['{"measurement":"hush"},', "a comma follows"],
+    ["{'measurement':'hush'}", "double quotes"],
+    ['{"measurement":"hush","aux":NaN}', "no NaN"],
+    ['{"measurement":1e999}', "too large"],
+    ["null", "missing or null"],
+    [`"${"hush".repeat(4096)}"`, "the limit is 16383"],
+    [`"${"hush".repeat(300_000)}"`, "longer than 1 MiB"],
+    [`${"[".repeat(33)}${"]".repeat(33)}`, "nested more than 32"],
+    [`${"[".repeat(100_000)}${"]".repeat(100_000)}`, "nested too deeply"],
+  ])("bad line %# stops the run, or is skipped alone", async (line, why) => {
+    for (const end of ["\n", "\r\n", "\r"]) {
+      const text = ['"a"', line, '{"measurement":"b"}', '"c"'].join(end);
+      const error = await readAs("m.ndjson", text).catch((thrown) => thrown);
+      expect(error.message).toMatch(new RegExp(`^m.ndjson line 2: .*${why}`));
+      expect(error.hint).toContain("--skip-invalid");
+      expect(error.message + error.hint).not.toContain("hush");
+      const { records, notes } = await readAs("m.ndjson", text, { skipInvalid: true });
+      expect([records, notes.skipped.count]).toEqual([['"a"', '"b"', '"c"'], 1]);
+    }
+  });
+
+  test("no part of a broken pretty-printed record is taken for a record", async () => {
+    const text = '{\n  "measurement": oops oops,\n  "aux": [\n    "inner"\n  ]\n}\n"next"\n';
+    expect(await records("m.ndjson", text, { skipInvalid: true })).toEqual(['"next"']);
+  });
+});
+
+test("outer spaces on a line are kept and doubted, or trimmed", async () => {
+  const kept = await readAs("m", "a \nb\n", { inputFormat: "lines" });
+  expect(kept.records).toEqual(['"a "', '"b"']);
+  expect([...kept.notes.doubts.values()]).toEqual([{ count: 1, first: "m line 1" }]);
+  expect(await records("m", "a \nb\n", { inputFormat: "lines", trim: true })).toEqual(['"a"', '"b"']);
+});
