@@ -8,8 +8,8 @@ let reported: number | undefined;
 
 function describe(error: unknown): number {
   if (error instanceof OutputClosed) return EXIT.success;
-  // Commander has printed its own message, or the help.
-  if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.success : EXIT.usage;
+  // Commander has printed its own message.
+  if (error instanceof CommanderError) return EXIT.usage;
   if (error instanceof StarError) {
     say(`error: ${error.message}`);
     say(`hint: ${error.hint}`);
@@ -25,6 +25,8 @@ function describe(error: unknown): number {
 
 /** Prints the first failure of the run, and returns the exit status for it. */
 export function reportFailure(error: unknown): number {
+  // Help is thrown like a failure, and writing it can still fail.
+  if (error instanceof CommanderError && error.exitCode === 0) return EXIT.success;
   reported ??= describe(error);
   return reported;
 }

@@ -2,14 +2,22 @@
 
 import { constants } from "node:os";
 import { cleanUp } from "../io/cleanup.js";
-import { reportFailure } from "./failure.js";
+import { errorCode, systemError } from "../io/system-error.js";
+import { EXIT, reportFailure } from "./failure.js";
 import { createProgram } from "./program.js";
+
+/** Help is written without waiting, so this is the only trace of its failure. */
+let unwritten: unknown;
 
 function exit(status: number): void {
   cleanUp();
   // Exiting outright, since an input that nobody reads any more would keep the process alive.
   // Data has been awaited by now, but messages and help may still be on their way.
-  process.stdout.write("", () => process.stderr.write("", () => process.exit(status)));
+  process.stdout.write("", () => {
+    const lost = status === EXIT.success && errorCode(unwritten) === "ENOSPC";
+    const final = lost ? reportFailure(systemError("write standard output", unwritten)) : status;
+    process.stderr.write("", () => process.exit(final));
+  });
 }
 
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
@@ -22,7 +30,10 @@ for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
     process.exitCode = 128 + constants.signals[signal];
   });
 }
-for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+process.stdout.on("error", (error) => {
+  unwritten ??= error;
+});
+process.stderr.on("error", () => {});
 process.on("exit", cleanUp);
 process.on("uncaughtException", (error) => exit(reportFailure(error)));
 

@@ -38,6 +38,9 @@ export function openInputs(paths: readonly string[], what: string): Source[] {
 
 const isStandardOutput = (path: string): boolean => ["-", "/dev/stdout", "/dev/fd/1"].includes(path);
 
+const identityOf = (stats: Stats): string | undefined =>
+  stats.isFile() ? `${stats.dev}:${stats.ino}` : undefined;
+
 /** Opens a command's outputs, none of which may replace an input, a key file or another output. */
 export class Outputs {
   private readonly taken = new Map<string, string>();
@@ -49,6 +52,9 @@ export class Outputs {
 
   /** Sets `path` aside for a flag whose file is written by other means. */
   claim(path: string, flag: string): void {
+    if (isStandardOutput(path)) {
+      throw new StarError("USAGE", `${flag} cannot go to standard output`, `give ${flag} the name of a file`);
+    }
     const destination = attempt(`write ${path}`, () => destinationOf(path));
     const isKey = [path, destination].some((each) => KEY_FILES.includes(basename(each)));
     const clash = isKey ? "a key file" : this.taken.get(this.identify(path) ?? "");
@@ -64,10 +70,22 @@ export class Outputs {
 
   /** Standard output if there is no `path`. */
   open(path = "-", flag = "--output"): Output {
-    if (isStandardOutput(path)) return standardOutput(process.stdout);
+    if (isStandardOutput(path)) return this.openStandardOutput();
     if (path === "/dev/stderr") return streamOutput(process.stderr, "write standard error");
     if (this.identify(path) !== undefined) this.claim(path, flag);
     return fileOutput(path);
+  }
+
+  /** Appending to an input would feed the command its own output, until the disk is full. */
+  private openStandardOutput(): Output {
+    const identity = identityOf(fstatSync(1));
+    const clash = this.taken.get(identity ?? "");
+    if (clash === undefined) return standardOutput(process.stdout);
+    throw new StarError(
+      "USAGE",
+      `standard output goes to a file that is ${clash}`,
+      "redirect it to another file",
+    );
   }
 
   private protect(path: string, what: string): void {
@@ -80,8 +98,7 @@ export class Outputs {
     try {
       const stats: Stats | undefined =
         path === "-" ? fstatSync(0) : statSync(path, { throwIfNoEntry: false });
-      if (stats === undefined) return destinationOf(path);
-      return stats.isFile() ? `${stats.dev}:${stats.ino}` : undefined;
+      return stats === undefined ? destinationOf(path) : identityOf(stats);
     } catch {
       // Whoever opens it will report the cause.
       return undefined;

@@ -5,6 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { StarError } from "../errors.js";
 import { onExit } from "../io/cleanup.js";
 import { type Line, readLines } from "../io/lines.js";
+import { withDescendants } from "../io/processes.js";
 import { parseJson } from "../protocol/json.js";
 import type { RandomnessRequest } from "../protocol/messages.js";
 import type { Conversation } from "./exchange.js";
@@ -27,6 +28,18 @@ function hasTerminal(): boolean {
     return true;
   } catch {
     return process.platform === "win32";
+  }
+}
+
+function stop({ pid, exitCode, signalCode }: ChildProcess, detached: boolean): void {
+  // The id of a process that has ended may belong to another by now. That of a group in use cannot.
+  if (pid === undefined || (!detached && (exitCode ?? signalCode) !== null)) return;
+  for (const each of detached ? [-pid] : withDescendants(pid)) {
+    try {
+      process.kill(each);
+    } catch {
+      // It has ended by itself.
+    }
   }
 }
 
@@ -88,12 +101,10 @@ export class EvalProcess implements Conversation {
   private start(): Running {
     if (this.running) return this.running;
     // In a process group of its own, a shell can be stopped along with all that it started. That would
-    // cut ssh off from the terminal, though, and there Ctrl-C reaches the whole pipeline anyway.
+    // cut ssh off from the terminal, though, where it asks for passwords.
     const detached = !hasTerminal();
     const child = this.spawn(detached);
-    const withdraw = onExit(() =>
-      detached && child.pid !== undefined ? process.kill(-child.pid) : child.kill(),
-    );
+    const withdraw = onExit(() => stop(child, detached));
     child.on("close", withdraw);
     const ending = new Promise<string>((resolve) => {
       child.on("error", () => resolve("could not be started"));

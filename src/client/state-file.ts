@@ -4,7 +4,7 @@
 import { createHash, type Hash, randomBytes } from "node:crypto";
 import { closeSync, existsSync, openSync, readSync, statSync } from "node:fs";
 import { StarError } from "../errors.js";
-import { PRIVATE, Replacement } from "../io/files.js";
+import { PRIVATE, Replacement, requireRegularFile } from "../io/files.js";
 import { readLines } from "../io/lines.js";
 import { fileSource } from "../io/source.js";
 import { attempt } from "../io/system-error.js";
@@ -55,6 +55,7 @@ export class StateWriter {
     seed: string | undefined,
     force: boolean,
   ) {
+    requireRegularFile(path, "write");
     if (!force) attempt(`read ${path}`, () => checkReplaceable(path));
     this.file = new Replacement(path, PRIVATE);
     this.line({
@@ -71,8 +72,14 @@ export class StateWriter {
     this.line({ firstSlot, slots, measurements, queries: lots });
   }
 
-  commit(): void {
+  /**
+   * `requests` makes the requests final. It runs once the state is whole on disk but before that is in place,
+   * since a finished state without its requests would block the rerun.
+   */
+  commit(requests?: () => void): void {
     this.file.write(`${markerOf(this.digest)}\n`);
+    this.file.sync();
+    requests?.();
     this.file.commit();
   }
 
@@ -111,6 +118,8 @@ export async function readState(path: string): Promise<State> {
       "star blind --state writes it, and a finished star encode removes it",
     );
   }
+  // It is read more than once.
+  requireRegularFile(path, "read");
   const digest = createHash("sha256");
   let header: StoredFile | undefined;
   let last: string | undefined;

@@ -39,9 +39,8 @@ async function run(files: string[], flags: Flags): Promise<void> {
   await withProgress(writesToScreen(flags.output) ? undefined : () => input.status("blinded", done), () =>
     writeNdjson(output, requests()),
   );
-  // The state goes first: once the requests end, the next stage relies on it.
-  state.commit();
-  output.commit();
+  // A pipe stays open until the process ends, so the next stage finds the state in place.
+  state.commit(() => output.commit());
   input.warnOfLosses();
   note(
     `blinded ${plural(done, "measurement")} as ${plural(client.evaluations, "element")}; ${flags.state} holds the secrets`,

@@ -1,0 +1,143 @@
+import { gzipSync } from "node:zlib";
+import { expect, test } from "vitest";
+import { starWith } from "../testing/faults.js";
+import { SAVED_AS } from "../testing/reading.js";
+import { parseLines, sharedFile, toLines, Workspace } from "../testing/workspace.js";
+
+const ROUND = "star encode -q --lite --threshold 2";
+const counts = async (output) =>
+  (await parseLines(output)).map(({ measurement, count }) => [measurement, count]);
+
+test("files of every format and form go through one round", async () => {
+  const space = new Workspace();
+  const record = { measurement: "é\u2028€" };
+  const texts = {
+    ndjson: toLines([record]),
+    json: JSON.stringify([record], null, 2),
+    csv: "sep=;\nTitle\nn; Measurement\n1; é\u2028€\n",
+    tsv: "n\tmeasurement\n1\té\u2028€\n",
+  };
+  const forms = Object.values(SAVED_AS);
+  for (const [format, text] of Object.entries(texts)) {
+    for (const [i, save] of forms.entries()) space.write(`in/${i}.${format}`, save(text));
+  }
+  const reports = (await space.ok(`${ROUND} in/*`)).split(/(?<=\n)/);
+  for (const [i, save] of forms.entries())
+    space.write(`out/${i}`, save(reports.slice(4 * i, 4 * i + 4).join("")));
+  expect(await counts(await space.ok("star aggregate --strict out/*"))).toEqual([
+    ["é\u2028€", 4 * forms.length],
+  ]);
+});
+
+test("flags pick, convert and decode", async () => {
+  const space = new Workspace();
+  const text = Buffer.from('os:price:note\n"mac : 007 :\x80\n"mac:7:\x93\n', "latin1");
+  const flags = "--delimiter : --encoding cp1252 --measurement os,price --aux note --number price";
+  expect(await space.ok(`star tally --threshold 2 ${flags} --trim --literal-quotes`, text)).toBe(
+    '{"measurement":["\\"mac",7],"count":2,"aux":["“","€"]}\n',
+  );
+  expect(await space.fails("star tally --encoding klingon", 2)).toContain("windows-1252");
+  expect(await space.fails("star tally --input-format lines --aux a", 2)).toContain("no names");
+});
+
+test("losses and doubts get one warning each, even under --quiet", async () => {
+  const space = new Workspace();
+  space.write("m.csv", "measurement,aux\na,hush\n,hush\na,hush hush\n,\na,hush hush hush\nhush ,\nhush\n");
+  const { stdout, stderr } = await space.run(
+    "star tally -q --threshold 3 --aux-bytes 6 --skip-invalid m.csv",
+  );
+  expect(stdout).toBe('{"measurement":"a","count":3,"aux":["hush","hush","hush"]}\n');
+  expect(stderr.trimEnd().split("\n")).toEqual([
+    expect.stringContaining("skipped 2 bad records, first at m.csv line 3"),
+    expect.stringMatching(/cut to 6 bytes in 2 records, first at m.csv line 4; --aux-bytes 16 /),
+    expect.stringMatching(/m.csv line 7: .* outer spaces.*--trim/),
+  ]);
+  expect(stderr).not.toContain("hush");
+  expect(await space.fails(`${ROUND} m.csv`)).toMatch(/m.csv line 3: .*\n.*--skip-invalid/);
+  expect(await space.fails(`${ROUND} --aux-bytes 6 --skip-invalid --strict m.csv`)).toContain(
+    "line 4: the aux has 11",
+  );
+  expect((await space.run(`${ROUND} --aux-bytes 0 --skip-invalid m.csv`)).stderr).toContain(
+    "aux was dropped in 3",
+  );
+});
+
+test("near-equal values and big integers stay apart in every output format", async () => {
+  const space = new Workspace();
+  const big = ["9007199254740992", "9007199254740993"];
+  const values = ['""', '"0"', '"a"', '"a\\u0000"', "0", ...big, "false", '{"__proto__":1}', "{}"];
+  const input = values
+    .flatMap((value) => big.map((aux) => `{"measurement":${value},"aux":${aux}}\n`))
+    .join("");
+  await space.ok("star keygen --threshold 2; star encode -o reports", input);
+  const rows = async (flags) =>
+    (await space.ok(`star aggregate --no-round ${flags} reports`)).trimEnd().split("\n");
+
+  const expected = values.map((value) => `{"measurement":${value},"count":2,"aux":[${big}]}`);
+  expect(await rows("")).toEqual(expected);
+  expect(await space.ok("star tally", input)).toBe(`${expected.join("\n")}\n`);
+  const cells = ['""', '"0"', "a", "a\\u0000", "0", ...big, "false", '"{""__proto__"":1}"', "{}"];
+  expect((await rows("--format csv")).slice(1)).toEqual(cells.map((cell) => `${cell},2,"[${big}]"`));
+  expect((await rows("--format csv --per-report")).slice(1)).toEqual(
+    cells.flatMap((cell) => big.map((aux) => `${cell},2,${aux}`)),
+  );
+  expect((await rows("--format table")).slice(1).map((row) => row.split(/ {2,}/))).toEqual(
+    values.map((value) => [value === '"a"' ? "a" : value, "2", "█".repeat(24), big.join(", ")]),
+  );
+});
+
+test("text that comes one byte at a time is one exact record", async () => {
+  const output = await new Workspace().ok("dd bs=1 2>/dev/null | star tally --threshold 1", '"é\u2028😀"');
+  expect(output).toBe('{"measurement":"é\u2028😀","count":1,"aux":[]}\n');
+});
+
+/** A gzip of one line of 400 MiB, and then `rest`. */
+const hugeLine = (start, rest) =>
+  Buffer.concat([gzipSync(start), ...Array(400).fill(gzipSync("a".repeat(1 << 20))), gzipSync(`\n${rest}`)]);
+
+test.each([
+  ["ndjson", '"', '"next"\n'],
+  ["csv", "measurement\n", "next\n"],
+  ["lines", "", "next\n"],
+])("a huge line of %s is skipped in flat memory", async (format, start, rest) => {
+  const space = new Workspace();
+  const script = `${starWith("peak-memory")} tally --threshold 1 --input-format ${format} --skip-invalid`;
+  const { stdout, stderr } = await space.run(script, hugeLine(start, rest));
+  expect(await counts(stdout)).toEqual([["next", 1]]);
+  expect(stderr).toMatch(/skipped 1 bad record.*longer than 1 MiB/);
+  expect(Number(space.read("peak"))).toBeLessThan(250);
+});
+
+test("a huge line and a run of brackets cost aggregate and eval those lines alone", async () => {
+  const space = new Workspace();
+  const brackets = `${"[".repeat(100_000)}${"]".repeat(100_000)}\n`;
+  space.write("reports.gz", hugeLine("", brackets + (await space.ok(ROUND, "1\n1\n"))));
+  const output = await space.ok(
+    `gzip -dc reports.gz | ${starWith("peak-memory")} aggregate --rejects rejects`,
+  );
+  expect(await counts(output)).toEqual([[1, 2]]);
+  expect((await parseLines(space.read("rejects"))).map(({ line }) => line)).toEqual([1, 2]);
+  expect(Number(space.read("peak"))).toBeLessThan(250);
+
+  const request = await space.ok("star keygen; star blind --state state", "1\n");
+  const responses = await parseLines(
+    await space.ok(`${starWith("peak-memory")} eval`, hugeLine("", brackets + request)),
+  );
+  expect(responses.map(({ error }) => error)).toEqual(["bad-request", "bad-request", undefined]);
+  expect(Number(space.read("peak"))).toBeLessThan(250);
+});
+
+test("a gzip that never ends its line is refused without waiting for the end", async () => {
+  const stderr = await new Workspace().fails("star tally < <(tr '\\0' a < /dev/zero | gzip -1)");
+  expect(stderr).toContain("standard input line 1: the record is longer than 1 MiB");
+});
+
+const birdstrikes = sharedFile("data/birdstrikes.csv.gz");
+
+test.skipIf(!birdstrikes)("the bird strike data reveals 27 species, covering 9,893 rows", async () => {
+  const encode = `star encode --measurement "Wildlife Species" '${birdstrikes}'`;
+  const rows = await parseLines(
+    await new Workspace().ok(`star keygen --threshold 20; ${encode} | star aggregate`),
+  );
+  expect([rows.length, rows.reduce((sum, { count }) => sum + count, 0)]).toEqual([27, 9893]);
+});

@@ -1,0 +1,166 @@
+import { statSync } from "node:fs";
+import { createInterface } from "node:readline";
+import { expect, test } from "vitest";
+import { rotateKeys } from "../randomness/key-store.js";
+import { parseLines, toLines, Workspace } from "../testing/workspace.js";
+
+/** The ristretto255 generator. */
+const POINT = "4vKuCmq8TnGohKlhxQBRX1jjC2qlgt2NtqZZReCNLXY";
+const label = (epoch) => `1.star.f129.2.none.${epoch}.web`;
+const KEYGEN = "star keygen -q --threshold 2 --collection web";
+const json = (space, name) => JSON.parse(space.read(name));
+const files = (space) => space.list().map((name) => [name, space.read(name)]);
+
+test("keygen makes its folder and a private key, and replaces nothing without --force", async () => {
+  const space = new Workspace();
+  expect(await space.ok("umask 0; STAR_DIR=a/b star keygen")).toBe("");
+  expect(space.list("a/b")).toEqual(["star.json", "star.key"]);
+  expect(statSync(space.path("a/b/star.key")).mode & 0o777).toBe(0o600);
+  const key = space.read("a/b/star.key");
+  expect(await space.fails("star keygen --dir a/b")).toContain("--force");
+  expect(await space.fails("cp a/b/star.json .; star keygen")).toContain("star.json already exists");
+  expect(space.read("a/b/star.key")).toBe(key);
+  await space.ok("star keygen --dir a/b --force");
+  expect(json(space, "a/b/star.key").seeds[0]).not.toBe(JSON.parse(key).seeds[0]);
+});
+
+test("test keys and their rotations repeat, and only they take a seed", async () => {
+  const space = new Workspace();
+  await space.ok("for d in a b; do star keygen --dir $d --seed s; star rotate --dir $d; done; star keygen");
+  expect(space.read("a/star.key")).toBe(space.read("b/star.key"));
+  expect(json(space, "a/star.json")).toMatchObject({ collection: "test", test: true, epoch: 1 });
+  for (const command of ["eval", "encode", "blind --state s"])
+    expect(await space.fails(`star ${command} --seed s`, 2)).toContain("only with test keys");
+});
+
+test("status tells the round, with one fingerprint for any spelling of star.json", async () => {
+  const space = new Workspace();
+  const status = JSON.parse(await space.ok(`${KEYGEN} --epoch 7; star status`));
+  expect(status).toMatchObject({
+    round: label(7),
+    threshold: 2,
+    epochs: [7, 8, 9, 10, 11, 12, 13],
+    secretKey: true,
+  });
+  const respelled = JSON.stringify({ comment: "x", ...json(space, "star.json") });
+  space.write("client/star.json", Buffer.from(`\uFEFF${respelled}`, "utf16le"));
+  expect(JSON.parse(await space.ok("star status --dir client"))).toEqual({ ...status, secretKey: false });
+  expect(await space.ok("star rotate; star status")).not.toContain(status.fingerprint);
+  expect(await space.fails("star status --dir nowhere")).toContain("nowhere/star.json does not exist");
+});
+
+test("rotate moves forward only, keeps published keys, and applies parameters to the new epoch", async () => {
+  const space = new Workspace();
+  await space.ok(KEYGEN);
+  const { seeds } = json(space, "star.key");
+  expect(await space.ok("star rotate --threshold 5; star rotate --to 3")).toBe('{"epoch":1}\n{"epoch":3}\n');
+  expect(Object.keys(json(space, "star.key").seeds).join("")).toBe("3456789");
+  expect(json(space, "star.key").seeds[6]).toBe(seeds[6]);
+  expect(json(space, "star.json")).toMatchObject({ epoch: 3, threshold: 5 });
+
+  const before = files(space);
+  expect(await space.run("star rotate --to 3 --threshold 9")).toMatchObject({
+    stdout: '{"epoch":3}\n',
+    stderr: expect.stringContaining("the parameters stay"),
+  });
+  expect(await space.fails("star rotate --to 2")).toContain("cannot go back");
+  expect(await space.fails("star rotate --to 10")).toContain("--force");
+  expect(await space.fails("star rotate --to now")).toContain("--period");
+  expect(files(space)).toEqual(before);
+});
+
+test("with a period, now is Unix time divided by it", async () => {
+  const now = () => Math.floor(Date.now() / 3_600_000 / 6);
+  const earliest = now();
+  const { epoch } = JSON.parse(
+    await new Workspace().ok("star keygen --period 6h --epoch 0; star rotate --to now"),
+  );
+  expect(epoch).toBeGreaterThanOrEqual(earliest);
+  expect(epoch).toBeLessThanOrEqual(now());
+});
+
+test("rounds give the same counts at any epoch, and the last epoch stays whole", async () => {
+  const space = new Workspace();
+  const epochs = [127, 128, 255, 256, 65_536, 2 ** 32 - 1];
+  space.write("m", toLines(["a", "a", "b", "a"]));
+  await space.ok(KEYGEN);
+  for (const epoch of epochs) await space.ok(`star rotate --to ${epoch} --force; star encode m >> reports`);
+  const rows = await parseLines(await space.ok("star aggregate --no-aux reports"));
+  expect(rows.sort((a, b) => a.epoch - b.epoch)).toEqual(
+    epochs.map((epoch) => ({ measurement: "a", count: 3, epoch, round: label(epoch) })),
+  );
+  const before = files(space);
+  expect(await space.fails("star rotate")).toContain("is the last one");
+  expect(files(space)).toEqual(before);
+});
+
+test("a running eval answers each line at once, and for the current epoch alone", async () => {
+  const space = new Workspace();
+  await space.ok(KEYGEN);
+  const child = space.start("exec star eval");
+  const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
+  async function ask(epoch) {
+    child.stdin.write(toLines([{ round: label(epoch), blinded: [POINT] }]));
+    const { error, round } = JSON.parse((await lines.next()).value);
+    return error ?? round;
+  }
+  for (let epoch = 0; epoch < 20; epoch++) {
+    expect([await ask(epoch), await ask(epoch + 1)]).toEqual([label(epoch), "epoch-not-open"]);
+    for (let earlier = 0; earlier < epoch; earlier++) expect(await ask(earlier)).toBe("epoch-closed");
+    await rotateKeys(space.dir, { changes: {} });
+  }
+});
+
+test("a bad request gets an error line with its id, and the next one is answered", async () => {
+  const space = new Workspace();
+  const good = { round: label(0), blinded: [POINT], id: "x" };
+  const bad = [
+    [{ round: undefined }, "bad-request"],
+    [{ blinded: [] }, "bad-request"],
+    [{ blinded: Array(1025).fill(POINT) }, "bad-request"],
+    [{ blinded: ["A".repeat(43)] }, "bad-request"],
+    [{ blinded: [POINT, `AQ${"A".repeat(41)}`] }, "bad-request"],
+    [{ blinded: [`${POINT}=`] }, "bad-request"],
+    [{ blinded: [7] }, "bad-request"],
+    [{ round: label(0).replace("web", "app") }, "wrong-round"],
+    [{ round: label(0).replace(".2.", ".1.") }, "wrong-round"],
+    [{ round: label(0).replace("star", "lite") }, "wrong-round"],
+  ];
+  const input = `${toLines(bad.flatMap(([change]) => [{ ...good, ...change }, good]))}oops\n`;
+  const { status, stdout } = await space.run(`${KEYGEN}; star eval --strict`, input);
+  expect(status).toBe(3);
+  expect(
+    (await parseLines(stdout)).map(({ error, evaluated, id }) => [error ?? evaluated.length, id]),
+  ).toEqual([
+    ...bad.flatMap(([, code]) => [
+      [code, "x"],
+      [1, "x"],
+    ]),
+    ["bad-request", undefined],
+  ]);
+  await space.ok("star eval", input);
+});
+
+test("while the two files disagree eval refuses, and a plain rotate only repairs", async () => {
+  const space = new Workspace();
+  await space.ok(`${KEYGEN}; cp star.json old; star rotate; cp old star.json`);
+  expect(await space.fails("star eval")).toContain("star rotate --to 1");
+  expect(await space.fails("star encode", 1, "1\n")).toContain("star rotate --to 1");
+  expect(await space.run("star rotate")).toMatchObject({
+    stdout: '{"epoch":1}\n',
+    stderr: expect.stringContaining("half-done"),
+  });
+  expect(await space.ok("cp old star.json; star rotate --to 2; star eval")).toBe('{"epoch":2}\n');
+});
+
+test("a damaged key file is named, never shown", async () => {
+  const space = new Workspace();
+  await space.ok(KEYGEN);
+  const { seeds } = json(space, "star.key");
+  space.write("star.key", space.read("star.key").replace(`"${seeds[0]}"`, seeds[0]));
+  for (const command of ["eval", "rotate"]) {
+    const stderr = await space.fails(`star ${command}`);
+    expect(stderr).toContain("star.key cannot be used");
+    expect(stderr).not.toContain(seeds[0].slice(0, 5));
+  }
+});
