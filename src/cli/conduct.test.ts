@@ -88,6 +88,11 @@ test.each([
   expect(await new Workspace().fails(script, status)).toContain(why);
 });
 
+test("a pipe can be named as an input", async () => {
+  const script = "mkfifo fifo; echo 1 > fifo & star tally --threshold 1 --no-aux fifo <(:) <(echo 1)";
+  expect(await new Workspace().ok(script)).toBe('{"measurement":1,"count":2}\n');
+});
+
 test("a run that is stuck on a full pipe can be interrupted", async () => {
   const child = new Workspace().start("exec star sample --count 100000000");
   await once(child.stdout, "readable");
@@ -95,10 +100,13 @@ test("a run that is stuck on a full pipe can be interrupted", async () => {
   expect(await once(child, "exit")).toEqual([null, "SIGTERM"]);
 });
 
-test("a failed run does not wait for a named pipe that has fallen silent", async () => {
-  const space = new Workspace();
-  space.write("m", `${"1\n".repeat(40_000)}oops\n`);
-  expect(await space.fails("mkfifo fifo; exec 3<> fifo; cat m >&3 & timeout 20 star tally fifo")).toContain(
-    "line 40001",
-  );
-});
+test.runIf(process.platform === "linux")(
+  "a failed run does not wait for a named pipe that has fallen silent",
+  async () => {
+    const space = new Workspace();
+    space.write("m", `${"1\n".repeat(40_000)}oops\n`);
+    expect(await space.fails("mkfifo fifo; exec 3<> fifo; cat m >&3 & star tally fifo 3>&-")).toContain(
+      "line 40001",
+    );
+  },
+);

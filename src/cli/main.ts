@@ -13,10 +13,10 @@ function exit(status: number): void {
   cleanUp();
   // Exiting outright, since an input that nobody reads any more would keep the process alive.
   // Data has been awaited by now, but messages and help may still be on their way.
-  process.stdout.write("", () => {
+  setImmediate(() => {
     const lost = status === EXIT.success && errorCode(unwritten) === "ENOSPC";
     const final = lost ? reportFailure(systemError("write standard output", unwritten)) : status;
-    process.stderr.write("", () => process.exit(final));
+    process.stdout.write("", () => process.stderr.write("", () => process.exit(final)));
   });
 }
 

@@ -1,7 +1,9 @@
 // A command's [FILE...] and -o.
 
-import { createReadStream, fstatSync, type Stats, statSync } from "node:fs";
+import { createReadStream, fstatSync, open, type Stats, statSync } from "node:fs";
+import { Socket } from "node:net";
 import { basename } from "node:path";
+import { promisify } from "node:util";
 import { StarError } from "../errors.js";
 import { destinationOf } from "../io/files.js";
 import { fileOutput, type Output, standardOutput, streamOutput } from "../io/output.js";
@@ -14,7 +16,7 @@ const KEY_FILES = ["star.key", "star.json", "gateway.key", "gateway.pub"];
 
 function standardInput(what: string): Source {
   const stats = attempt("read standard input", () => fstatSync(0));
-  const open = (): AsyncIterable<Buffer> => {
+  const start = (): AsyncIterable<Buffer> => {
     // Node's own stream reads a file in small pieces, and takes a folder for an empty input.
     if (stats.isFile() || stats.isDirectory())
       return createReadStream("", { fd: 0, autoClose: false, highWaterMark: READ_BYTES });
@@ -22,7 +24,17 @@ function standardInput(what: string): Source {
       say(`reading ${what} from the terminal; Ctrl-D ends them, or name a file instead`);
     return process.stdin;
   };
-  return streamSource("standard input", open, stats.isFile() ? stats.size : undefined);
+  return streamSource("standard input", start, stats.isFile() ? stats.size : undefined);
+}
+
+/** A file stream reads on a thread that nothing can stop, so a silent pipe would keep a failed run from ending. */
+function namedInput(path: string): Source {
+  const file = fileSource(path);
+  // Other systems do not reliably tell an event loop that a named pipe has ended.
+  if (file.size !== undefined || process.platform !== "linux" || !statSync(path).isFIFO()) return file;
+  return streamSource(path, async function* () {
+    yield* new Socket({ fd: await promisify(open)(path, "r"), writable: false });
+  });
 }
 
 export const orStandardInput = (files: readonly string[]): readonly string[] =>
@@ -33,7 +45,7 @@ export function openInputs(paths: readonly string[], what: string): Source[] {
   if (paths.filter((path) => path === "-").length > 1) {
     throw new StarError("USAGE", "standard input is named twice", "give - only once");
   }
-  return paths.map((path) => (path === "-" ? standardInput(what) : fileSource(path)));
+  return paths.map((path) => (path === "-" ? standardInput(what) : namedInput(path)));
 }
 
 const isStandardOutput = (path: string): boolean => ["-", "/dev/stdout", "/dev/fd/1"].includes(path);
