@@ -40,7 +40,7 @@ async function* bytesOf(reports: Reports): AsyncGenerator<Buffer> {
   let text = "";
   for await (const report of reports) {
     // One string is one line whatever it holds, so that a sender cannot pass off many reports as one.
-    if (typeof report === "string") text += `${report.replaceAll("\n", "\r")}\n`;
+    if (typeof report === "string") text += `${report.replace(/[\r\n]/g, "\t")}\n`;
     if (typeof report === "string" && text.length < 65_536) continue;
     if (text !== "") yield Buffer.from(text);
     text = "";
