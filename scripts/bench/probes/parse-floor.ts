@@ -3,7 +3,7 @@
 import { createReadStream } from "node:fs";
 
 let rest = "";
-for await (const text of createReadStream(process.argv[2], { encoding: "utf8", highWaterMark: 1 << 18 })) {
+for await (const text of createReadStream(process.argv[2], { encoding: "utf8" })) {
   const lines = (text as string).split("\n");
   lines[0] = rest + lines[0];
   rest = lines.pop() as string;
