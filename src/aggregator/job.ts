@@ -34,6 +34,6 @@ export function createJob(options: AggregateOptions, threads: number): Job {
     rejects,
     scratch: createScratch(memory, tmpDir),
     seed: randomBytes(8).readBigUInt64LE(),
-    sortBytes: Math.min(Math.max(memory / threads / 8, 1 << 16), 32 << 20),
+    sortBytes: Math.min(Math.max(memory / threads / 6, 1 << 16), 32 << 20),
   };
 }

@@ -1,12 +1,9 @@
 // What each threshold would reveal of a sample, and the lengths that would fit it.
 
-import { FIELDS } from "../field/fields.js";
-import { TAG_BYTES } from "../protocol/adss.js";
-import { GCM_TAG_BYTES } from "../protocol/cipher.js";
 import type { Measurement } from "../protocol/measurement.js";
 import { MAX_AUX_BYTES, MAX_PAD_BYTES, type Parameters } from "../protocol/parameters.js";
-import { lastPlaintext, outerPlaintext } from "../protocol/plaintext.js";
-import { formatReport, type ReportBody } from "../protocol/report.js";
+import { ciphertextLength } from "../protocol/plaintext.js";
+import { lineLength } from "../protocol/report.js";
 import { roundOf } from "../protocol/round.js";
 import { countPrefixes, type Prefix } from "./tally.js";
 
@@ -49,15 +46,8 @@ function countsByDepth(root: Prefix, depths: number): number[][] {
 }
 
 function reportBytes(parameters: Parameters): number {
-  const around = (plaintext: Buffer): ReportBody => ({
-    tag: Buffer.alloc(TAG_BYTES),
-    share: Buffer.alloc(FIELDS[parameters.field].shareBytes),
-    ciphertext: Buffer.alloc(plaintext.length + GCM_TAG_BYTES),
-  });
-  let body = around(lastPlaintext("", undefined, parameters));
-  for (let layer = 1; layer < (parameters.layers ?? 1); layer++)
-    body = around(outerPlaintext("", body, parameters));
-  return formatReport(roundOf(parameters, "star").label, body).length + 1;
+  const parts = new Array<number>(parameters.layers ?? 1).fill(0);
+  return lineLength(roundOf(parameters, "star"), ciphertextLength(parts, parameters));
 }
 
 export async function plan(

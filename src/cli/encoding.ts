@@ -1,6 +1,7 @@
 // The ways in which `star encode` gets its randomness.
 
 import { existsSync, rmSync } from "node:fs";
+import { availableParallelism } from "node:os";
 import { fileURLToPath } from "node:url";
 import { Client } from "../client/client.js";
 import { type EvalCommand, EvalProcess } from "../client/eval-process.js";
@@ -68,7 +69,7 @@ function lite(paths: readonly string[], flags: EncodeFlags): Encoding {
 }
 
 /** The secret key is only ever read by another process. */
-function ownEval({ dir, jobs, seed }: EncodeFlags): EvalCommand {
+function ownEval({ dir, jobs = availableParallelism(), seed }: EncodeFlags): EvalCommand {
   if (!existsSync(secretPath(dir))) {
     throw new StarError(
       "MISSING",
@@ -76,7 +77,8 @@ function ownEval({ dir, jobs, seed }: EncodeFlags): EvalCommand {
       "name the key holder with --eval-command or --server, use star blind and --state, or choose --lite if the measurements cannot be guessed",
     );
   }
-  const flags = Object.entries({ dir, jobs, seed }).flatMap(([name, value]) =>
+  // The server does a third of the PRF's work, and each thread takes memory.
+  const flags = Object.entries({ dir, jobs: Math.ceil(jobs / 2), seed }).flatMap(([name, value]) =>
     value === undefined ? [] : `--${name}=${value}`,
   );
   return [

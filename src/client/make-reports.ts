@@ -1,11 +1,12 @@
 import { createHmac, createSecretKey, type KeyObject, randomBytes } from "node:crypto";
 import { FIELDS, X_BYTES } from "../field/fields.js";
 import { makeShares } from "../field/kernel.js";
+import { free } from "../io/free.js";
 import { coefficientsOf, deriveSharing, type Sharing } from "../protocol/adss.js";
 import { encrypt } from "../protocol/cipher.js";
 import type { Measurement } from "../protocol/measurement.js";
-import { lastPlaintext, outerPlaintext } from "../protocol/plaintext.js";
-import { formatReport, type ReportBody } from "../protocol/report.js";
+import { ciphertextLength, lastPlaintext, outerPlaintext } from "../protocol/plaintext.js";
+import { formatReport, lineLength, type ReportBody } from "../protocol/report.js";
 import type { Round } from "../protocol/round.js";
 import type { Setup } from "./setup.js";
 
@@ -69,10 +70,10 @@ function makeLayer(
   order: ReportOrder,
   layer: number,
   inner: readonly ReportBody[] | undefined,
-): ReportBody[] {
+  take: (index: number, body: ReportBody) => void,
+): void {
   const { measurements, seed, firstIndex } = order;
   const { round, parameters } = order.setup;
-  const bodies = new Array<ReportBody>(measurements.length);
   let random = randomBytes(measurements.length * X_BYTES);
 
   for (const [choice, members] of groupByRandomness(order, layer)) {
@@ -89,17 +90,33 @@ function makeLayer(
         ? random.subarray(0, members.length * X_BYTES)
         : Buffer.concat(members.map((i, n) => seededX(seed, r, firstIndex + i, plaintexts[n])));
     random = random.subarray(xs.length);
-    makeShares(FIELDS[round.field], coefficientsOf(round, sharing), xs).forEach((share, n) => {
-      bodies[members[n]] = { tag: sharing.tag, share, ciphertext: encrypt(key, share, plaintexts[n]) };
+    const coefficients = coefficientsOf(round, sharing);
+    makeShares(FIELDS[round.field], coefficients, xs).forEach((share, n) => {
+      take(members[n], { tag: sharing.tag, share, ciphertext: encrypt(key, share, plaintexts[n]) });
     });
+    free(coefficients.buffer as ArrayBuffer);
   }
-  return bodies;
 }
 
 export function makeReports(order: ReportOrder): Reports {
-  const { label, layers = 1 } = order.setup.round;
-  let bodies = makeLayer(order, layers - 1, undefined);
-  for (let layer = layers - 2; layer >= 0; layer--) bodies = makeLayer(order, layer, bodies);
-  const text = bodies.map((body) => `${formatReport(label, body)}\n`).join("");
-  return { bytes: new TextEncoder().encode(text), count: bodies.length };
+  const { measurements } = order;
+  const { round, parameters } = order.setup;
+  let inner: ReportBody[] | undefined;
+  for (let layer = (round.layers ?? 1) - 1; layer > 0; layer--) {
+    const bodies = new Array<ReportBody>(measurements.length);
+    makeLayer(order, layer, inner, (i, body) => {
+      bodies[i] = body;
+    });
+    inner = bodies;
+  }
+
+  // Reports are made group by group, and each goes straight to its place, so that none outlives its turn.
+  const starts = [0];
+  for (const [i, { parts }] of measurements.entries()) {
+    const partBytes = parts.map((part) => Buffer.byteLength(part));
+    starts.push(starts[i] + lineLength(round, ciphertextLength(partBytes, parameters)));
+  }
+  const bytes = Buffer.alloc(starts[measurements.length], "\n");
+  makeLayer(order, 0, inner, (i, body) => bytes.write(formatReport(round.label, body), starts[i], "latin1"));
+  return { bytes, count: measurements.length };
 }

@@ -106,6 +106,8 @@ export class Pool<T extends Tasks<T>> {
       execArgv: [],
       // The scratch file is opened by whichever thread needs it first, and must outlive that thread.
       trackUnmanagedFds: false,
+      // V8 lets garbage grow with the limit. Tasks work on bounded pieces, far below this one.
+      resourceLimits: { maxOldGenerationSizeMb: 1024, maxYoungGenerationSizeMb: 24 },
     });
     const thread: Thread = { worker, jobs: [] };
     worker.on("message", (message: ResultMessage) => {

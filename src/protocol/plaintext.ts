@@ -10,6 +10,7 @@ import { isUtf8 } from "node:buffer";
 import { FIELDS } from "../field/fields.js";
 import { TAG_BYTES } from "./adss.js";
 import { isCanonical, MAX_DEPTH } from "./canonical.js";
+import { GCM_TAG_BYTES } from "./cipher.js";
 import type { Parameters } from "./parameters.js";
 import { checkBody, type ReportBody } from "./report.js";
 import type { Round } from "./round.js";
@@ -18,7 +19,7 @@ const INNER_MARK = 0x01;
 const NOT_ASCII = /[\x80-\xff]/;
 
 /** The bytes that a part takes, with its zero byte and its padding. */
-export function paddedLength(partBytes: number, padBytes: number): number {
+function paddedLength(partBytes: number, padBytes: number): number {
   return Math.ceil((partBytes + 1) / padBytes) * padBytes;
 }
 
@@ -42,6 +43,16 @@ export function lastPlaintext(
 export function outerPlaintext(part: string, inner: ReportBody, { padBytes }: Parameters): Buffer {
   const mark = Uint8Array.of(INNER_MARK);
   return Buffer.concat([padded(part, padBytes, 0), mark, inner.tag, inner.share, inner.ciphertext]);
+}
+
+/** The length of a report's ciphertext, from the bytes of each of its parts. */
+export function ciphertextLength(
+  partBytes: readonly number[],
+  { field, padBytes, auxBytes }: Parameters,
+): number {
+  const wrapping = 1 + TAG_BYTES + FIELDS[field].shareBytes;
+  const layers = partBytes.reduce((sum, bytes) => sum + paddedLength(bytes, padBytes) + GCM_TAG_BYTES, 0);
+  return layers + (partBytes.length - 1) * wrapping + auxBytes;
 }
 
 /** The canonical text that a binary string holds. */

@@ -30,6 +30,22 @@ export function formatReport(label: string, { tag, share, ciphertext }: ReportBo
   return `{"round":"${label}","tag":"${toBase64url(tag)}","share":"${toBase64url(share)}","ciphertext":"${toBase64url(ciphertext)}"}`;
 }
 
+const NOTHING = new Uint8Array();
+const PUNCTUATION = formatReport("", { tag: NOTHING, share: NOTHING, ciphertext: NOTHING }).length;
+
+/** The length of what `formatReport` gives, with a newline. */
+export function lineLength({ label, field }: Round, ciphertextBytes: number): number {
+  const spelled = (bytes: number): number => Math.ceil((bytes * 4) / 3);
+  return (
+    PUNCTUATION +
+    label.length +
+    spelled(TAG_BYTES) +
+    spelled(FIELDS[field].shareBytes) +
+    spelled(ciphertextBytes) +
+    1
+  );
+}
+
 /** Why the bytes are not well-formed, or `undefined` if they are. */
 export function checkBody(round: Round, { tag, share, ciphertext }: ReportBody): Malformed | undefined {
   const field = FIELDS[round.field];

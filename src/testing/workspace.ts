@@ -94,7 +94,10 @@ export class Workspace {
 
   /** Starts a bash script in which `star` is on the path. It is killed if it outlives the test. */
   start(script: string): ChildProcessWithoutNullStreams {
-    const child = spawn("bash", ["--norc", "-euo", "pipefail", "-c", script], { cwd: this.dir, env: this.env });
+    const child = spawn("bash", ["--norc", "-euo", "pipefail", "-c", script], {
+      cwd: this.dir,
+      env: this.env,
+    });
     child.stdin.on("error", () => {});
     onTestFinished(() => void child.kill("SIGKILL"));
     return child;

@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { free } from "../../io/free.js";
 import { plural } from "../../text.js";
 import { addClientOptions } from "../client-flags.js";
 import { type EncodeFlags, startEncoding } from "../encoding.js";
@@ -17,6 +18,7 @@ async function run(files: string[], flags: EncodeFlags): Promise<void> {
   await withProgress(writesToScreen(flags.output) ? undefined : () => encoding.status(count), async () => {
     for await (const reports of encoding.reports) {
       await output.write(reports.bytes);
+      free(reports.bytes.buffer as ArrayBuffer);
       count += reports.count;
     }
   });
