@@ -1,7 +1,8 @@
 // The library. Every name here is a promise to its users, so there are few.
 
+export type { AggregateOptions } from "./aggregator/options.js";
 export { type ErrorCode, StarError } from "./errors.js";
-export { type Aggregated, type AggregateOptions, aggregate, type Result } from "./library/aggregate.js";
+export { type Aggregated, aggregate, type Result } from "./library/aggregate.js";
 export { type EncodeOptions, encode, type Input, type RandomnessSource } from "./library/encode.js";
 export { openRandomnessServer, type RandomnessServer } from "./library/randomness-server.js";
 export type { JsonValue } from "./protocol/json.js";

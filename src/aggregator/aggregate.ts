@@ -6,7 +6,7 @@ import type { Source } from "../io/source.js";
 import type { Row } from "../results/row.js";
 import { type Block, slicesOf } from "./blocks.js";
 import { Findings, type Reject } from "./findings.js";
-import { type AggregateOptions, createJob, type Job } from "./job.js";
+import { createJob, type Job, type JobOptions } from "./job.js";
 import type { Ledger } from "./ledger.js";
 import { type Deeper, finishRows, type Path } from "./open.js";
 import { unpackRow } from "./rows.js";
@@ -79,7 +79,7 @@ async function openAll(
 
 export async function aggregate(
   sources: readonly Source[],
-  options: AggregateOptions,
+  options: JobOptions,
   onProgress?: OnProgress,
 ): Promise<Aggregation> {
   const workers = startWorkers(options.jobs);

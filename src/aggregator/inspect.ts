@@ -4,7 +4,7 @@ import type { Source } from "../io/source.js";
 import { scanAll } from "./aggregate.js";
 import { slicesOf } from "./blocks.js";
 import { Findings } from "./findings.js";
-import { type AggregateOptions, createJob } from "./job.js";
+import { createJob, type JobOptions } from "./job.js";
 import type { Ledger } from "./ledger.js";
 import { addTo, type Histogram, type Leakage, leakageOf } from "./survey.js";
 import { startWorkers } from "./workers.js";
@@ -15,7 +15,7 @@ export interface Inspection {
   readonly ledger: Ledger;
 }
 
-export async function inspect(sources: readonly Source[], options: AggregateOptions): Promise<Inspection> {
+export async function inspect(sources: readonly Source[], options: JobOptions): Promise<Inspection> {
   const workers = startWorkers(options.jobs);
   const job = createJob(options, workers.size);
   const findings = new Findings(job);

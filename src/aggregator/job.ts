@@ -1,21 +1,14 @@
 import { randomBytes } from "node:crypto";
 import { createScratch, type Scratch } from "../io/scratch.js";
+import type { AggregateOptions } from "./options.js";
 
-export interface AggregateOptions {
-  /** No row has a smaller count, and reports made for a higher threshold are rejected. */
-  readonly threshold?: number | undefined;
-  /** Whether rows carry aux. They do by default. */
-  readonly aux?: boolean | undefined;
+export interface JobOptions extends AggregateOptions {
   /** Whether to keep the place of every rejected line. */
   readonly rejects?: boolean | undefined;
-  /** The bytes of reports to hold in memory before they go to a temporary file. */
-  readonly memory?: number | undefined;
-  readonly tmpDir?: string | undefined;
-  readonly jobs?: number | undefined;
 }
 
 /** What every thread of one run must know. */
-export interface Job extends Pick<AggregateOptions, "threshold" | "aux" | "rejects"> {
+export interface Job extends Pick<JobOptions, "threshold" | "aux" | "rejects"> {
   readonly scratch: Scratch;
   /** Keys the hash that spreads tags over partitions. */
   readonly seed: bigint;
@@ -26,7 +19,7 @@ export interface Job extends Pick<AggregateOptions, "threshold" | "aux" | "rejec
 /** Holds a million reports with the default lengths. */
 export const DEFAULT_MEMORY = 384 << 20;
 
-export function createJob(options: AggregateOptions, threads: number): Job {
+export function createJob(options: JobOptions, threads: number): Job {
   const { threshold, aux = true, rejects, memory = DEFAULT_MEMORY, tmpDir } = options;
   return {
     threshold,

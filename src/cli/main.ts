@@ -35,6 +35,8 @@ process.stdout.on("error", (error) => {
 });
 process.stderr.on("error", () => {});
 process.on("exit", cleanUp);
+// Every run ends in `exit`. One that simply runs out of things to wait for has lost some of its work.
+process.once("beforeExit", () => exit(reportFailure(new Error("the run stalled"))));
 process.on("uncaughtException", (error) => exit(reportFailure(error)));
 
 try {

@@ -2,7 +2,7 @@
 // by a read are nothing special.
 
 export const MAX_LINE_BYTES = 1 << 20;
-export const LINE_TOO_LONG = "the line is longer than 1 MiB";
+const LINE_TOO_LONG = "the line is longer than 1 MiB";
 
 const NEWLINE = 0x0a;
 

@@ -1,22 +1,11 @@
 import { aggregate as aggregateSources } from "../aggregator/aggregate.js";
 import { summarize } from "../aggregator/ledger.js";
+import type { AggregateOptions } from "../aggregator/options.js";
 import { asBuffer } from "../io/lines.js";
 import { type JsonValue, parseExactJson } from "../protocol/json.js";
 import type { Row } from "../results/row.js";
 import type { Summary } from "../results/summary.js";
 import { checkInteger } from "./check.js";
-
-export interface AggregateOptions {
-  /** No result has a smaller count, and reports made for a higher threshold are rejected. */
-  readonly threshold?: number | undefined;
-  /** With `false`, every `aux` is empty. */
-  readonly aux?: boolean | undefined;
-  /** The bytes of reports to hold in memory before they go to a temporary file in `tmpDir`. */
-  readonly memory?: number | undefined;
-  readonly tmpDir?: string | undefined;
-  /** Threads to use. By default all the work is done on the caller's. */
-  readonly jobs?: number | undefined;
-}
 
 export interface Result {
   readonly measurement: JsonValue;

@@ -1,10 +1,8 @@
 // The two kinds of line on the oblivious path: a report, and a sealed report.
 
-import { isUtf8 } from "node:buffer";
-import { asBuffer } from "../io/lines.js";
 import { fromBase64url, toBase64url } from "../protocol/base64url.js";
 import { isObject, parseJson } from "../protocol/json.js";
-import { formatReport, parseReport } from "../protocol/report.js";
+import { decodeReport, formatReport } from "../protocol/report.js";
 import type { Refusal, Round } from "../protocol/round.js";
 import { REQUEST_OVERHEAD } from "./encapsulation.js";
 import { MAX_SEALED_BYTES } from "./opener.js";
@@ -20,8 +18,7 @@ export interface PlainReport {
  * mark a client, or read as a line break to some program, and none of them survives this.
  */
 export function plainReport(bytes: Uint8Array): PlainReport | Refusal<string> {
-  if (!isUtf8(bytes)) return { kind: "unreadable", reason: "the report is not UTF-8 text" };
-  const report = parseReport(asBuffer(bytes).toString());
+  const report = decodeReport(bytes);
   return "kind" in report ? report : { round: report.round, text: formatReport(report.round.label, report) };
 }
 

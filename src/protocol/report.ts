@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { FIELDS, isBelowModulus, X_BYTES } from "../field/fields.js";
 import { TAG_BYTES } from "./adss.js";
 import { fromBase64url, toBase64url } from "./base64url.js";
@@ -16,7 +17,14 @@ export interface Report extends ReportBody {
 }
 
 export type Malformed = Refusal<
-  "not-json" | "not-a-report" | "unknown-version" | "bad-round" | "bad-tag" | "bad-share" | "bad-ciphertext"
+  | "unreadable"
+  | "not-json"
+  | "not-a-report"
+  | "unknown-version"
+  | "bad-round"
+  | "bad-tag"
+  | "bad-share"
+  | "bad-ciphertext"
 >;
 
 export const MIN_CIPHERTEXT_BYTES = 18;
@@ -91,6 +99,12 @@ function notAReport(value: unknown): Malformed {
     ? 'it needs the strings "round", "tag", "share" and "ciphertext"'
     : `it looks like ${LOOKALIKES.measurement}`;
   return { kind: "not-a-report", reason: `not a report: ${what}` };
+}
+
+/** Reads a report from bytes, which must be UTF-8. */
+export function decodeReport(bytes: Uint8Array): Report | Malformed {
+  if (!isUtf8(bytes)) return { kind: "unreadable", reason: "the line is not UTF-8 text" };
+  return parseReport(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString());
 }
 
 /** Reads a report in any JSON spelling. */

@@ -1,7 +1,7 @@
 // Whole rounds inside the test's own process, for tests that need hundreds of them.
 
 import { aggregate } from "../aggregator/aggregate.js";
-import type { AggregateOptions } from "../aggregator/job.js";
+import type { JobOptions } from "../aggregator/job.js";
 import { summarize } from "../aggregator/ledger.js";
 import { ndjsonRows } from "../results/ndjson.js";
 import type { Row } from "../results/row.js";
@@ -23,7 +23,7 @@ export interface Outcome {
   readonly spilledBytes: number;
 }
 
-export async function aggregated(input: string | Buffer, options: AggregateOptions = {}): Promise<Outcome> {
+export async function aggregated(input: string | Buffer, options: JobOptions = {}): Promise<Outcome> {
   const source = { name: "input", bytes: streamOf(Buffer.from(input)) };
   const aggregation = await aggregate([source], { jobs: 1, rejects: true, memory: 64 << 20, ...options });
   const { ledger, spilledBytes } = aggregation;
