@@ -2,7 +2,15 @@
 // sorted in runs and merged, so that even one tag for every report takes flat memory.
 
 import { merge } from "../io/merge.js";
-import { append, type Extent, read, type Scratch } from "../io/scratch.js";
+import {
+  append,
+  closeScratch,
+  createScratch,
+  type Extent,
+  read,
+  type Scratch,
+  spilledBytes,
+} from "../io/scratch.js";
 import { totalBytes } from "./blocks.js";
 import type { Job } from "./job.js";
 import { kernelFor } from "./kernel.js";
@@ -54,7 +62,11 @@ export function sortPages(pages: Iterable<Buffer>, bytes: number, depth: number)
   return kernelFor(`sort ${depth}`).sort(pages, bytes);
 }
 
-export function sortExtents({ scratch, sortBytes }: Job, extents: readonly Extent[]): Iterable<Buffer> {
+function sortExtents(
+  { scratch, sortBytes }: Job,
+  work: Scratch,
+  extents: readonly Extent[],
+): Iterable<Buffer> {
   const lots: Extent[][] = [];
   let bytes = Number.POSITIVE_INFINITY;
   for (const extent of extents) {
@@ -64,7 +76,7 @@ export function sortExtents({ scratch, sortBytes }: Job, extents: readonly Exten
   }
   const sort = (lot: readonly Extent[]): Buffer => sortPages(readAll(scratch, lot), totalBytes(lot), 0);
   if (lots.length === 1) return [sort(extents)];
-  const runs = lots.map((lot) => recordsIn(readAll(scratch, storeRun(scratch, sort(lot)))));
+  const runs = lots.map((lot) => recordsIn(readAll(work, storeRun(work, sort(lot)))));
   return paginate(merge(runs, compareRecords));
 }
 
@@ -108,4 +120,17 @@ export function* groupsIn(scratch: Scratch, sortedPages: Iterable<Buffer>): Gene
     }
   }
   if (head !== undefined) yield { head, reports, records };
+}
+
+/** The groups of a partition. */
+export function* groupsOf(job: Job, extents: readonly Extent[]): Generator<Group> {
+  // Runs and pieces are dead once the partition is done. In a file of their own they are then freed,
+  // which keeps the disk use down and lets the system reuse its cached pages.
+  const own = spilledBytes(job.scratch) > 0 ? createScratch(0, job.scratch.folder) : undefined;
+  const work = own ?? job.scratch;
+  try {
+    yield* groupsIn(work, sortExtents(job, work, extents));
+  } finally {
+    if (own) closeScratch(own);
+  }
 }

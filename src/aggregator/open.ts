@@ -6,11 +6,12 @@ import { toBase64url } from "../protocol/base64url.js";
 import { MAX_MEASUREMENT_BYTES } from "../protocol/canonical.js";
 import { prefixOf } from "../protocol/measurement.js";
 import { innerLayer } from "../protocol/plaintext.js";
+import { MAX_LAYERED_CIPHERTEXT_BYTES } from "../protocol/report.js";
 import { parseRound, type Round } from "../protocol/round.js";
 import { BLOCK_BYTES, type Block, PageWriter, storeBlock } from "./blocks.js";
 import { decryptGroup, partOf } from "./decrypt.js";
 import { Findings, type FindingsParcel } from "./findings.js";
-import { type Group, groupsIn, sortExtents, sortPages } from "./groups.js";
+import { type Group, groupsIn, groupsOf, sortPages } from "./groups.js";
 import type { Job } from "./job.js";
 import { countsAt, noteRound, noteShut } from "./ledger.js";
 import { placeOf, scopeOf, tagOf } from "./record.js";
@@ -53,6 +54,9 @@ export interface Opened {
 /** Inner layers have no line of their own, and are never listed among the rejects. */
 const NOWHERE = { source: 0, line: 0 };
 
+/** Holds one outer plaintext at a time, which spares an allocation for each. */
+const OUTER = Buffer.allocUnsafeSlow(MAX_LAYERED_CIPHERTEXT_BYTES);
+
 export function finishRows(findings: Findings, rows: WaitingRows, deeper: Deeper): void {
   for (const [part, row] of rows)
     findings.rows.add(packRow({ ...row, rest: row.count - (deeper.get(part) ?? 0) }));
@@ -66,10 +70,10 @@ class Opener {
     this.findings = new Findings(job);
   }
 
-  openAll(sortedPages: Iterable<Buffer>, parent: Path | undefined): Deeper {
+  openAll(groups: Iterable<Group>, parent: Path | undefined): Deeper {
     const deeper: Deeper = new Map();
     let known: [scope: string, path: Path] | undefined;
-    for (const group of groupsIn(this.job.scratch, sortedPages)) {
+    for (const group of groups) {
       const scope = scopeOf(group.head);
       if (known?.[0] !== scope) {
         // The scan let through only labels that parse.
@@ -124,7 +128,7 @@ class Opener {
     const blocks: Block[] = [];
 
     function passDown(part: string, plaintext: string): void {
-      const body = innerLayer(round, Buffer.from(plaintext, "latin1").subarray(part.length + 1));
+      const body = innerLayer(round, OUTER.subarray(part.length + 1, OUTER.write(plaintext, "latin1")));
       if (body === undefined) countsAt(findings.ledger, depth + 1).rejected++;
       else inner.add(part, body, NOWHERE);
       if (inner.length >= Math.min(BLOCK_BYTES, job.sortBytes)) blocks.push(storeBlock(job, [inner.take()]));
@@ -177,13 +181,18 @@ class Opener {
     const parent = { ...path, tags };
     const page = inner.take();
     if (blocks.length > 0) this.deferred.push({ parent, rows, blocks: [...blocks, storeBlock(job, [page])] });
-    else finishRows(findings, rows, this.openAll([sortPages([page], page.length, depth + 1)], parent));
+    else
+      finishRows(
+        findings,
+        rows,
+        this.openAll(groupsIn(job.scratch, [sortPages([page], page.length, depth + 1)]), parent),
+      );
     return revealed;
   }
 }
 
 export function open({ job, extents, parent }: OpenTask): Opened {
   const opener = new Opener(job);
-  const deeper = opener.openAll(sortExtents(job, extents), parent);
+  const deeper = opener.openAll(groupsOf(job, extents), parent);
   return { findings: opener.findings.parcel, deeper, deferred: opener.deferred };
 }

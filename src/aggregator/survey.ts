@@ -3,7 +3,7 @@
 import { FIELDS } from "../field/fields.js";
 import type { Extent } from "../io/scratch.js";
 import { parseRound, type Round } from "../protocol/round.js";
-import { groupsIn, sortExtents } from "./groups.js";
+import { groupsOf } from "./groups.js";
 import type { Job } from "./job.js";
 import { scopeOf } from "./record.js";
 import { distinctShares } from "./shares.js";
@@ -40,7 +40,7 @@ export function leakageOf(rounds: Map<string, Leakage>, label: string): Leakage 
 
 export function survey({ job, extents }: { job: Job; extents: readonly Extent[] }): Map<string, Leakage> {
   const rounds = new Map<string, Leakage>();
-  for (const group of groupsIn(job.scratch, sortExtents(job, extents))) {
+  for (const group of groupsOf(job, extents)) {
     const leakage = leakageOf(rounds, scopeOf(group.head));
     const field = FIELDS[leakage.round.field];
     const lengths: Histogram = new Map();

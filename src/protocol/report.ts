@@ -29,9 +29,11 @@ export type Malformed = Refusal<
 
 export const MIN_CIPHERTEXT_BYTES = 18;
 
-/** Format 2's bound holds 16 layers at the largest padding, and keeps a sealed report within one line. */
+/** Holds 16 layers at the largest padding, and keeps a sealed report within one line. */
+export const MAX_LAYERED_CIPHERTEXT_BYTES = 300_000;
+
 export function maxCiphertextBytes(round: Round): number {
-  return round.layers === undefined ? 49_166 : 300_000;
+  return round.layers === undefined ? 49_166 : MAX_LAYERED_CIPHERTEXT_BYTES;
 }
 
 export function formatReport(label: string, { tag, share, ciphertext }: ReportBody): string {
