@@ -1,4 +1,5 @@
 // The client's stages. A run is `blind`, then an exchange with the server, then `finish`; STARLite is `lite`.
+// The last stage keeps the threads busy. The earlier ones run only a little ahead, since batches are large.
 
 import { mapOrdered } from "../io/ordered.js";
 import { Pool } from "../io/pool.js";
@@ -58,7 +59,7 @@ export class Client {
   }
 
   finish(setup: StarSetup, batches: AsyncIterable<AnsweredBatch>): AsyncIterable<Reports> {
-    const ready = mapOrdered(batches, this.pool.depth, async ({ batch, lots }) => {
+    const ready = mapOrdered(batches, this.pool.size, async ({ batch, lots }) => {
       const verifying = lots.map(({ query, answer }) =>
         this.pool.run(
           "finishQuery",
@@ -91,7 +92,7 @@ export class Client {
   ): AsyncIterable<Lots<T>> {
     const size = parameters.harden === "none" ? MAX_ELEMENTS : HARDENED_LOT;
     const planned = planBatches(input, parameters, this.options.perClient === true);
-    return mapOrdered(planned, this.pool.depth, async ({ batch, fresh }) => {
+    return mapOrdered(planned, this.pool.size, async ({ batch, fresh }) => {
       this.evaluations += fresh.length;
       const small = this.evaluations <= Math.min(size, FEW_ELEMENTS);
       const lots = Array.from({ length: Math.ceil(fresh.length / size) }, (_, i) =>
