@@ -38,8 +38,8 @@ export const PARTITIONS = 256;
 /** A partition of a block is sorted if it has this many bytes, and so is any stretch that is as long. */
 export const STRETCH_BYTES = 1 << 14;
 
-/** A record has more than 64 bytes, and sorting needs 8 for each. */
-const WORK_RATIO = 8;
+/** A record has more than 64 bytes, and sorting needs 16 for each. */
+const WORK_RATIO = 4;
 
 /**
  * Scans, partitions and sorts records in WebAssembly. Each call overwrites what the one before returned.

@@ -35,7 +35,7 @@ function reduce(low: v128, high: v128): v128 {
 function setFactor(way: usize, factor: v128): void {
   const bytes = memory.data(16, 16);
   for (let i: usize = 0; i < 8; i++) {
-    const hasBit = i8x16.ne(v128.and(LANES, i8x16.splat((<i8>8) >> <i8>(i % 4))), ZERO);
+    const hasBit = i8x16.ne(v128.and(LANES, i8x16.splat(<i8>8 >> <i8>(i % 4))), ZERO);
     v128.store(bytes, factor);
     for (let byte: usize = 0, at = PRODUCTS + way * 32 + (i / 4) * 16; byte < BLOCK; byte++, at += ROW)
       v128.store(at, v128.xor(v128.load(at), v128.and(hasBit, v128.load8_splat(bytes + byte))));

@@ -13,45 +13,88 @@ function copyRecord(out: usize, record: usize): usize {
   return out + size;
 }
 
-function gather(order: usize, count: usize, out: usize): void {
-  for (let i: usize = 0; i < count; i++) out = copyRecord(out, load<u32>(order + i * 4));
+/** An entry stands for a record. Its low half is the record's address, and its high half a key to sort by. */
+const ENTRY: usize = 8;
+
+function gather(entries: usize, count: usize, out: usize): void {
+  for (let i: usize = 0; i < count; i++) out = copyRecord(out, load<u32>(entries + i * ENTRY));
 }
 
-function isBefore(a: usize, b: usize): bool {
-  const length = min(sizeOf(a), sizeOf(b)) - KEY;
-  const at = firstDifference(a + KEY, b + KEY, length);
-  return at < length ? load<u8>(a + KEY + at) < load<u8>(b + KEY + at) : sizeOf(a) < sizeOf(b);
-}
-
-/** Sorts the addresses in `from` into `to`. Both start with the same content. */
+/** Sorts the entries in `from` into `to`. Both start with the same content. Which half is taken is no branch. */
 function mergeSort(from: usize, to: usize, count: usize): void {
-  if (count < 2) return;
   const half = count / 2;
-  const middle = from + half * 4;
-  const end = from + count * 4;
-  mergeSort(to, from, half);
-  mergeSort(to + half * 4, middle, count - half);
-  for (let left = from, right = middle; left < middle || right < end; to += 4) {
-    const takeRight = left === middle || (right < end && isBefore(load<u32>(right), load<u32>(left)));
-    store<u32>(to, load<u32>(takeRight ? right : left));
-    if (takeRight) right += 4;
-    else left += 4;
+  const middle = from + half * ENTRY;
+  const end = from + count * ENTRY;
+  if (half > 1) mergeSort(to, from, half);
+  if (count - half > 1) mergeSort(to + half * ENTRY, middle, count - half);
+  let left = from;
+  let right = middle;
+  for (; left < middle && right < end; to += ENTRY) {
+    const takeRight = <usize>(load<u64>(right) < load<u64>(left));
+    store<u64>(to, load<u64>(left + takeRight * (right - left)));
+    right += takeRight * ENTRY;
+    left += (1 - takeRight) * ENTRY;
+  }
+  for (; left < middle; left += ENTRY, to += ENTRY) store<u64>(to, load<u64>(left));
+  for (; right < end; right += ENTRY, to += ENTRY) store<u64>(to, load<u64>(right));
+}
+
+const KEY_BYTES: usize = 3;
+/** Enough to pass a scope and a tag. With no limit, long records could be made to be read again and again. */
+const LOOK_AHEAD: usize = 256;
+
+/** How far the records, which agree up to `from`, are seen to agree. */
+function agreement(entries: usize, count: usize, from: usize): usize {
+  const first: usize = load<u32>(entries);
+  let length = min(sizeOf(first) - from, LOOK_AHEAD);
+  for (let i: usize = 1; i < count && length > 0; i++) {
+    const record: usize = load<u32>(entries + i * ENTRY);
+    length = min(min(length, sizeOf(record) - from), firstDifference(first + from, record + from, length));
+  }
+  return from + length;
+}
+
+/** The record's three bytes from `at` on, and then how many of them it has, so that a shorter one comes first. */
+function keyOf(record: usize, at: usize): u32 {
+  const length = <u32>min(sizeOf(record) - at, KEY_BYTES);
+  return bswap(load<u32>(record + at) & ((1 << (8 * length)) - 1)) | length;
+}
+
+/** Sorts records that agree up to `from` by the first bytes in which they differ, and then those that still tie. */
+function sortEntries(entries: usize, count: usize, spare: usize, from: usize): void {
+  while (count > 1) {
+    const at = agreement(entries, count, from);
+    const end = entries + count * ENTRY;
+    for (let entry = entries; entry < end; entry += ENTRY) store<u32>(entry, keyOf(load<u32>(entry), at), 4);
+    memory.copy(spare, entries, count * ENTRY);
+    mergeSort(spare, entries, count);
+
+    // A tie of more than half the records gets the next turn of the loop, which keeps the stack shallow.
+    const half = count / 2;
+    count = 0;
+    from = at + KEY_BYTES;
+    for (let first = entries, next = first; first < end; first = next) {
+      const key = load<u32>(first, 4);
+      while (next < end && load<u32>(next, 4) === key) next += ENTRY;
+      const ties = (next - first) / ENTRY;
+      if (ties === 1 || <usize>(key & 0xff) < KEY_BYTES) continue;
+      if (ties <= half) sortEntries(first, ties, spare, from);
+      else {
+        entries = first;
+        count = ties;
+      }
+    }
   }
 }
 
-function sortAddresses(addresses: usize, count: usize, spare: usize): void {
-  memory.copy(spare, addresses, count * 4);
-  mergeSort(spare, addresses, count);
-}
-
 /**
- * Copies the records to `out` in order. `work` needs eight bytes for each record. Unlike a hash table or
+ * Copies the records to `out` in order. `work` needs two entries for each record. Unlike a hash table or
  * quicksort, a merge sort has no input that a sender could choose to slow it down.
  */
 export function sort(start: usize, end: usize, out: usize, work: usize): void {
   let count: usize = 0;
-  for (let record = start; record < end; record += sizeOf(record)) store<u32>(work + count++ * 4, record);
-  sortAddresses(work, count, work + count * 4);
+  for (let record = start; record < end; record += sizeOf(record)) store<u32>(work + count++ * ENTRY, record);
+  sortEntries(work, count, work + count * ENTRY, KEY);
   gather(work, count, out);
 }
 
@@ -98,14 +141,14 @@ export function partition(
     add(places, i + 1, load<u32>(places + i * 4));
   }
   for (let record = start; record < end; record += sizeOf(record)) {
-    store<u32>(work + add(places, partitionOf(record, seed), 1) * 4, record);
+    store<u32>(work + add(places, partitionOf(record, seed), 1) * ENTRY, record);
   }
   const count: usize = load<u32>(places + PARTITIONS * 4);
   for (let i: usize = 0, first: usize = 0; i < PARTITIONS; i++) {
     // Each place has moved to the end of its partition.
     const next: usize = load<u32>(places + i * 4);
     const bytes = load<u32>(bounds + i * 4, 4) - load<u32>(bounds + i * 4);
-    if (bytes >= sortFrom) sortAddresses(work + first * 4, next - first, work + count * 4);
+    if (bytes >= sortFrom) sortEntries(work + first * ENTRY, next - first, work + count * ENTRY, KEY);
     first = next;
   }
   gather(work, count, out);
