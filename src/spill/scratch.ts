@@ -1,14 +1,15 @@
-// Storage that all threads share: memory up to a budget, and a temporary file past it.
-// The file is unlinked as soon as it is open, so it is gone after any exit, even SIGKILL.
+// Storage that all threads share: memory up to a budget, and temporary files past it.
+// A file is unlinked as soon as it is open, so it is gone after any exit, even SIGKILL.
 
 import { closeSync, openSync, readSync, unlinkSync, writeSync } from "node:fs";
 import { tmpdir } from "node:os";
+import { threadId } from "node:worker_threads";
 import { StarError } from "../errors.js";
 import { PRIVATE } from "../files/files.js";
 import { ownedPath } from "../files/owned-files.js";
 import { attempt } from "../files/system-error.js";
 
-/** Addresses below the budget are in memory, and the others are in the file. */
+/** Addresses below the budget are in memory. From there on, each file has FILE_SPAN of them. */
 export type Extent = readonly [address: number, length: number];
 
 /** Plain data, so that it can be sent to a thread. */
@@ -20,9 +21,14 @@ export interface Scratch {
   readonly folder: string;
 }
 
+/** The system lets one thread at a time write to a file, so threads append to different ones. */
+const FILES = 4;
+const FILE_SPAN = 2 ** 48;
+
+// The counters: the memory used, how much each file holds, and each file's descriptor.
 const MEMORY_USED = 0;
 const FILE_USED = 1;
-const DESCRIPTOR = 2;
+const DESCRIPTOR = FILE_USED + FILES;
 
 /** The collector does not count shared memory, so it lets that of closed runs pile up unless it is used again. */
 const spares = new Set<WeakRef<SharedArrayBuffer>>();
@@ -43,38 +49,39 @@ function reserve(budget: number): SharedArrayBuffer {
 }
 
 export function createScratch(budget: number, folder: string = tmpdir()): Scratch {
-  const counters = new BigInt64Array(new SharedArrayBuffer(24));
-  counters[DESCRIPTOR] = -1n;
+  const counters = new BigInt64Array(new SharedArrayBuffer(8 * (DESCRIPTOR + FILES))).fill(-1n, DESCRIPTOR);
   return { memory: reserve(budget), budget, counters, folder };
 }
 
 /** Must be called once, when no thread uses the scratch space any more. */
 export function closeScratch({ memory, budget, counters }: Scratch): void {
-  const fd = Number(Atomics.exchange(counters, DESCRIPTOR, -1n));
-  if (fd >= 0) closeSync(fd);
+  for (const fd of counters.subarray(DESCRIPTOR)) if (fd >= 0n) closeSync(Number(fd));
+  counters.fill(-1n, DESCRIPTOR);
   if (budget > 0) spares.add(new WeakRef(memory));
 }
 
 export function spilledBytes({ counters }: Scratch): number {
-  return Number(Atomics.load(counters, FILE_USED));
+  return Number(counters.subarray(FILE_USED, DESCRIPTOR).reduce((sum, bytes) => sum + bytes));
 }
 
-function descriptor({ counters, folder }: Scratch): number {
-  if (Atomics.load(counters, DESCRIPTOR) < 0n) {
+function descriptor({ counters, folder }: Scratch, file: number): number {
+  if (Atomics.load(counters, DESCRIPTOR + file) < 0n) {
     const path = ownedPath(folder, "star-scratch-");
     const fd = openSync(path, "wx+", PRIVATE);
     unlinkSync(path);
-    const anotherThreadWon = Atomics.compareExchange(counters, DESCRIPTOR, -1n, BigInt(fd)) >= 0n;
+    const anotherThreadWon = Atomics.compareExchange(counters, DESCRIPTOR + file, -1n, BigInt(fd)) >= 0n;
     if (anotherThreadWon) closeSync(fd);
   }
-  return Number(Atomics.load(counters, DESCRIPTOR));
+  return Number(Atomics.load(counters, DESCRIPTOR + file));
 }
 
 /** Repeats a positioned read or write until all of `bytes` has moved. */
-function move(scratch: Scratch, call: typeof readSync, bytes: Uint8Array, position: number): void {
+function move(scratch: Scratch, call: typeof readSync, bytes: Uint8Array, address: number): void {
   attempt(`use a temporary file in ${scratch.folder}`, () => {
+    const fd = descriptor(scratch, Math.floor((address - scratch.budget) / FILE_SPAN));
+    const position = (address - scratch.budget) % FILE_SPAN;
     for (let done = 0; done < bytes.length; ) {
-      const moved = call(descriptor(scratch), bytes, done, bytes.length - done, position + done);
+      const moved = call(fd, bytes, done, bytes.length - done, position + done);
       if (moved === 0) throw new Error("the temporary file is shorter than what was written to it");
       done += moved;
     }
@@ -89,7 +96,7 @@ export function copyInto(target: Buffer, at: number, bytes: Uint8Array): void {
 function write(scratch: Scratch, address: number, bytes: Uint8Array): Extent {
   const { memory, budget } = scratch;
   if (address < budget) copyInto(Buffer.from(memory, address, bytes.length), 0, bytes);
-  else move(scratch, writeSync as typeof readSync, bytes, address - budget);
+  else move(scratch, writeSync as typeof readSync, bytes, address);
   return [address, bytes.length];
 }
 
@@ -100,8 +107,9 @@ const advance = (counters: BigInt64Array, index: number, by: number): number =>
 export function append(scratch: Scratch, bytes: Uint8Array): Extent {
   const { budget, counters } = scratch;
   const address = advance(counters, MEMORY_USED, bytes.length);
-  const fits = address + bytes.length <= budget;
-  return write(scratch, fits ? address : budget + advance(counters, FILE_USED, bytes.length), bytes);
+  if (address + bytes.length <= budget) return write(scratch, address, bytes);
+  const file = threadId % FILES;
+  return write(scratch, budget + file * FILE_SPAN + advance(counters, FILE_USED + file, bytes.length), bytes);
 }
 
 /** Space that nobody reads any more. Writing over it costs a fraction of what fresh pages do. */
@@ -148,7 +156,7 @@ export class Reader {
     if (this.space.length < length) this.space = Buffer.allocUnsafe(length);
     const bytes = this.space.subarray(0, length);
     if (address < budget) copyInto(bytes, 0, new Uint8Array(memory, address, length));
-    else move(this.scratch, readSync, bytes, address - budget);
+    else move(this.scratch, readSync, bytes, address);
     return bytes;
   }
 

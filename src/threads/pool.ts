@@ -132,7 +132,7 @@ export class Pool<T extends Tasks<T>> {
       // The scratch file is opened by whichever thread needs it first, and must outlive that thread.
       trackUnmanagedFds: false,
       // V8 lets garbage grow with the limit. Tasks work on bounded pieces, far below this one.
-      resourceLimits: { maxOldGenerationSizeMb: 1024, maxYoungGenerationSizeMb: 24 },
+      resourceLimits: { maxOldGenerationSizeMb: 1024, maxYoungGenerationSizeMb: 12 },
     });
     const thread: Thread = { worker, pending: [] };
     worker.on("message", (message: ResultMessage) => {

@@ -40,7 +40,7 @@ export function sortPages(pages: Iterable<Buffer>, bytes: number, depth = 0): Bu
 class RunCursor {
   page: Buffer = Buffer.alloc(0);
   at = 0;
-  /** The record's four bytes from `keyAt` on, which settle nearly every comparison within a group. */
+  /** The record's first bits from `keyAt` on, which settle nearly every comparison within a group. */
   private key = 0;
   private next = 0;
   private readonly reader: Reader;
@@ -60,7 +60,8 @@ class RunCursor {
       this.page = this.reader.read(this.run.pages[this.next++]);
       this.at = 0;
     }
-    this.key = this.page.readUInt32BE(this.at + this.keyAt);
+    // With 31 bits, it is an integer that V8 need not box.
+    this.key = this.page.readUInt32BE(this.at + this.keyAt) >>> 1;
     return true;
   }
 

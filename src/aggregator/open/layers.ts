@@ -5,7 +5,7 @@ import { type Group, groupsIn } from "../group/groups.js";
 import { BLOCK_BYTES, type Block, storeBlock } from "../group/partitions.js";
 import { sortPages } from "../group/sort.js";
 import type { Job } from "../job.js";
-import { PageWriter } from "../records/record.js";
+import type { PageWriter } from "../records/record.js";
 import { packRow, type RowData } from "./rows.js";
 
 /** The group that some records came out of: its round, and the parts and tags on the way to it. */
@@ -47,14 +47,14 @@ const NOWHERE = { source: 0, line: 0 };
 
 /** Collects the layers inside one group's reports. */
 export class InnerLayers {
-  private readonly page: PageWriter;
   private readonly stored: Block[] = [];
 
+  /** `page` serves one group after another, and may hold the layers of one that revealed nothing. */
   constructor(
     private readonly job: Job,
-    tagBytes: number,
+    private readonly page: PageWriter,
   ) {
-    this.page = new PageWriter(tagBytes);
+    page.length = 0;
   }
 
   add(part: string, body: Uint8Array): void {

@@ -5,12 +5,13 @@ import { prefixOf } from "../../protocol/measurement.js";
 import { isOpen } from "../../protocol/public-parameters.js";
 import type { Extent } from "../../spill/scratch.js";
 import { SortedStrings } from "../../spill/sorted-strings.js";
+import type { Memo } from "../../threads/pool.js";
 import { countsAt, Findings, type FindingsData, noteExposed, noteRound, noteShut } from "../findings.js";
 import { type Decrypter, type Format, type Plaintext, partOf, type Scheme } from "../formats/format.js";
 import { type Group, groupsOf } from "../group/groups.js";
 import { takeCensus } from "../group/shares.js";
 import type { Job } from "../job.js";
-import { scopeOf, tagOf } from "../records/record.js";
+import { PageWriter, scopeOf, tagOf } from "../records/record.js";
 import { decryptGroup } from "./decrypt.js";
 import {
   addRevealed,
@@ -54,6 +55,7 @@ class GroupOpener {
     private readonly format: Format,
     private readonly job: Job,
     private readonly brief: boolean,
+    private readonly innerPage: PageWriter,
   ) {
     this.findings = new Findings(job);
   }
@@ -118,7 +120,7 @@ class GroupOpener {
     const { scheme, scope, label, parts } = position;
     if ("census" in recovery) return this.noteShut(group, position, recovery);
 
-    const inner = new InnerLayers(this.job, this.format.tagBytes);
+    const inner = new InnerLayers(this.job, this.innerPage);
     const plaintexts = this.decrypt(group, position, recovery, inner);
     const tags = position.tags + tagOf(group.head).toString("hex");
     const waiting: WaitingRows = new Map();
@@ -224,8 +226,11 @@ class GroupOpener {
 export function open(
   format: Format,
   { job, extents, parent, brief = false }: OpenTask,
+  pages: Memo<PageWriter>,
 ): OpenResult | undefined {
-  const opener = new GroupOpener(format, job, brief);
+  const innerPage = pages.get("inner") ?? new PageWriter(format.tagBytes);
+  pages.set("inner", innerPage);
+  const opener = new GroupOpener(format, job, brief, innerPage);
   try {
     const revealed = opener.openAll(groupsOf(job, extents), parent);
     return { findings: opener.findings.data, revealed, deferred: opener.deferred };
