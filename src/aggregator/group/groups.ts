@@ -11,7 +11,7 @@ import {
 } from "../../spill/scratch.js";
 import type { Job } from "../job.js";
 import { STRETCH_BYTES } from "../records/kernel.js";
-import { KEY, shareOffset, sizeAt, viewOf } from "../records/record.js";
+import { KEY, sameWords, shareOffset, sizeAt, viewOf } from "../records/record.js";
 import { totalBytes } from "./partitions.js";
 import { merged, type Run, readAll, runAt, sortExtents, storeRun } from "./sort.js";
 
@@ -26,15 +26,6 @@ export interface Group {
   unsorted?(): Iterable<Buffer>;
 }
 
-/** Whether two records of a page agree up to `headBytes`. Every record passes here, so it compares words. */
-function sameGroup(page: DataView, a: number, b: number, headBytes: number): boolean {
-  for (let at = KEY; at < headBytes; at += 4) {
-    const word = Math.min(at, headBytes - 4);
-    if (page.getInt32(a + word, true) !== page.getInt32(b + word, true)) return false;
-  }
-  return true;
-}
-
 /** Records of one group that lie side by side. */
 interface Stretch {
   readonly head: Buffer;
@@ -42,16 +33,25 @@ interface Stretch {
   readonly reports: number;
 }
 
+/** Where the stretch that starts at `start` ends, and how many records it has. */
+function measureStretch(page: Buffer, words: DataView, start: number): [end: number, reports: number] {
+  const nameBytes = shareOffset(page, start) - KEY;
+  let end = start;
+  let reports = 0;
+  do {
+    end += sizeAt(page, end);
+    reports++;
+  } while (end < page.length && sameWords(words, start + KEY, words, end + KEY, nameBytes));
+  return [end, reports];
+}
+
 function* stretchesOf(page: Buffer): Generator<Stretch> {
   const words = viewOf(page);
-  for (let start = 0, end = 0; start < page.length; start = end) {
-    const headBytes = shareOffset(page, start);
-    let reports = 0;
-    do {
-      end += sizeAt(page, end);
-      reports++;
-    } while (end < page.length && sameGroup(words, start, end, headBytes));
-    yield { head: page.subarray(start, start + headBytes), records: page.subarray(start, end), reports };
+  for (let start = 0; start < page.length; ) {
+    const [end, reports] = measureStretch(page, words, start);
+    const records = page.subarray(start, end);
+    yield { head: records.subarray(0, shareOffset(records)), records, reports };
+    start = end;
   }
 }
 

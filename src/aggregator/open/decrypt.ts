@@ -89,9 +89,9 @@ export function decryptGroup(
   let before: Buffer | undefined;
   let beforeAt = 0;
 
-  for (const batch of piecesOf(group.pages(), BATCH_BYTES)) {
-    let at = 0;
-    for (const result of decrypter.decrypt(batch, share)) {
+  function judge(batch: Buffer, results: readonly (Plaintext | Fault)[]): void {
+    for (let i = 0, at = 0; i < results.length; i++, at += sizeAt(batch, at)) {
+      const result = results[i];
       const sameX = before !== undefined && sameBytes(before, beforeAt + share, batch, at + share, xBytes);
       const isReplay = sameX && compareRecords(before as Buffer, beforeAt, batch, at) === 0;
       if (!sameX) rivals.settle();
@@ -101,8 +101,11 @@ export function decryptGroup(
       else rivals.add(result);
       before = batch;
       beforeAt = at;
-      at += sizeAt(batch, at);
     }
+  }
+
+  for (const batch of piecesOf(group.pages(), BATCH_BYTES)) {
+    judge(batch, decrypter.decrypt(batch, share));
     rivals.keep();
   }
   rivals.settle();

@@ -84,12 +84,17 @@ export function* recordsIn(pages: Iterable<Buffer>): Generator<Buffer> {
   }
 }
 
+/** The first boundary between records that is not before `limit`. */
+function boundaryFrom(page: Buffer, at: number, limit: number): number {
+  while (at < limit) at += sizeAt(page, at);
+  return at;
+}
+
 /** Cuts pages, between records, into pieces of about `bytes`. */
 export function* piecesOf(pages: Iterable<Buffer>, bytes: number): Generator<Buffer> {
   for (const page of pages) {
     for (let start = 0, end = 0; start < page.length; start = end) {
-      if (page.length - start <= bytes) end = page.length;
-      while (end < page.length && end - start < bytes) end += sizeAt(page, end);
+      end = page.length - start <= bytes ? page.length : boundaryFrom(page, start, start + bytes);
       yield page.subarray(start, end);
     }
   }
@@ -104,5 +109,14 @@ export function compareRecords(a: Buffer, aAt: number, b: Buffer, bAt: number): 
 export function sameBytes(a: Buffer, aAt: number, b: Buffer, bAt: number, length: number): boolean {
   if (length > 64) return a.compare(b, bAt, bAt + length, aAt, aAt + length) === 0;
   for (let i = 0; i < length; i++) if (a[aAt + i] !== b[bAt + i]) return false;
+  return true;
+}
+
+/** The same four bytes at a time, for the comparisons that every record takes. `length` is at least four. */
+export function sameWords(a: DataView, aAt: number, b: DataView, bAt: number, length: number): boolean {
+  for (let i = 0; i < length; i += 4) {
+    const word = Math.min(i, length - 4);
+    if (a.getInt32(aAt + word, true) !== b.getInt32(bAt + word, true)) return false;
+  }
   return true;
 }
