@@ -5,7 +5,6 @@ import { hash, randomBytes } from "node:crypto";
 import { futimesSync, readdirSync, statSync, unlinkSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { pid as ownPid } from "node:process";
 import { ifPossible } from "../errors.js";
 import { pidNamespace, processFields } from "./processes.js";
 import { errorCode } from "./system-error.js";
@@ -40,7 +39,10 @@ export function ownedPrefix(name: string, kind: "lock" | "tmp"): string {
 
 /** A path in `folder` that starts with `prefix`, names this process, and is never used again. */
 export function ownedPath(folder: string, prefix: string): string {
-  return join(folder, `${prefix}${HOST}-${ownPid}-${startOf(ownPid)}-${randomBytes(4).toString("hex")}`);
+  return join(
+    folder,
+    `${prefix}${HOST}-${process.pid}-${startOf(process.pid)}-${randomBytes(4).toString("hex")}`,
+  );
 }
 
 /** Shows other hosts that the file's owner lives, until the returned function is called. */

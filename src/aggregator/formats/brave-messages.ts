@@ -10,6 +10,7 @@ import { RULES } from "../../protocol/parameters.js";
 import type { Fault } from "../../protocol/round.js";
 import { withoutBom } from "../../text/lines.js";
 import { viewOf } from "../records/record.js";
+import type { Span, Words } from "./format.js";
 
 /** How lengths are written. Flat messages, shares and payloads have u32, bincode has u64, and postcard LEB128. */
 export const FRAMINGS = { flat: 0, bincode: 1, postcard: 2 } as const;
@@ -28,12 +29,6 @@ const WIRE_SHARE_BYTES = 192;
 const AT = { x: 8, y: 32, C: 60, D: 96, J: 128 } as const;
 const WIRE_ELEMENT_BYTES = 24;
 
-/** Bytes, with a view that reads them a word at a time. */
-interface Words {
-  readonly bytes: Buffer;
-  readonly view: DataView;
-}
-
 /** Bytes to work in, which grow as needed and then lose what they held. */
 export class Space implements Words {
   bytes = Buffer.alloc(0);
@@ -45,12 +40,6 @@ export class Space implements Words {
     this.view = viewOf(this.bytes);
     return this;
   }
-}
-
-/** Where some bytes start and end. */
-export interface Span {
-  readonly from: number;
-  readonly to: number;
 }
 
 /** Reads forward. Once past the end it stays there and gives empty spans, so one check of `done` is enough. */

@@ -8,7 +8,7 @@ import { MAX_MEASUREMENT_BYTES } from "../../protocol/canonical.js";
 import type { Fault } from "../../protocol/round.js";
 import type { Group } from "../group/groups.js";
 import { LINES } from "../records/kernel.js";
-import { recordsIn, sameBytes, sizeAt, viewOf } from "../records/record.js";
+import { recordsIn, sameBytes, sizeAt } from "../records/record.js";
 import {
   CLAIM_BYTES,
   Cursor,
@@ -24,11 +24,10 @@ import {
   readLayer,
   readNested,
   Space,
-  type Span,
   TAG_BYTES,
   toBody,
 } from "./brave-messages.js";
-import type { Body, Claim, Decrypter, Format, Plaintext, Scheme } from "./format.js";
+import type { Body, Claim, Decrypter, Format, Plaintext, Scheme, Span, Wrapped } from "./format.js";
 import { Strobe } from "./strobe.js";
 
 const { shareBytes: SHARE_BYTES } = WIDE_F129;
@@ -123,24 +122,25 @@ class PayloadDecrypter implements Decrypter {
     return results;
   }
 
-  innerLayer(inner: Buffer): Body | undefined {
-    const space = { bytes: inner, view: viewOf(inner) };
-    const framing = inner[0] as Framing;
-    const next = new Cursor(inner, { from: 1 + KEY_BYTES, to: inner.length }, framing).chunk();
+  innerLayer(inner: Wrapped): Body | undefined {
+    const { bytes, view, from, to } = inner;
+    const framing = bytes[from] as Framing;
+    const key = from + 1;
+    const next = new Cursor(bytes, { from: key + KEY_BYTES, to }, framing).chunk();
     strobe
       .resume(SEALED)
-      .overwrite(inner, 1, 1 + KEY_BYTES)
+      .overwrite(bytes, key, key + KEY_BYTES)
       .open("enc")
-      .exchange(space.view, next.from, next.to);
-    const cursor = new Cursor(inner, next, framing);
+      .exchange(view, next.from, next.to);
+    const cursor = new Cursor(bytes, next, framing);
     const layer = readLayer(cursor);
-    const body = cursor.done && toBody(space, layer, framing, { from: next.to, to: inner.length });
+    const body = cursor.done && toBody(inner, layer, framing, { from: next.to, to });
     return body && !("kind" in body) ? body : undefined;
   }
 
   /** `undefined` if the payload is noise. The sealed layers lie between it and `end`. */
   private read(payload: Span, framing: Framing, end: number): Plaintext | Fault | undefined {
-    const { bytes } = batch;
+    const { bytes, view } = batch;
     const cursor = new Cursor(bytes, payload);
     const measurement = cursor.chunk();
     const aux = cursor.done ? undefined : cursor.chunk();
@@ -160,7 +160,7 @@ class PayloadDecrypter implements Decrypter {
     const inner = payload.to - KEY_BYTES - 1;
     bytes.copyWithin(inner + 1, key.from, key.to);
     bytes[inner] = framing;
-    return { text: part.text, inner: bytes.subarray(inner, end) };
+    return { text: part.text, inner: { bytes, view, from: inner, to: end } };
   }
 
   private partAt({ from, to }: Span): Plaintext {

@@ -48,12 +48,27 @@ export interface Scheme {
   unlock(tag: Buffer, secret: Uint8Array, parts: readonly string[]): Decrypter | undefined;
 }
 
+/** Bytes, with a view that reads them a word at a time. */
+export interface Words {
+  readonly bytes: Buffer;
+  readonly view: DataView;
+}
+
+/** Where some bytes start and end. */
+export interface Span {
+  readonly from: number;
+  readonly to: number;
+}
+
+/** What wraps a layer. It stays where it was decrypted, since views of its own would cost more than reading it. */
+export interface Wrapped extends Words, Span {}
+
 /** What a report says. */
 export interface Plaintext {
   /** A canonical part, and any aux behind a zero byte. */
   readonly text: string;
-  /** What wraps the next layer, unless this one is the last. */
-  readonly inner?: Buffer;
+  /** The next layer, unless this one is the last. */
+  readonly inner?: Wrapped;
 }
 
 /** Reads the reports of one group. What a method returns is valid until it is called again. */
@@ -61,7 +76,7 @@ export interface Decrypter {
   /** One result for each of the records, in which share ‖ ciphertext starts at `shareAt`. */
   decrypt(records: Buffer, shareAt: number): (Plaintext | Fault)[];
   /** `undefined` if the layer is broken. */
-  innerLayer(inner: Buffer): Body | undefined;
+  innerLayer(inner: Wrapped): Body | undefined;
 }
 
 export function partOf(text: string): string {

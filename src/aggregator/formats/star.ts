@@ -11,9 +11,9 @@ import { type Fault, parseRound, type Round } from "../../protocol/round.js";
 import { fromBinary } from "../../text/lines.js";
 import { decodeQuickly } from "../../text/report-lines.js";
 import { LINES, type RoundLimits } from "../records/kernel.js";
-import { sameBytes, sizeAt } from "../records/record.js";
+import { sameWords, sizeAt, viewOf } from "../records/record.js";
 import { formatOfLine, otherFormat } from "./brave-messages.js";
-import type { Body, Decrypter, Format, Plaintext, Scheme } from "./format.js";
+import type { Body, Decrypter, Format, Plaintext, Scheme, Wrapped } from "./format.js";
 
 const UNDECRYPTABLE = {
   kind: "undecryptable",
@@ -40,81 +40,96 @@ function limitsOf(round: Round): RoundLimits {
   return [shareBytes, modulus[modulus.length - 1], ...ciphertextLimits(round)];
 }
 
+/** For each record, where its share starts and where its ciphertext ends. */
+function boundsOf(records: Buffer, shareAt: number): number[] {
+  const bounds: number[] = [];
+  for (let at = 0; at < records.length; at += sizeAt(records, at))
+    bounds.push(at + shareAt, at + sizeAt(records, at));
+  return bounds;
+}
+
+/** Where the padding from `from` on ends. */
+function skipZeros(view: DataView, from: number, to: number): number {
+  while (from + 4 <= to && view.getInt32(from) === 0) from += 4;
+  while (from < to && view.getInt8(from) === 0) from++;
+  return from;
+}
+
 class ReportDecrypter implements Decrypter {
   private readonly gcm: Gcm;
-  private readonly shareBytes: number;
   private readonly limits: RoundLimits;
   private readonly isLast: boolean;
-  private readonly isPart: (binary: string) => boolean;
+  /** The bytes that the layers around this one have left for its part. */
+  private readonly room: number;
   /** Honest reports share a part, which is made a string, and checked, only once. `bytes` end with its zero. */
-  private known: { readonly bytes: Buffer; readonly plaintext: Plaintext } | undefined;
+  private known: { readonly bytes: DataView; readonly plaintext: Plaintext } | undefined;
 
   constructor(
     private readonly round: Round,
     key: Uint8Array,
     parts: readonly string[],
   ) {
-    const layered = round.layers !== undefined;
-    const room = MAX_MEASUREMENT_BYTES - prefixOf([...parts, ""], layered).length;
-    this.shareBytes = FIELDS[round.field].shareBytes;
     this.limits = limitsOf(round);
-    this.gcm = new Gcm(key, this.shareBytes);
+    this.gcm = new Gcm(key, FIELDS[round.field].shareBytes);
     this.isLast = parts.length + 1 === (round.layers ?? 1);
-    this.isPart = (part) => part.length <= room && (layered ? isAttribute : isValue)(part);
+    this.room = MAX_MEASUREMENT_BYTES - prefixOf([...parts, ""], round.layers !== undefined).length;
   }
 
   decrypt(records: Buffer, shareAt: number): (Plaintext | Fault)[] {
-    const bounds: number[] = [];
-    for (let at = 0; at < records.length; at += sizeAt(records, at))
-      bounds.push(at + shareAt, at + sizeAt(records, at));
+    const [shareBytes] = this.limits;
+    const bounds = boundsOf(records, shareAt);
     const { bytes, authentic } = this.gcm.open(records, bounds);
+    const view = viewOf(bytes);
     const results: (Plaintext | Fault)[] = [];
     for (let i = 0; i < authentic.length; i++) {
-      const from = bounds[2 * i] + this.shareBytes;
-      results.push(authentic[i] ? this.read(bytes, from, bounds[2 * i + 1] - GCM_TAG_BYTES) : UNDECRYPTABLE);
+      const from = bounds[2 * i] + shareBytes;
+      const to = bounds[2 * i + 1] - GCM_TAG_BYTES;
+      results.push(authentic[i] ? this.read(bytes, view, from, to) : UNDECRYPTABLE);
     }
     return results;
   }
 
   /** Like the scanner, it takes what is surely well-formed, and leaves the rest to the protocol. */
-  innerLayer(inner: Buffer): Body | undefined {
-    let mark = 0;
-    while (inner[mark] === 0) mark++;
+  innerLayer({ bytes, view, from, to }: Wrapped): Body | undefined {
     const [shareBytes, modulusTop, least, most] = this.limits;
+    const mark = skipZeros(view, from, to);
     const share = mark + 1 + TAG_BYTES;
-    const length = inner.length - share - shareBytes;
+    const length = to - share - shareBytes;
     const isSure =
-      inner[mark] === INNER_MARK &&
       least <= length &&
       length <= most &&
-      inner[share] !== 0 &&
-      inner[share + shareBytes - 1] < modulusTop;
-    return isSure || innerLayer(this.round, inner) ? inner.subarray(mark + 1) : undefined;
+      bytes[mark] === INNER_MARK &&
+      bytes[share] !== 0 &&
+      bytes[share + shareBytes - 1] < modulusTop;
+    return isSure || innerLayer(this.round, bytes.subarray(from, to))
+      ? bytes.subarray(mark + 1, to)
+      : undefined;
   }
 
-  private read(bytes: Buffer, from: number, to: number): Plaintext | Fault {
-    const part = this.partAt(bytes, from, to);
+  private read(bytes: Buffer, view: DataView, from: number, to: number): Plaintext | Fault {
+    const part = this.knownPart(view, from, to) ?? this.newPart(bytes.subarray(from, to));
     if (part === undefined) return BAD_PLAINTEXT;
     const rest = from + part.text.length + 1;
-    if (!this.isLast) return { text: part.text, inner: bytes.subarray(rest, to) };
-    while (to > rest && bytes[to - 1] === 0) to--;
-    if (to === rest) return part;
+    if (!this.isLast) return { text: part.text, inner: { bytes, view, from: rest, to } };
+    if (skipZeros(view, rest, to) === to) return part;
+    while (bytes[to - 1] === 0) to--;
     const text = bytes.toString("latin1", from, to);
     return isValue(text.slice(rest - from)) ? { text } : BAD_PLAINTEXT;
   }
 
-  private partAt(bytes: Buffer, from: number, to: number): Plaintext | undefined {
-    const { known } = this;
-    if (
-      known &&
-      known.bytes.length <= to - from &&
-      sameBytes(known.bytes, 0, bytes, from, known.bytes.length)
-    )
-      return known.plaintext;
-    const length = bytes.subarray(from, to).indexOf(0);
-    const text = bytes.toString("latin1", from, from + length);
-    if (length < 0 || !this.isPart(text)) return undefined;
-    this.known = { bytes: Buffer.from(`${text}\0`, "latin1"), plaintext: { text } };
+  private knownPart(view: DataView, from: number, to: number): Plaintext | undefined {
+    if (!this.known) return undefined;
+    const { bytes, plaintext } = this.known;
+    const length = plaintext.text.length + 1;
+    return length <= to - from && sameWords(bytes, 0, view, from, length) ? plaintext : undefined;
+  }
+
+  private newPart(plaintext: Buffer): Plaintext | undefined {
+    const length = plaintext.indexOf(0);
+    if (length < 0 || length > this.room) return undefined;
+    const text = plaintext.toString("latin1", 0, length);
+    if (!(this.round.layers === undefined ? isValue : isAttribute)(text)) return undefined;
+    this.known = { bytes: viewOf(Buffer.from(`${text}\0`, "latin1")), plaintext: { text } };
     return this.known.plaintext;
   }
 }

@@ -34,21 +34,21 @@ interface Stretch {
 }
 
 /** Where the stretch that starts at `start` ends, and how many records it has. */
-function measureStretch(page: Buffer, words: DataView, start: number): [end: number, reports: number] {
+function measureStretch(page: Buffer, view: DataView, start: number): [end: number, reports: number] {
   const nameBytes = shareOffset(page, start) - KEY;
   let end = start;
   let reports = 0;
   do {
     end += sizeAt(page, end);
     reports++;
-  } while (end < page.length && sameWords(words, start + KEY, words, end + KEY, nameBytes));
+  } while (end < page.length && sameWords(view, start + KEY, view, end + KEY, nameBytes));
   return [end, reports];
 }
 
 function* stretchesOf(page: Buffer): Generator<Stretch> {
-  const words = viewOf(page);
+  const view = viewOf(page);
   for (let start = 0; start < page.length; ) {
-    const [end, reports] = measureStretch(page, words, start);
+    const [end, reports] = measureStretch(page, view, start);
     const records = page.subarray(start, end);
     yield { head: records.subarray(0, shareOffset(records)), records, reports };
     start = end;

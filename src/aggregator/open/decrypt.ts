@@ -7,7 +7,7 @@ import type { Place } from "../../text/report-lines.js";
 import { type Decrypter, type Plaintext, partOf, type Scheme } from "../formats/format.js";
 import type { Group } from "../group/groups.js";
 import type { Job } from "../job.js";
-import { compareRecords, piecesOf, placeOf, sameBytes, sizeAt } from "../records/record.js";
+import { compareRecords, piecesOf, placeOf, sameBytes, sizeAt, viewOf } from "../records/record.js";
 
 export interface Verdicts {
   counted(plaintext: Plaintext): void;
@@ -22,13 +22,14 @@ const BEFORE_INNER = "\0\x01";
 
 /** As one string, which sorts as the plaintext's bytes do. */
 function pack({ text, inner }: Plaintext): string {
-  return inner ? text + BEFORE_INNER + inner.toString("latin1") : text;
+  return inner ? text + BEFORE_INNER + inner.bytes.toString("latin1", inner.from, inner.to) : text;
 }
 
 function unpack(packed: string): Plaintext {
   const text = partOf(packed);
   if (!packed.startsWith(BEFORE_INNER, text.length)) return { text: packed };
-  return { text, inner: Buffer.from(packed.slice(text.length + BEFORE_INNER.length), "latin1") };
+  const bytes = Buffer.from(packed.slice(text.length + BEFORE_INNER.length), "latin1");
+  return { text, inner: { bytes, view: viewOf(bytes), from: 0, to: bytes.length } };
 }
 
 /** The valid reports with one x. Of those that carry one measurement, the one with the least plaintext counts. */
@@ -49,7 +50,7 @@ class Rivals {
 
   /** Lets go of the decrypter's bytes, which the next batch overwrites. */
   keep(): void {
-    if (this.only?.inner) this.only = { text: this.only.text, inner: Buffer.from(this.only.inner) };
+    if (this.only?.inner) this.only = unpack(pack(this.only));
   }
 
   /** Gives the verdicts, and makes room for the next x. */

@@ -95,6 +95,6 @@ test.each([
     chunk: { bytes: Buffer.from(reportLines(round, bodies)), firstLine: 1 },
   });
   const revealed = (brief) =>
-    open({ job, extents: [extentOf(block)], brief })?.findings.ledger.depths[0].revealed;
+    open({ job, extents: [extentOf(block)], brief }, new Map())?.findings.ledger.depths[0].revealed;
   expect([revealed(true), revealed(false)]).toEqual([finishes ? good : undefined, good]);
 });

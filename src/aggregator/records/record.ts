@@ -112,11 +112,10 @@ export function sameBytes(a: Buffer, aAt: number, b: Buffer, bAt: number, length
   return true;
 }
 
-/** The same four bytes at a time, for the comparisons that every record takes. `length` is at least four. */
+/** The same by words, for the comparisons that every record takes. */
 export function sameWords(a: DataView, aAt: number, b: DataView, bAt: number, length: number): boolean {
-  for (let i = 0; i < length; i += 4) {
-    const word = Math.min(i, length - 4);
-    if (a.getInt32(aAt + word, true) !== b.getInt32(bAt + word, true)) return false;
-  }
+  let i = 0;
+  for (; i + 4 <= length; i += 4) if (a.getInt32(aAt + i, true) !== b.getInt32(bAt + i, true)) return false;
+  for (; i < length; i++) if (a.getInt8(aAt + i) !== b.getInt8(bAt + i)) return false;
   return true;
 }
