@@ -2,17 +2,14 @@
 
 import { createReadStream, fstatSync, open, type Stats, statSync } from "node:fs";
 import { Socket } from "node:net";
-import { basename } from "node:path";
 import { promisify } from "node:util";
 import { ifPossible, StarError } from "../errors.js";
 import { destinationOf } from "../files/files.js";
-import { publicPath, secretPath } from "../files/key-folder.js";
+import { isKeyFile, publicPath, secretPath } from "../files/key-folder.js";
 import { fileOutput, type Output, standardOutput, streamOutput } from "../files/output.js";
 import { attempt } from "../files/system-error.js";
 import { fileSource, READ_BYTES, type Source, streamSource } from "../text/source.js";
 import { say } from "./terminal/messages.js";
-
-const KEY_FILES = ["star.key", "star.json", "gateway.key", "gateway.pub"];
 
 function standardInput(what: string): Source {
   const stats = attempt("read standard input", () => fstatSync(0));
@@ -68,7 +65,7 @@ export class Outputs {
       throw new StarError("USAGE", `${flag} cannot go to standard output`, `give ${flag} the name of a file`);
     }
     const destination = attempt(`write ${path}`, () => destinationOf(path));
-    const isKey = [path, destination].some((each) => KEY_FILES.includes(basename(each)));
+    const isKey = [path, destination].some(isKeyFile);
     const clash = isKey ? "a key file" : this.taken.get(this.identify(path) ?? "");
     if (clash !== undefined) {
       throw new StarError(

@@ -30,7 +30,7 @@ export function* drawDummies(setup: Setup, random: RandomBytes): Generator<strin
   if (!privacy) throw new TypeError("only a private round has dummies");
   const secret = (): string => Buffer.from(random(SECRET_BYTES)).toString("latin1");
   for (const size of dummyGroupSizes(privacy, random)) {
-    const group = { parts: [NOTHING], choices: new Uint32Array(size), aux: [], firstIndex: 0 };
+    const group = { count: size, parts: [NOTHING], choices: new Uint32Array(size), aux: [], firstIndex: 0 };
     const { bytes } = makeReports({ setup, ...group, randomness: [secret()], seed: secret() }, new Map());
     yield* Buffer.from(bytes).toString("latin1").trimEnd().split("\n");
   }

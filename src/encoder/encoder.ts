@@ -5,7 +5,7 @@ import { wipeKernels } from "../native/wasm.js";
 import type { Measurement } from "../protocol/measurement.js";
 import { MAX_ELEMENTS, type Query } from "../protocol/randomness.js";
 import type { Setup, StarSetup } from "../protocol/setup.js";
-import { defaultJobs } from "../threads/capacity.js";
+import { defaultJobs, FEW_ELEMENTS } from "../threads/capacity.js";
 import { mapOrdered } from "../threads/ordered.js";
 import { Pool } from "../threads/pool.js";
 import { type Batch, LIMITS, planBatches } from "./batches.js";
@@ -46,7 +46,6 @@ const DIGEST_BYTES = 32;
 /** Hardening is slow on purpose, so hardened measurements are spread over the threads a few at a time. */
 const HARDENED_PER_TASK = 32;
 /** About the work that it takes to start a thread. */
-const FEW_ELEMENTS = 256;
 const FEW_REPORTS = 4096;
 
 /** Each thread comes with batches in flight, and with its part of a `star eval` child. */
@@ -127,17 +126,17 @@ export class Encoder {
   ): AsyncIterable<Reports> {
     // The system hands out the pages only as slots are filled.
     const table = Buffer.allocUnsafeSlow(this.limits.slots * rBytes);
-    let count = 0;
+    const { seed } = this.options;
+    let made = 0;
     return mapOrdered(batches, this.pool.depth, ({ batch, randomness: fresh }) => {
-      const { firstSlot, slots, parts, choices, aux } = batch;
+      const { firstSlot, slots, ...values } = batch;
       table.set(fresh, firstSlot * rBytes);
       const randomness = slots.map((slot) => table.toString("latin1", slot * rBytes, (slot + 1) * rBytes));
-      const { seed } = this.options;
-      const sent = drawCoins(setup.round, seed, count, batch.count);
-      const inputs = { setup, randomness, parts, choices, aux, seed, firstIndex: count, sent };
-      count += batch.count;
+      const sent = drawCoins(setup.round, seed, made, batch.count);
+      const inputs = { ...values, setup, randomness, seed, firstIndex: made, sent };
+      made += batch.count;
       // A share costs in proportion to the threshold.
-      const small = count * Math.max(1, setup.round.threshold / 1000) <= FEW_REPORTS;
+      const small = made * Math.max(1, setup.round.threshold / 1000) <= FEW_REPORTS;
       return this.pool.run("makeReports", inputs, { small });
     });
   }

@@ -16,7 +16,7 @@ import { free } from "../threads/free.js";
 import type { Memo } from "../threads/pool.js";
 import type { Batch } from "./batches.js";
 
-export interface ReportInputs extends Pick<Batch, "parts" | "choices" | "aux"> {
+export interface ReportInputs extends Pick<Batch, "count" | "parts" | "choices" | "aux"> {
   readonly setup: Setup;
   /** Each value's r, as a binary string. */
   readonly randomness: readonly string[];
@@ -89,10 +89,10 @@ function makeLayer(
   inner: readonly ReportBody[] | undefined,
   take: (index: number, body: ReportBody) => void,
 ): void {
-  const { choices, aux, seed, firstIndex } = inputs;
+  const { count, choices, aux, seed, firstIndex } = inputs;
   const { round, parameters } = inputs.setup;
   const layers = round.layers ?? 1;
-  const indexes = Array.from({ length: choices.length / layers }, (_, i) => i);
+  const indexes = Array.from({ length: count }, (_, i) => i);
 
   // The measurements that share an r go together, so that their polynomial and their key stream are made at once.
   for (const [value, members] of groupBy(indexes, (i) => choices[i * layers + layer])) {
@@ -122,10 +122,9 @@ function makeLayer(
 }
 
 export function makeReports(inputs: ReportInputs, remembered: Memo<Derived>): Reports {
-  const { choices, sent } = inputs;
+  const { count: made, choices, sent } = inputs;
   const { round, parameters } = inputs.setup;
   const layers = round.layers ?? 1;
-  const made = choices.length / layers;
   let inner: ReportBody[] | undefined;
   for (let layer = layers - 1; layer > 0; layer--) {
     const bodies = new Array<ReportBody>(made);

@@ -1,6 +1,6 @@
 // Where the key files are, and how anyone reads star.json. Only its owner opens a secret one.
 
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { type PublicParameters, parseParameters } from "../protocol/public-parameters.js";
 import { readIfPresent, readRequired } from "./files.js";
 
@@ -8,6 +8,13 @@ export const publicPath = (dir: string): string => join(dir, "star.json");
 export const secretPath = (dir: string): string => join(dir, "star.key");
 export const gatewayKeyPath = (dir: string): string => join(dir, "gateway.key");
 export const gatewayPubPath = (dir: string): string => join(dir, "gateway.pub");
+
+/** By its name alone, in whatever folder. */
+export function isKeyFile(path: string): boolean {
+  return [publicPath, secretPath, gatewayKeyPath, gatewayPubPath].some(
+    (pathIn) => pathIn("") === basename(path),
+  );
+}
 
 export function findPublished(dir: string): PublicParameters | undefined {
   const text = readIfPresent(publicPath(dir));

@@ -1,8 +1,9 @@
 // The group ristretto255 on libsodium, which multiplies about nine times as fast as plain JavaScript.
 // Elements stay in their 32-byte encoding. Loading this module compiles libsodium, so import it late.
 
+import { hash } from "node:crypto";
 import { expand_message_xmd } from "@noble/curves/abstract/hash-to-curve.js";
-import { sha512 } from "@noble/hashes/sha2.js";
+import type { CHash } from "@noble/hashes/utils.js";
 import sodium from "libsodium-wrappers-sumo";
 import { startFailure } from "./wasm.js";
 
@@ -64,6 +65,12 @@ export function invertAll(values: readonly Scalar[]): Scalar[] {
   }
   return inverses;
 }
+
+/** OpenSSL's, with all that `expand_message_xmd` asks of one of noble's hashes. */
+const sha512 = Object.assign((bytes: Uint8Array) => hash("sha512", bytes, "buffer"), {
+  outputLen: 64,
+  blockLen: 128,
+}) as unknown as CHash;
 
 export function hashToGroup(message: Uint8Array, domain: Uint8Array): Element {
   return sodium.crypto_core_ristretto255_from_hash(expand_message_xmd(message, domain, 64, sha512));

@@ -31,13 +31,16 @@ interface HasMemory {
 
 const kept = new Map<string, HasMemory>();
 
-/** This thread's one instance of a kernel. */
-export function keptKernel<Exports extends HasMemory>(path: string): Exports {
-  if (!kept.has(path)) kept.set(path, instantiate<Exports>(path));
-  return kept.get(path) as Exports;
+/** This thread's one kernel of that name, which by default is its path. */
+export function keptKernel<Kernel extends HasMemory>(
+  name: string,
+  start = (): Kernel => instantiate(name),
+): Kernel {
+  if (!kept.has(name)) kept.set(name, start());
+  return kept.get(name) as Kernel;
 }
 
-/** A kernel's memory holds the last polynomial or plaintext, and those are secrets. */
+/** A kernel's memory holds the last polynomial, plaintext or inner layers, and those are secrets. */
 export function wipeKernels(): void {
   for (const { memory } of kept.values()) new Uint8Array(memory.buffer).fill(0);
   kept.clear();

@@ -2,7 +2,7 @@ import { StarError } from "../errors.js";
 import { publicPath, secretPath } from "../files/key-folder.js";
 import { requireTestKeys } from "../protocol/public-parameters.js";
 import type { RandomnessRefusal, RandomnessRequest, RandomnessResponse } from "../protocol/randomness.js";
-import { defaultJobs } from "../threads/capacity.js";
+import { defaultJobs, FEW_ELEMENTS } from "../threads/capacity.js";
 import { Pool } from "../threads/pool.js";
 import { plural } from "../words.js";
 import { CurrentKey, type EpochKey } from "./key-store.js";
@@ -20,8 +20,6 @@ export interface EvaluatorOptions {
   readonly background?: boolean | undefined;
 }
 
-/** About the work that it takes to start a thread. */
-const FEW_ELEMENTS = 256;
 const THREAD_MIB = 48;
 
 export function evaluationPool(jobs: number = defaultJobs(THREAD_MIB)): Pool<typeof tasks> {

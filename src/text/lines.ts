@@ -6,16 +6,21 @@ export const LINE_TOO_LONG = "the line is longer than 1 MiB";
 
 const NEWLINE = 0x0a;
 
-/** Whole lines, each with its newline, in a buffer of their own that can move to another thread. */
-export interface LineChunk {
-  readonly bytes: Uint8Array<ArrayBuffer>;
+/** Whole lines, each with its newline. */
+interface NumberedLines {
+  readonly bytes: Uint8Array;
   readonly firstLine: number;
-  /** How many they are. */
-  readonly lines: number;
   /** The number of each line, where they do not simply count up. */
   readonly lineNumbers?: readonly number[];
   /** Set on an empty chunk that stands for one line which could not be read. */
   readonly problem?: string;
+}
+
+/** Lines in a buffer of their own, which can move to another thread. */
+export interface LineChunk extends NumberedLines {
+  readonly bytes: Uint8Array<ArrayBuffer>;
+  /** How many they are. */
+  readonly lines: number;
 }
 
 export interface Line {
@@ -112,7 +117,7 @@ export async function* lineChunks(
   yield* flush();
 }
 
-export function lineNumberAt({ firstLine, lineNumbers }: Omit<LineChunk, "lines">, index: number): number {
+export function lineNumberAt({ firstLine, lineNumbers }: NumberedLines, index: number): number {
   return lineNumbers?.[index] ?? firstLine + index;
 }
 
@@ -126,7 +131,7 @@ export function isBlank(bytes: Buffer): boolean {
 }
 
 /** The lines of a chunk that are not blank. */
-export function* linesOf(chunk: Omit<LineChunk, "lines">): Generator<Line> {
+export function* linesOf(chunk: NumberedLines): Generator<Line> {
   const all = asBuffer(chunk.bytes);
   if (chunk.problem !== undefined) yield { number: chunk.firstLine, bytes: all, problem: chunk.problem };
   for (let at = 0, index = 0; at < all.length; index++) {

@@ -48,6 +48,9 @@ export function capacity(root = "/", cores: number = availableParallelism()): Ca
   return { cores: Math.min(cores, quota), bytes: Math.min(1024 * MIB, memory) };
 }
 
+/** The PRF takes about as long for so many elements as a thread takes to start. */
+export const FEW_ELEMENTS = 256;
+
 /** One thread for each core, as far as threads of `threadMib` each fit. */
 export function defaultJobs(threadMib = 128, { cores, bytes }: Capacity = capacity()): number {
   return Math.max(1, Math.min(cores, Math.floor((bytes - BASE_BYTES) / (threadMib * MIB))));

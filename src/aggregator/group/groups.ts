@@ -97,10 +97,11 @@ interface LargeGroup {
 
 /** A long stretch was sorted as its block was stored, so it can be merged from where it lies. The rest cannot. */
 function findLargeGroups(
-  scratch: Scratch,
+  { scratch, sortBytes }: Job,
   extents: readonly Extent[],
-): { large: Map<string, LargeGroup>; rest: Extent[] } {
+): { large: Map<string, LargeGroup>; rest: readonly Extent[] } {
   const large = new Map<string, LargeGroup>();
+  if (totalBytes(extents) <= sortBytes) return { large, rest: extents };
   const rest: Extent[] = [];
   const reader = new Reader(scratch);
   for (const [address, length] of extents) {
@@ -130,8 +131,8 @@ export function* groupsOf(job: Job, extents: readonly Extent[]): Generator<Group
   const own = spilledBytes(job.scratch) > 0 ? createScratch(0, job.scratch.folder) : undefined;
   const work = own ?? job.scratch;
   try {
-    const { large, rest } = findLargeGroups(job.scratch, totalBytes(extents) > job.sortBytes ? extents : []);
-    for (const group of groupsIn(work, sortExtents(job, work, large.size > 0 ? rest : extents))) {
+    const { large, rest } = findLargeGroups(job, extents);
+    for (const group of groupsIn(work, sortExtents(job, work, rest))) {
       const whole = large.size > 0 && large.get(nameOf(group));
       if (!whole) yield group;
       else {

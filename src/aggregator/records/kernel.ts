@@ -1,4 +1,4 @@
-import { instantiate, memoryOf, SLACK } from "../../native/wasm.js";
+import { instantiate, keptKernel, memoryOf, SLACK } from "../../native/wasm.js";
 import { copyInto } from "../../spill/scratch.js";
 
 interface Exports {
@@ -46,23 +46,25 @@ const WORK_RATIO = 4;
  * The memory has an input region, an output region of the same size, and a work region.
  */
 class RecordKernel {
+  readonly memory: WebAssembly.Memory;
   private readonly exports: Exports;
   private readonly input: number;
   private output = 0;
   private work = 0;
-  private memory: Buffer = Buffer.alloc(0);
+  private bytes: Buffer = Buffer.alloc(0);
   private host: ScanHost | undefined;
 
   constructor() {
     const checkLabel = (start: number, end: number): void => {
       this.exports.setRound(
-        ...(this.host?.limitsOf(this.memory.toString("latin1", start, end)) ?? [0, 0, 0, 0]),
+        ...(this.host?.limitsOf(this.bytes.toString("latin1", start, end)) ?? [0, 0, 0, 0]),
       );
     };
     const otherLine = (start: number, end: number, index: number): void => {
-      this.host?.otherLine(this.memory.subarray(start, end), index);
+      this.host?.otherLine(this.bytes.subarray(start, end), index);
     };
     this.exports = instantiate<Exports>("aggregator/records.wasm", { scan: { checkLabel, otherLine } });
+    this.memory = this.exports.memory;
     this.input = this.exports.firstFreeAddress();
   }
 
@@ -70,7 +72,7 @@ class RecordKernel {
   scan(lines: Uint8Array, source: number, firstLine: number, host: ScanHost): Buffer {
     const end = this.load([lines], lines.length);
     this.host = host;
-    return this.memory.subarray(
+    return this.bytes.subarray(
       this.output,
       this.exports.scan(this.input, end, this.output, source, firstLine, host.lines, host.maxThreshold),
     );
@@ -82,8 +84,8 @@ class RecordKernel {
     const end = this.load(pages, length);
     const bounds = this.exports.partition(this.input, end, this.output, this.work, seed, STRETCH_BYTES);
     return {
-      records: this.memory.subarray(this.output, this.output + length),
-      bounds: new Uint32Array(this.memory.buffer, bounds, PARTITIONS + 1).slice(),
+      records: this.bytes.subarray(this.output, this.output + length),
+      bounds: new Uint32Array(this.bytes.buffer, bounds, PARTITIONS + 1).slice(),
     };
   }
 
@@ -91,27 +93,23 @@ class RecordKernel {
   sort(pages: Iterable<Uint8Array>, length: number): Buffer {
     const end = this.load(pages, length);
     this.exports.sort(this.input, end, this.output, this.work);
-    return this.memory.subarray(this.output, this.output + length);
+    return this.bytes.subarray(this.output, this.output + length);
   }
 
   private load(pages: Iterable<Uint8Array>, length: number): number {
     this.output = this.input + length + SLACK;
     this.work = this.output + length + SLACK;
-    this.memory = memoryOf(this.exports, this.work + length / WORK_RATIO);
+    this.bytes = memoryOf(this, this.work + length / WORK_RATIO);
     let end = this.input;
     for (const page of pages) {
-      copyInto(this.memory, end, page);
+      copyInto(this.bytes, end, page);
       end += page.length;
     }
     return end;
   }
 }
 
-const kernels = new Map<string, RecordKernel>();
-
 /** This thread's kernel for one purpose. A purpose of its own keeps a result alive through other calls. */
 export function kernelFor(purpose: string): RecordKernel {
-  const kernel = kernels.get(purpose) ?? new RecordKernel();
-  kernels.set(purpose, kernel);
-  return kernel;
+  return keptKernel(purpose, () => new RecordKernel());
 }
