@@ -3,18 +3,18 @@
 import { createHmac, randomBytes } from "node:crypto";
 import { makeShares } from "../field/kernel.js";
 import { groupBy } from "../group-by.js";
-import { toBase64url } from "../native/base64url.js";
-import { Gcm } from "../native/gcm.js";
+import { Gcm, type Sealed } from "../native/gcm.js";
 import { coefficientsOf } from "../native/openssl.js";
 import { deriveSharing, type Sharing } from "../protocol/adss.js";
 import { FIELDS, X_BYTES } from "../protocol/fields.js";
 import { ciphertextLength, lastPlaintext, outerPlaintext } from "../protocol/plaintext.js";
-import { lineLength, type ReportBody, spellReport } from "../protocol/report.js";
+import type { ReportBody } from "../protocol/report.js";
 import type { Round } from "../protocol/round.js";
 import type { Setup } from "../protocol/setup.js";
 import { free } from "../threads/free.js";
 import type { Memo } from "../threads/pool.js";
 import type { Batch } from "./batches.js";
+import { ReportWriter } from "./report-writer.js";
 
 export interface ReportInputs extends Pick<Batch, "count" | "parts" | "choices" | "aux"> {
   readonly setup: Setup;
@@ -38,8 +38,8 @@ export interface Reports {
 export interface Derived {
   readonly sharing: Sharing;
   readonly gcm: Gcm;
-  /** Shares at random x that no report has yet, as binary strings, and how many to make ahead next time. */
-  spare: string[];
+  /** Shares at random x that no report has yet, as a binary string, and how many to make ahead next time. */
+  spare: string;
   ahead: number;
 }
 
@@ -53,27 +53,40 @@ function derive(round: Round, r: string, remembered: Memo<Derived>): Derived {
   if (known !== undefined) return known;
   if (remembered.size >= MAX_REMEMBERED) remembered.clear();
   const sharing = deriveSharing(round, Buffer.from(r, "latin1"));
-  const derived = { sharing, gcm: new Gcm(sharing.key, FIELDS[round.field].shareBytes), spare: [], ahead: 0 };
+  const derived = { sharing, gcm: new Gcm(sharing.key, FIELDS[round.field].shareBytes), spare: "", ahead: 0 };
   remembered.set(r, derived);
   return derived;
 }
 
-function sharesAt(round: Round, sharing: Sharing, xs: Uint8Array): Buffer[] {
+function sharesAt(round: Round, sharing: Sharing, xs: Uint8Array): Buffer {
   const coefficients = coefficientsOf(round, sharing);
   const shares = makeShares(FIELDS[round.field], coefficients, xs);
   free(coefficients.buffer as ArrayBuffer);
   return shares;
 }
 
+let randomness = Buffer.alloc(0);
+
+/** A call for random bytes costs the same for one x as for hundreds. */
+function randomXs(count: number): Buffer {
+  const length = count * X_BYTES;
+  if (randomness.length < length) randomness = randomBytes(Math.max(length, 1 << 14));
+  const xs = randomness.subarray(0, length);
+  randomness = randomness.subarray(length);
+  return xs;
+}
+
 /** Expanding a polynomial costs as much as several shares, so a value that keeps coming back gets some ahead. */
-function randomShares(round: Round, derived: Derived, count: number): Buffer[] {
-  const shares = derived.spare.splice(0, count).map((share) => Buffer.from(share, "latin1"));
-  const missing = count - shares.length;
-  if (missing === 0) return shares;
-  const made = sharesAt(round, derived.sharing, randomBytes((missing + derived.ahead) * X_BYTES));
-  derived.spare = made.splice(missing).map((share) => share.toString("latin1"));
-  derived.ahead = Math.min(2 * derived.ahead + 2, MAX_AHEAD);
-  return made.concat(shares);
+function randomShares(round: Round, derived: Derived, count: number): Buffer {
+  const { shareBytes } = FIELDS[round.field];
+  let shares = Buffer.from(derived.spare, "latin1");
+  const missing = count - shares.length / shareBytes;
+  if (missing > 0) {
+    shares = Buffer.concat([shares, sharesAt(round, derived.sharing, randomXs(missing + derived.ahead))]);
+    derived.ahead = Math.min(2 * derived.ahead + 2, MAX_AHEAD);
+  }
+  derived.spare = shares.toString("latin1", count * shareBytes);
+  return shares.subarray(0, count * shareBytes);
 }
 
 function seededX(seed: string, r: string, index: number, plaintext: Uint8Array): Buffer {
@@ -87,7 +100,7 @@ function makeLayer(
   remembered: Memo<Derived>,
   layer: number,
   inner: readonly ReportBody[] | undefined,
-  take: (index: number, body: ReportBody) => void,
+  take: (indexes: readonly number[], tag: Uint8Array, sealed: Sealed) => void,
 ): void {
   const { count, choices, aux, seed, firstIndex } = inputs;
   const { round, parameters } = inputs.setup;
@@ -115,40 +128,41 @@ function makeLayer(
             sharing,
             Buffer.concat(members.map((i, n) => seededX(seed, r, firstIndex + i, plaintexts[n]))),
           );
-    gcm.seal(shares, plaintexts).forEach((ciphertext, n) => {
-      take(members[n], { tag: sharing.tag, share: shares[n], ciphertext });
-    });
+    take(members, sharing.tag, gcm.seal(shares, plaintexts));
   }
 }
 
 export function makeReports(inputs: ReportInputs, remembered: Memo<Derived>): Reports {
   const { count: made, choices, sent } = inputs;
   const { round, parameters } = inputs.setup;
+  const { shareBytes } = FIELDS[round.field];
   const layers = round.layers ?? 1;
   let inner: ReportBody[] | undefined;
   for (let layer = layers - 1; layer > 0; layer--) {
     const bodies = new Array<ReportBody>(made);
-    makeLayer(inputs, remembered, layer, inner, (i, body) => {
-      bodies[i] = body;
+    makeLayer(inputs, remembered, layer, inner, (indexes, tag, { bytes, bounds }) => {
+      const kept = Buffer.from(bytes);
+      indexes.forEach((index, n) => {
+        const middle = bounds[2 * n] + shareBytes;
+        bodies[index] = {
+          tag,
+          share: kept.subarray(bounds[2 * n], middle),
+          ciphertext: kept.subarray(middle, bounds[2 * n + 1]),
+        };
+      });
     });
     inner = bodies;
   }
 
-  // Reports are made group by group, and each goes straight to its place, so that none outlives its turn.
   const partBytes = inputs.parts.map((part) => Buffer.byteLength(part));
-  const starts = [0];
+  const lengths: number[] = [];
   for (let i = 0; i < made; i++) {
     const own: number[] = [];
     for (let layer = 0; layer < layers; layer++) own.push(partBytes[choices[i * layers + layer]]);
-    starts.push(starts[i] + (sent?.[i] === false ? 0 : lineLength(round, ciphertextLength(own, parameters))));
+    lengths.push(ciphertextLength(own, parameters));
   }
-  const bytes = Buffer.alloc(starts[made], "\n");
-  let last: { readonly tag: Uint8Array; readonly text: string } | undefined;
-  makeLayer(inputs, remembered, 0, inner, (i, { tag, share, ciphertext }) => {
-    if (last?.tag !== tag) last = { tag, text: toBase64url(tag) };
-    const line = spellReport(round.label, last.text, toBase64url(share), toBase64url(ciphertext));
-    if (sent?.[i] !== false) bytes.write(line, starts[i], "latin1");
-  });
+  const writer = new ReportWriter(round, lengths);
+  makeLayer(inputs, remembered, 0, inner, (indexes, tag, sealed) => writer.write(indexes, tag, sealed));
   const count = sent?.filter(Boolean).length ?? made;
-  return { bytes, count, sampledOut: made - count };
+  return { bytes: writer.lines(sent), count, sampledOut: made - count };
 }

@@ -56,16 +56,14 @@ describe.each([
         (chunks, at) => {
           const made = makeShares(field, pack(chunks, field.chunkBytes), pack(at, 12));
           const coefficients = chunks.map((value) => value % 2n ** chunkBits);
-          expect(Buffer.concat(made)).toEqual(
-            shares(at.map((value) => [value, horner(coefficients, value)])),
-          );
+          expect(made).toEqual(shares(at.map((value) => [value, horner(coefficients, value)])));
         },
       ),
     );
   });
 
   test("holds the largest coefficients at the largest threshold", () => {
-    const [share] = makeShares(field, Buffer.alloc(100_000 * field.chunkBytes, 0xff), Buffer.alloc(12, 0xff));
+    const share = makeShares(field, Buffer.alloc(100_000 * field.chunkBytes, 0xff), Buffer.alloc(12, 0xff));
     expect(bytesToNumberLE(share.subarray(12))).toBe(
       horner(Array(100_000).fill(2n ** chunkBits - 1n), 2n ** 96n - 1n),
     );

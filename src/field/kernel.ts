@@ -25,14 +25,13 @@ export const WIDE_F129: KernelField = {
   shareBytes: 2 * FIELDS.f129.elementBytes,
 };
 
-/** Copies `inputs` into a cleared kernel, runs `operation` on their addresses, and copies out `count` results. */
+/** Copies `inputs` into a cleared kernel, runs `operation` on their addresses, and copies out the result. */
 function run(
   field: KernelField,
   inputs: Uint8Array[],
-  count: number,
+  resultBytes: number,
   operation: (kernel: Kernel, addresses: number[]) => number,
-  size = field.elementBytes,
-): Buffer[] {
+): Buffer {
   const kernel = keptKernel<Kernel>(`field/${field.name}.wasm`);
   kernel.reset();
   const addresses = inputs.map((input) => {
@@ -41,33 +40,35 @@ function run(
     return address;
   });
   const start = operation(kernel, addresses);
-  const result = Buffer.from(new Uint8Array(kernel.memory.buffer, start, count * size));
-  return Array.from({ length: count }, (_, i) => result.subarray(i * size, (i + 1) * size));
+  return Buffer.from(new Uint8Array(kernel.memory.buffer, start, resultBytes));
+}
+
+function elementsIn({ elementBytes: size }: KernelField, bytes: Buffer): Buffer[] {
+  return Array.from({ length: bytes.length / size }, (_, i) => bytes.subarray(i * size, (i + 1) * size));
 }
 
 /** The share at each x. `coefficients` has one chunk for each, lowest first; an f255 chunk loses its top bit. */
-export function makeShares(field: Field, coefficients: Uint8Array, xs: Uint8Array): Buffer[] {
+export function makeShares(field: Field, coefficients: Uint8Array, xs: Uint8Array): Buffer {
   const terms = coefficients.length / field.chunkBytes;
   const count = xs.length / X_BYTES;
-  return run(
-    field,
-    [coefficients, xs],
-    count,
-    (kernel, [a, x]) => kernel.makeShares(a, terms, x, count),
-    field.shareBytes,
+  return run(field, [coefficients, xs], count * field.shareBytes, (kernel, [a, x]) =>
+    kernel.makeShares(a, terms, x, count),
   );
 }
 
 /** The value at zero of the polynomial through all the shares. */
 export function interpolate(field: KernelField, shares: Uint8Array): Uint8Array {
   const count = shares.length / field.shareBytes;
-  return run(field, [shares], 1, (kernel, [at]) => kernel.interpolate(at, count))[0];
+  return run(field, [shares], field.elementBytes, (kernel, [at]) => kernel.interpolate(at, count));
 }
 
 /** What `interpolate` gives with each share left out in turn, for the price of one. */
 export function interpolateWithoutEach(field: KernelField, shares: Uint8Array): Uint8Array[] {
   const count = shares.length / field.shareBytes;
-  return run(field, [shares], count, (kernel, [at]) => kernel.interpolateWithoutEach(at, count));
+  const secrets = run(field, [shares], count * field.elementBytes, (kernel, [at]) =>
+    kernel.interpolateWithoutEach(at, count),
+  );
+  return elementsIn(field, secrets);
 }
 
 /** What `interpolate` gives with each of `extras` added in turn. The extras may share an x with each other. */
@@ -78,13 +79,14 @@ export function interpolateWithEach(
 ): Uint8Array[] {
   const count = shares.length / field.shareBytes;
   const extraCount = extras.length / field.shareBytes;
-  return run(field, [shares, extras], extraCount, (kernel, [at, extrasAt]) =>
+  const secrets = run(field, [shares, extras], extraCount * field.elementBytes, (kernel, [at, extrasAt]) =>
     kernel.interpolateWithEach(at, count, extrasAt, extraCount),
   );
+  return elementsIn(field, secrets);
 }
 
 /** The secret, if the good shares outnumber the bad ones by `threshold`; otherwise some other element. */
 export function decode(field: KernelField, shares: Uint8Array, threshold: number): Uint8Array {
   const count = shares.length / field.shareBytes;
-  return run(field, [shares], 1, (kernel, [at]) => kernel.decode(at, count, threshold))[0];
+  return run(field, [shares], field.elementBytes, (kernel, [at]) => kernel.decode(at, count, threshold));
 }

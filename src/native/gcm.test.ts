@@ -51,9 +51,11 @@ function openAll(key, shareBytes, messages, gap = 0) {
 function holdsToOpenssl(key, shares, plaintexts, gap) {
   const shareBytes = shares[0].length;
   const expected = plaintexts.map((plaintext, i) => sealByOpenssl(key, shares[i], plaintext));
-  const sealed = new Gcm(key, shareBytes).seal(shares, plaintexts);
-  expect(sealed.map((each) => each.toString("hex"))).toEqual(expected.map((each) => each.toString("hex")));
   const messages = expected.map((ciphertext, i) => Buffer.concat([shares[i], ciphertext]));
+  const { bytes, bounds } = new Gcm(key, shareBytes).seal(Buffer.concat(shares), plaintexts);
+  expect(messages.map((_, i) => bytes.toString("hex", bounds[2 * i], bounds[2 * i + 1]))).toEqual(
+    messages.map((each) => each.toString("hex")),
+  );
   expect(openAll(key, shareBytes, messages, gap)).toEqual(
     plaintexts.map((each) => Buffer.from(each).toString("hex")),
   );

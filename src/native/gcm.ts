@@ -20,11 +20,15 @@ interface Kernel {
 /** Where each message of a batch starts and ends, in turn. None is shorter than a share and a tag. */
 export type Bounds = readonly number[];
 
+export interface Sealed {
+  readonly bytes: Buffer;
+  readonly bounds: Bounds;
+}
+
 /** About the bytes that are worth a call, and that stay in the processor's cache with their key stream. */
 export const BATCH_BYTES = 1 << 16;
 
 const BLOCK = 16;
-const ROOM_FOR_TAG = new Uint8Array(BLOCK);
 
 export class Gcm {
   private readonly aes: Cipher;
@@ -37,21 +41,21 @@ export class Gcm {
     this.aes = createCipheriv("aes-128-ecb", key, null);
   }
 
-  /** The ciphertext, with its tag, for each share and plaintext. */
-  seal(shares: readonly Uint8Array[], plaintexts: readonly Uint8Array[]): Buffer[] {
-    const pieces: Uint8Array[] = [];
+  /** One message for each plaintext. `shares` lie end to end. The result lasts until this thread's next call. */
+  seal(shares: Uint8Array, plaintexts: readonly Uint8Array[]): Sealed {
+    const { shareBytes } = this;
+    const batch = Buffer.allocUnsafe(
+      plaintexts.reduce((sum, { length }) => sum + shareBytes + length + BLOCK, 0),
+    );
     const bounds: number[] = [];
-    let end = 0;
-    for (const [i, plaintext] of plaintexts.entries()) {
-      pieces.push(shares[i], plaintext, ROOM_FOR_TAG);
-      bounds.push(end);
-      end += this.shareBytes + plaintext.length + BLOCK;
-      bounds.push(end);
+    for (let i = 0, start = 0; i < plaintexts.length; start = bounds[2 * i++ + 1]) {
+      for (let at = 0; at < shareBytes; at++) batch[start + at] = shares[i * shareBytes + at];
+      batch.set(plaintexts[i], start + shareBytes);
+      bounds.push(start, start + shareBytes + plaintexts[i].length + BLOCK);
     }
-    const { kernel, bytes, stream } = this.load(Buffer.concat(pieces), bounds);
+    const { kernel, bytes, stream } = this.load(batch, bounds);
     kernel.seal(stream);
-    const sealed = Buffer.from(bytes);
-    return plaintexts.map((_, i) => sealed.subarray(bounds[2 * i] + this.shareBytes, bounds[2 * i + 1]));
+    return { bytes, bounds };
   }
 
   /**

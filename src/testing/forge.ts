@@ -29,7 +29,7 @@ export function forger(round: Round, measurement: string): (forgery: Forgery) =>
   const sharing = deriveSharing(round, hardenedDigest(measurement, round));
   const coefficients = coefficientsOf(round, sharing);
   return ({ x, plaintext = `${measurement}\0`, wrongY }) => {
-    const [share] = makeShares(
+    const share = makeShares(
       FIELDS[round.field],
       coefficients,
       hash("sha256", `x ${x}`, "buffer").subarray(0, X_BYTES),

@@ -45,11 +45,13 @@ async function timeClients(
     const r = step("verify the proof and unblind", () => finishQuery(answered));
     const sharing = step("derive the tag and keys", () => deriveSharing(round, r));
     const coefficients = step("expand the polynomial", () => coefficientsOf(round, sharing));
-    const [share] = step("evaluate the share", () =>
+    const share = step("evaluate the share", () =>
       makeShares(FIELDS[field], coefficients, randomBytes(X_BYTES)),
     );
-    const [ciphertext] = step("pad and encrypt", () =>
-      new Gcm(sharing.key, share.length).seal([share], [lastPlaintext(measurement, undefined, parameters)]),
+    const ciphertext = step("pad and encrypt", () =>
+      new Gcm(sharing.key, share.length)
+        .seal(share, [lastPlaintext(measurement, undefined, parameters)])
+        .bytes.subarray(share.length),
     );
     return step(
       "write the line",
