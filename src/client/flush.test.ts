@@ -265,3 +265,52 @@ test.each([
   }
   expect(world.received).toHaveLength(options.spread ? 0 : 2);
 });
+
+test.each([
+  [offline, { delayed: "offline" }],
+  [status(503, "7200"), { delayed: "unavailable", nextFlushMs: 2 * HOUR }],
+  [(answer) => answer(), { encoded: 1 }],
+])(
+  "on a server of several collections, a fault of the second request passes too (%#)",
+  async (hook, result) => {
+    const other = new World({ collection: "other" }).starJson;
+    const world = new World();
+    world.hooks.parameters = () => new Response(other);
+    const own = async () => new Response(world.starJson);
+    const client = world.client({
+      fetch: async (url, init) => (url.endsWith("/app/star.json") ? hook(own) : world.fetch(url, init)),
+    });
+    await client.record("n", 1);
+    expect(await client.flush()).toMatchObject(result);
+  },
+);
+
+test("an endless answer is given up, and the report stays", async () => {
+  const { world, client } = await holding(1);
+  let sent = 0;
+  const endless = new ReadableStream({
+    pull(controller) {
+      controller.enqueue(new Uint8Array(65_536));
+      sent += 65_536;
+    },
+  });
+  world.hooks.relay = () => new Response(endless);
+  expect(await client.flush()).toMatchObject({ delayed: "offline", sent: 0, waiting: 1 });
+  expect(sent).toBeLessThan(2 << 20);
+});
+
+test("a fetch whose answers have no streams will do", async () => {
+  const world = new World();
+  const client = world.client({
+    async fetch(url, init) {
+      const response = await world.fetch(url, init);
+      return {
+        status: response.status,
+        headers: response.headers,
+        arrayBuffer: () => response.arrayBuffer(),
+      };
+    },
+  });
+  await client.record("n", 1);
+  expect(await client.flush()).toMatchObject({ encoded: 1 });
+});

@@ -21,7 +21,7 @@ import {
 } from "./outbox.js";
 import { foreignness, requireNoWeaker } from "./policy.js";
 import { type Request, under } from "./request.js";
-import { retryAfterMs } from "./retry.js";
+import { isPassing, retryAfterMs } from "./retry.js";
 import { sendAll } from "./send.js";
 
 export interface FlushResult {
@@ -78,11 +78,15 @@ async function refresh(run: FlushRun): Promise<PublicParameters | undefined> {
   if (!(await run.transact((outbox) => wantsRefresh(run, outbox)))) return undefined;
   const { files, server, parameters } = run.config;
   const [published, answer] = await fetchParameters(run, under(files ?? server, "star.json"));
-  if (!published) await run.backOff("server", causeOf(answer), retryAfterMs(answer?.retryAfter));
-  if (!published || files || published.collection === parameters.collection) return published;
+  if (!published) return tryLater(run, answer);
+  if (files || published.collection === parameters.collection) return published;
   // The server may have gained a collection since the config was made.
-  const [own] = await fetchParameters(run, under(server, `${parameters.collection}/star.json`));
-  return own ?? published;
+  const [own, second] = await fetchParameters(run, under(server, `${parameters.collection}/star.json`));
+  return !second || isPassing(second.status) ? tryLater(run, second) : (own ?? published);
+}
+
+async function tryLater(run: FlushRun, answer: HttpAnswer | undefined): Promise<undefined> {
+  await run.backOff("server", causeOf(answer), retryAfterMs(answer?.retryAfter));
 }
 
 async function fetchParameters(

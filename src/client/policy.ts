@@ -47,7 +47,7 @@ export function requireNoWeaker(fetched: PublicParameters, floor: PublicParamete
     throw new StarError(
       "POLICY",
       "the current star.json is for another collection than the config, so nothing was encoded",
-      `if the server holds several, ship a config whose --server ends in /${floor.collection}; or else check --server and --files`,
+      `ship a config whose --server and --files lead to the collection ${floor.collection}`,
     );
   }
   const why = foreignness(fetched, floor) ?? weakness(fetched, floor);

@@ -1,5 +1,6 @@
 // The client's HTTP requests, which carry nothing that the application did not give.
 
+import { concatBytes } from "@noble/hashes/utils.js";
 import type { HttpAnswer } from "./delivery.js";
 
 /** As much of `fetch` as the client uses. */
@@ -16,12 +17,29 @@ interface Post {
 export type Request = (url: URL, post?: Post) => Promise<HttpAnswer | undefined>;
 
 export const TIMEOUT_MS = 30_000;
+export const MAX_ANSWER_BYTES = 1 << 20;
 
 /** `base` is where a server's routes start. */
 export function under(base: URL, name: string): URL {
   const url = new URL(base);
   url.pathname = `${url.pathname.replace(/\/+$/, "")}/${name}`;
   return url;
+}
+
+/** Throws past the limit, since the relay is not trusted with the application's memory. */
+async function bodyOf(response: Response): Promise<Uint8Array> {
+  // An application's own `fetch` may have no web streams.
+  if (!response.body?.getReader) return new Uint8Array(await response.arrayBuffer());
+  const reader = response.body.getReader();
+  const pieces: Uint8Array[] = [];
+  for (let length = 0; length <= MAX_ANSWER_BYTES; ) {
+    const { done, value } = await reader.read();
+    if (done) return concatBytes(...pieces);
+    pieces.push(value);
+    length += value.length;
+  }
+  await reader.cancel();
+  throw new RangeError("the answer is too long");
 }
 
 export function requestWith(fetch: Fetch, token: string | undefined): Request {
@@ -42,7 +60,7 @@ export function requestWith(fetch: Fetch, token: string | undefined): Request {
         signal: AbortSignal.timeout(TIMEOUT_MS),
       });
       const { status, headers } = response;
-      const body = new Uint8Array(await response.arrayBuffer());
+      const body = await bodyOf(response);
       return {
         status,
         contentType: headers.get("content-type"),

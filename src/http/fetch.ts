@@ -1,12 +1,10 @@
 // The portable client's `fetch` for commands. Node's own ignores proxies, adds headers that name the
 // runtime, and sends every report over one connection.
 
-import { type Fetch, TIMEOUT_MS } from "../client/request.js";
+import { type Fetch, MAX_ANSWER_BYTES, TIMEOUT_MS } from "../client/request.js";
 import type { NoAnswer } from "./connect.js";
 import { Endpoint } from "./endpoint.js";
 import type { Headers } from "./message.js";
-
-const MAX_ANSWER_BYTES = 1 << 20;
 
 /** The client takes every failure for being offline, so `onFailure` is told the cause. */
 export function fetchThrough(
