@@ -4,9 +4,8 @@ import { execFileSync } from "node:child_process";
 import { closeSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
+import { STAR } from "../src/testing/servers.js";
 
-const STAR = fileURLToPath(new URL("../bin/star.js", import.meta.url));
 const THRESHOLD = 20;
 
 /** The home page that each made-up client reports, and how many do. */

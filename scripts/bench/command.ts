@@ -4,11 +4,10 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, existsSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath, pathToFileURL } from "node:url";
+import { pathToFileURL } from "node:url";
 import ts from "typescript";
+import { STAR } from "../../src/testing/servers.js";
 import type { Options } from "./options.js";
-
-export const STAR = fileURLToPath(new URL("../../bin/star.js", import.meta.url));
 
 export type Arguments = readonly (string | number)[];
 

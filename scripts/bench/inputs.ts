@@ -1,5 +1,6 @@
 // Generated inputs. Each is made once, under a name that holds all that it depends on.
 
+import { hash } from "node:crypto";
 import { createReadStream, createWriteStream, existsSync, renameSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { createInterface } from "node:readline";
@@ -122,4 +123,37 @@ export async function keysFor(options: Options, round: Round): Promise<string> {
   const keys = join(options.dir, "keys");
   await star(options, ["keygen", "--force", "--dir", keys, "--collection", "bench", ...roundFlags(round)]);
   return keys;
+}
+
+/** Telemetry attributes, coarse to fine: how many values each has, and the exponent of their Zipf law. */
+export const ATTRIBUTES: readonly [name: string, values: number, exponent: number][] = [
+  ["answer", 5, 1],
+  ["platform", 5, 1.5],
+  ["channel", 3, 3],
+  ["version", 12, 2],
+  ["country", 100, 1.3],
+  ["language", 6, 2],
+  ["device", 8, 1.3],
+  ["week", 26, 1],
+];
+
+/** Each attribute is its name, the separator and the rank of its value. */
+export function* nestedMeasurements(count: number, separator = "-"): Generator<string> {
+  const laws = ATTRIBUTES.map(([, values, exponent]) => {
+    let total = 0;
+    const running = Array.from({ length: values }, (_, rank) => {
+      total += (rank + 1) ** -exponent;
+      return total;
+    });
+    return running.map((sum) => sum / total);
+  });
+  for (let i = 0; i < count; i++) {
+    // Four bytes of the digest for each attribute, so that every run has the same workload.
+    const draws = hash("sha256", `nested ${i}`, "buffer");
+    const parts = ATTRIBUTES.map(([name], depth) => {
+      const draw = draws.readUInt32LE(4 * depth) / 2 ** 32;
+      return `${name}${separator}${laws[depth].findIndex((bound) => draw < bound)}`;
+    });
+    yield JSON.stringify({ measurement: parts });
+  }
 }

@@ -17,9 +17,9 @@ import { grid } from "./sections/grid.js";
 import { hostile } from "./sections/hostile.js";
 import { layers } from "./sections/layers.js";
 import { memory } from "./sections/memory.js";
-import { benchOhttp } from "./sections/ohttp.js";
+import { ohttp } from "./sections/ohttp.js";
 import { peer } from "./sections/peer.js";
-import { benchServers } from "./sections/servers.js";
+import { servers } from "./sections/servers.js";
 import { startup } from "./sections/startup.js";
 import { targets } from "./sections/targets.js";
 
@@ -41,8 +41,8 @@ const SECTIONS: Readonly<Record<string, Entry>> = {
   memory: { title: "Memory", run: memory, needs: "full" },
   layers: { title: "Layers", run: layers, needs: "full" },
   collect: { title: "Collect", run: collect, needs: "full" },
-  ohttp: { title: "Oblivious HTTP", run: benchOhttp, needs: "full" },
-  servers: { title: "Servers", run: benchServers, needs: "full" },
+  ohttp: { title: "Oblivious HTTP", run: ohttp, needs: "full" },
+  servers: { title: "Servers", run: servers, needs: "full" },
   browser: { title: "One client in a browser", run: browser, needs: "browser" },
   peer: { title: "Against sta-rs", run: peer, needs: "peer" },
   brave: { title: "Brave's messages", run: brave, needs: "peer" },

@@ -1,8 +1,8 @@
 // Builds and drives the Rust peer. Its line protocol is described in peer/src/main.rs.
-import { spawn, spawnSync } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
-import { fileURLToPath } from "node:url";
+import { cargoBuild } from "../cargo.js";
 
 export interface Peer {
   /** Rejects with the peer's own message if it answers with an error. */
@@ -11,11 +11,8 @@ export interface Peer {
 }
 
 export function startPeer(): Peer {
-  const cwd = fileURLToPath(new URL("peer", import.meta.url));
-  const build = spawnSync("cargo", ["build", "--locked", "--quiet"], { cwd, stdio: "inherit" });
-  if (build.status !== 0) throw new Error("cargo could not build the peer", { cause: build.error });
-
-  const child = spawn("cargo", ["run", "--locked", "--quiet"], { cwd, stdio: ["pipe", "pipe", "inherit"] });
+  const peer = cargoBuild(new URL("peer/", import.meta.url), "ohttp-peer", "debug");
+  const child = spawn(peer, { stdio: ["pipe", "pipe", "inherit"] });
   const closed = once(child, "close");
   const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
   return {

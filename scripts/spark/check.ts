@@ -6,7 +6,8 @@ import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSy
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Summary } from "../../src/results/summary.js";
-import { fileOf, MISLEADING_LINES, STAR, THRESHOLD, writeInputs } from "./inputs.js";
+import { STAR } from "../../src/testing/servers.js";
+import { fileOf, MISLEADING_LINES, THRESHOLD, writeInputs, writePrivateRound } from "./inputs.js";
 import {
   eventLog,
   executorsOfStar,
@@ -63,6 +64,9 @@ assert.ok(eventLog(cluster).includes('"spark.io.encryption.enabled":"true"'));
 console.log("ok: both executor processes ran star, with Spark's own files encrypted");
 
 compare("result:flags", ONE_PROCESS, ["--no-aux", "--no-round", "--per-report", "--strict", ...inputs]);
+
+compare("a private round", ONE_PROCESS, [writePrivateRound(dir)]);
+assert.match(rowsIn(join(dir, "a private round")), /"estimate":/);
 
 const junk = join(dir, "junk.ndjson");
 writeFileSync(junk, fileOf(MISLEADING_LINES));

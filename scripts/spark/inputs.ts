@@ -3,11 +3,10 @@
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { gzipSync } from "node:zlib";
+import { STAR } from "../../src/testing/servers.js";
 import { MAX_LINE_BYTES } from "../../src/text/lines.js";
 
-export const STAR = fileURLToPath(new URL("../../bin/star.js", import.meta.url));
 export const THRESHOLD = 5;
 
 const times = <T>(count: number, make: (index: number) => T): T[] =>
@@ -59,6 +58,16 @@ function honestReports(dir: string): string[] {
     ...lite(dir, nested, "--layers", "3"),
     ...twins.flat(),
   ];
+}
+
+/** Returns the name of a file whose rows have estimates. */
+export function writePrivateRound(dir: string): string {
+  const keys = join(dir, "private-keys");
+  star(keys, "keygen --seed private --threshold 20 --epsilon 1 --delta 1e-8".split(" "));
+  const measurements = star(keys, "sample --count 3000 --support 50 --seed spark".split(" "));
+  const reports = star(keys, ["encode", "--seed", "spark"], measurements);
+  writeFileSync(join(dir, "private.ndjson"), `${reports.join("\n")}\n`);
+  return "private.ndjson";
 }
 
 const escaped = (text: string): string =>

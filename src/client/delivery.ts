@@ -31,7 +31,7 @@ export interface Unacknowledged extends Fault<"try-again" | "refused" | "stale-k
 
 export type Verdict = { readonly kind: "acknowledged" } | Unacknowledged;
 
-function judgePlain({ status, retryAfter, body }: HttpAnswer, now: number): Unacknowledged {
+function judgePlain({ status, retryAfter, body }: HttpAnswer): Unacknowledged {
   const problem = parseJson(new TextDecoder().decode(body));
   const stale = isObject(problem) && problem.type === KEY_PROBLEM;
   let reason = `the relay answered with status ${status}`;
@@ -39,17 +39,13 @@ function judgePlain({ status, retryAfter, body }: HttpAnswer, now: number): Unac
   else if (status < 300) reason += ", but without the gateway's acknowledgement";
   else if (status < 400) reason += ", a redirect, which is not followed";
   const kind = isPassing(status) ? "try-again" : stale ? "stale-key" : "blocked";
-  return { kind, reason, status, retryAfterMs: retryAfterMs(retryAfter, now) };
+  return { kind, reason, status, retryAfterMs: retryAfterMs(retryAfter) };
 }
 
 /** No answer makes it throw, and a `reason` holds none of the other side's words. */
-export async function judgeAnswer(
-  request: SealedReport,
-  answer: HttpAnswer,
-  now = Date.now(),
-): Promise<Verdict> {
+export async function judgeAnswer(request: SealedReport, answer: HttpAnswer): Promise<Verdict> {
   const mediaType = answer.contentType?.split(";")[0].trim().toLowerCase();
-  if (answer.status !== 200 || mediaType !== RESPONSE_MEDIA_TYPE) return judgePlain(answer, now);
+  if (answer.status !== 200 || mediaType !== RESPONSE_MEDIA_TYPE) return judgePlain(answer);
   // Only the gateway can seal this answer, so a relay cannot acknowledge what it has dropped.
   const response = await request.openResponse(answer.body);
   if (response.kind === "invalid") {
@@ -70,7 +66,7 @@ export async function judgeAnswer(
     kind: isPassing(status) ? "try-again" : "refused",
     reason: cause ? `${REFUSAL_CAUSES[cause]} (${cause})` : `the gateway answered with status ${status}`,
     status,
-    retryAfterMs: retryAfterMs(header("retry-after"), now),
+    retryAfterMs: retryAfterMs(header("retry-after")),
     cause,
   };
 }

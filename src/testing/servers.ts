@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
-const STAR = fileURLToPath(new URL("../../bin/star.js", import.meta.url));
+export const STAR = fileURLToPath(new URL("../../bin/star.js", import.meta.url));
 
 /** This process's environment, less what would point `star` at the machine's own keys or proxies. */
 export const ENV = Object.fromEntries(

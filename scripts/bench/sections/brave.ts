@@ -4,11 +4,18 @@ import { basename, join } from "node:path";
 import { countsOf, splitLines } from "../../brave/counts.js";
 import { buildPeer } from "../../brave/peer.js";
 import { type Arguments, star, timeProcess } from "../command.js";
-import { cached, cachedLines, headline, tallyOf, type Workload } from "../inputs.js";
+import {
+  ATTRIBUTES,
+  cached,
+  cachedLines,
+  headline,
+  nestedMeasurements,
+  tallyOf,
+  type Workload,
+} from "../inputs.js";
 import { mebibytes, memoryCells, paragraphs, seconds, table, verdict, whole } from "../markdown.js";
 import { medians } from "../measure.js";
 import { type Options, scaled } from "../options.js";
-import { ATTRIBUTES, nestedMeasurements } from "./layers.js";
 
 const MESSAGES = 100_000;
 const FLAT_THRESHOLDS = [20, 50, 1000];

@@ -1,10 +1,11 @@
 import { once } from "node:events";
 import { createReadStream, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { STAR, star, timeProcess } from "../command.js";
+import { STAR } from "../../../src/testing/servers.js";
+import { star, timeProcess } from "../command.js";
 import { cached, headline, keysFor, reportsOf } from "../inputs.js";
 import { paragraphs, ratioCells, seconds, table, whole } from "../markdown.js";
-import { medians } from "../measure.js";
+import { checkedAggregate, medians } from "../measure.js";
 import type { Options } from "../options.js";
 
 const EPOCHS = 365;
@@ -31,6 +32,7 @@ export async function collect(options: Options): Promise<string> {
   const [keys, reports] = [await keysFor(options, workload), await reportsOf(options, workload)];
   const { collection } = JSON.parse(readFileSync(join(keys, "star.json"), "utf8"));
   const output = join(options.dir, "rows.ndjson");
+  await checkedAggregate(options, workload, reports);
   const one = await medians(options.runs, async () => {
     const beside = (await star(options, ["aggregate", reports], { output })).seconds;
     const own = (await star(options, fill(options, keys, reports, 1))).seconds;

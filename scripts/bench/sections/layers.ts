@@ -1,5 +1,13 @@
-import { hash } from "node:crypto";
-import { cachedLines, LITE_NOTE, linesIn, MILLION, tallyOf, type Workload } from "../inputs.js";
+import {
+  ATTRIBUTES,
+  cachedLines,
+  LITE_NOTE,
+  linesIn,
+  MILLION,
+  nestedMeasurements,
+  tallyOf,
+  type Workload,
+} from "../inputs.js";
 import { memoryCells, paragraphs, ratioCells, seconds, table, whole } from "../markdown.js";
 import { timeAggregate } from "../measure.js";
 import { type Options, scaled } from "../options.js";
@@ -7,39 +15,6 @@ import { type Options, scaled } from "../options.js";
 const THRESHOLD = 50;
 const LIMIT_MIB = 1024;
 const LIMIT_FLOORS = 5.5;
-
-/** Telemetry attributes, coarse to fine: how many values each has, and the exponent of their Zipf law. */
-export const ATTRIBUTES: readonly [name: string, values: number, exponent: number][] = [
-  ["answer", 5, 1],
-  ["platform", 5, 1.5],
-  ["channel", 3, 3],
-  ["version", 12, 2],
-  ["country", 100, 1.3],
-  ["language", 6, 2],
-  ["device", 8, 1.3],
-  ["week", 26, 1],
-];
-
-/** Each attribute is its name, the separator and the rank of its value. */
-export function* nestedMeasurements(count: number, separator = "-"): Generator<string> {
-  const laws = ATTRIBUTES.map(([, values, exponent]) => {
-    let total = 0;
-    const running = Array.from({ length: values }, (_, rank) => {
-      total += (rank + 1) ** -exponent;
-      return total;
-    });
-    return running.map((sum) => sum / total);
-  });
-  for (let i = 0; i < count; i++) {
-    // Four bytes of the digest for each attribute, so that every run has the same workload.
-    const draws = hash("sha256", `nested ${i}`, "buffer");
-    const parts = ATTRIBUTES.map(([name], depth) => {
-      const draw = draws.readUInt32LE(4 * depth) / 2 ** 32;
-      return `${name}${separator}${laws[depth].findIndex((bound) => draw < bound)}`;
-    });
-    yield JSON.stringify({ measurement: parts });
-  }
-}
 
 /** The reports that open at each depth. */
 async function openedByDepth(options: Options, workload: Workload): Promise<number[]> {

@@ -1,13 +1,14 @@
 // The oblivious path: how fast the pipe stages are, and how many bytes one client puts on each hop.
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { type AddressInfo, connect, createServer } from "node:net";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { linesIn, type RunningServer, star, startServer } from "../../../src/testing/servers.js";
 import { grouped } from "../../../src/words.js";
 import { paragraphs, table, whole } from "../markdown.js";
+import { type Options, scaled } from "../options.js";
 
 const PAPER_CLIENT_BYTES = 1148;
 const AUX_BYTES = [0, 64, 256];
@@ -130,11 +131,7 @@ async function hops(dir: string): Promise<string> {
   );
 }
 
-export async function benchOhttp(options: { dir: string; full: boolean }): Promise<string> {
-  const dir = mkdtempSync(join(options.dir, "ohttp-"));
-  try {
-    return `${paragraphs(await stages(dir, options.full ? 100_000 : 10_000), await hops(dir))}\n`;
-  } finally {
-    rmSync(dir, { recursive: true });
-  }
+export async function ohttp(options: Options): Promise<string> {
+  const { dir, full } = options;
+  return paragraphs(await stages(dir, scaled(options, full ? 100_000 : 10_000)), await hops(dir));
 }

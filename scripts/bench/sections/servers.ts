@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
@@ -14,6 +14,7 @@ import { linesIn, type RunningServer, star, startServer } from "../../../src/tes
 import { later } from "../../../src/threads/ordered.js";
 import { grouped } from "../../../src/words.js";
 import { paragraphs, table } from "../markdown.js";
+import type { Options } from "../options.js";
 
 const CONNECTIONS = 64;
 /** Requests are made beforehand and sent in turn, to leave the cores to the server. */
@@ -147,21 +148,16 @@ async function obliviousRows(dir: string, seconds: number): Promise<string[][]> 
   }
 }
 
-export async function benchServers(options: { dir: string; full: boolean }): Promise<string> {
-  const dir = mkdtempSync(join(options.dir, "servers-"));
-  const seconds = options.full ? 45 : 9;
-  try {
-    const load = `${CONNECTIONS} connections for ${seconds} seconds, over plain HTTP on loopback, with the load generator on the same cores. The first ${seconds / 3} seconds are not counted. Memory is the server's resident set.`;
-    const header = [
-      "server",
-      "requests a second",
-      "99th percentile",
-      `memory at ${seconds / 3} s`,
-      `memory at ${seconds} s`,
-    ];
-    const rows = [...(await randomnessRows(dir, seconds)), ...(await obliviousRows(dir, seconds))];
-    return `${paragraphs(load, table(header, rows))}\n`;
-  } finally {
-    rmSync(dir, { recursive: true });
-  }
+export async function servers({ dir, full, scale }: Options): Promise<string> {
+  const seconds = 3 * Math.ceil((full ? 15 : 3) * scale);
+  const load = `${CONNECTIONS} connections for ${seconds} seconds, over plain HTTP on loopback, with the load generator on the same cores. The first ${seconds / 3} seconds are not counted. Memory is the server's resident set.`;
+  const header = [
+    "server",
+    "requests a second",
+    "99th percentile",
+    `memory at ${seconds / 3} s`,
+    `memory at ${seconds} s`,
+  ];
+  const rows = [...(await randomnessRows(dir, seconds)), ...(await obliviousRows(dir, seconds))];
+  return paragraphs(load, table(header, rows));
 }

@@ -1,4 +1,5 @@
-import { STAR, timeProcess } from "../command.js";
+import { STAR } from "../../../src/testing/servers.js";
+import { timeProcess } from "../command.js";
 import { paragraphs, ratioCells, table, whole } from "../markdown.js";
 import { medians } from "../measure.js";
 import type { Options } from "../options.js";
