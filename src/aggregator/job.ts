@@ -92,7 +92,7 @@ export async function scanAnd(
     }
     await work({ pool, job, findings }, blocks);
   } catch (error) {
-    // The threads must be gone before their file is closed.
+    // The threads must be gone before their files are closed.
     await pool.close();
     closeScratch(job.scratch);
     throw error;

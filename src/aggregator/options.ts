@@ -5,7 +5,7 @@ export interface AggregateOptions {
   readonly threshold?: number | undefined;
   /** With `false`, every `aux` is empty. */
   readonly aux?: boolean | undefined;
-  /** The bytes of reports to hold in memory before they go to a temporary file in `tmpDir`. */
+  /** The bytes of reports to hold in memory before they go to temporary files in `tmpDir`. */
   readonly memory?: number | undefined;
   readonly tmpDir?: string | undefined;
   /** Threads to use. By default the library works on the caller's. */

@@ -75,6 +75,15 @@ test("threads, pipes, spilling and shards change nothing", async () => {
   expect(work.list("../tmp")).toEqual([]);
 });
 
+test("threads write inner layers over each other's spilled ones", async () => {
+  const work = new Workspace();
+  work.write("m", toLines(range(4000).map((i) => [i % 2, 0, i % 3, 0, i % 50])));
+  await work.ok("star encode --lite --threshold 20 --layers 5 --aux-bytes 4000 m > r");
+  const expected = await work.ok("star tally --threshold 20 --layers 5 m");
+  expect(expected.split("\n").length).toBeGreaterThan(100);
+  expect(await work.ok("star aggregate -j 3 --memory 0 --no-round r")).toBe(expected);
+});
+
 test("filter passes lines unchanged, and holds open epochs back", async () => {
   const work = new Workspace();
   await work.ok(

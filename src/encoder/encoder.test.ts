@@ -103,9 +103,10 @@ test("what a run derived from its randomness goes with the run", async () => {
 
 test("shares that are made ahead are each used once", async () => {
   const setup = liteSetup({ ...DEFAULTS, collection: "c", threshold: 70 });
-  const measurements = range(600).map((i) => ({ parts: [String((i * i) % 7)] }));
+  const measurements = range(4000).map((i) => ({ parts: [String((i * i) % 7)] }));
   const encoder = new Encoder({ jobs: 1 }, { slots: 64, layersPerBatch: 5 });
   let reports = "";
   for await (const { bytes } of encoder.lite(setup, streamOf(measurements))) reports += Buffer.from(bytes);
-  expect((await aggregated(reports)).summary).toMatchObject({ revealed: 600, values: 4, duplicates: 0 });
+  expect((await aggregated(reports)).summary).toMatchObject({ revealed: 4000, values: 4, duplicates: 0 });
+  expect(new Set(reports.match(/"share":".{16}/g)).size).toBe(4000);
 });

@@ -65,14 +65,14 @@ function sharesAt(round: Round, sharing: Sharing, xs: Uint8Array): Buffer {
   return shares;
 }
 
-let randomness = Buffer.alloc(0);
+let unusedXs = Buffer.alloc(0);
 
 /** A call for random bytes costs the same for one x as for hundreds. */
 function randomXs(count: number): Buffer {
   const length = count * X_BYTES;
-  if (randomness.length < length) randomness = randomBytes(Math.max(length, 1 << 14));
-  const xs = randomness.subarray(0, length);
-  randomness = randomness.subarray(length);
+  if (unusedXs.length < length) unusedXs = randomBytes(Math.max(length, 1 << 14));
+  const xs = unusedXs.subarray(0, length);
+  unusedXs = unusedXs.subarray(length);
   return xs;
 }
 

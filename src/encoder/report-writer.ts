@@ -3,7 +3,7 @@
 import { toBase64url } from "../native/base64url.js";
 import type { Sealed } from "../native/gcm.js";
 import { FIELDS } from "../protocol/fields.js";
-import { lineLength, spellReport } from "../protocol/report.js";
+import { BEFORE_CIPHERTEXT, LINE_END, lineLength, lineStart } from "../protocol/report.js";
 import type { Round } from "../protocol/round.js";
 import { concatOwned } from "../text/lines.js";
 
@@ -13,7 +13,8 @@ const PAIRS = Uint16Array.from({ length: 1 << 12 }, (_, bits) => {
   return (text.charCodeAt(0) << 8) | text.charCodeAt(1);
 });
 
-const [, BETWEEN, END] = `${spellReport("", "", "\0", "\0")}\n`.split("\0").map((text) => Buffer.from(text));
+const BETWEEN = Buffer.from(BEFORE_CIPHERTEXT);
+const END = Buffer.from(`${LINE_END}\n`);
 
 export class ReportWriter {
   private readonly starts = [0];
@@ -35,7 +36,7 @@ export class ReportWriter {
   /** Writes a group's reports, each as the line that `indexes` names. */
   write(indexes: readonly number[], tag: Uint8Array, { bytes, bounds }: Sealed): void {
     const { label, field } = this.round;
-    const start = Buffer.from(spellReport(label, toBase64url(tag), "\0", "").split("\0")[0], "latin1");
+    const start = Buffer.from(lineStart(label, toBase64url(tag)), "latin1");
     for (let i = 0; i < indexes.length; i++) {
       const ciphertext = bounds[2 * i] + FIELDS[field].shareBytes;
       this.at = this.starts[indexes[i]];

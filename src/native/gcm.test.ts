@@ -82,6 +82,10 @@ describe.each([29, 44])("with shares of %i bytes", (shareBytes) => {
     );
   });
 
+  test("a plaintext without a share of its own is not sealed", () => {
+    expect(() => new Gcm(key, shareBytes).seal(share, [noise("a", 5), noise("b", 5)])).toThrow("one share");
+  });
+
   test("any key, and any batch at any alignment", () => {
     const batch = fc.array(fc.tuple(bytes(shareBytes), bytes(0, 300)), { minLength: 1, maxLength: 8 });
     fc.assert(

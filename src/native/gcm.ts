@@ -44,14 +44,18 @@ export class Gcm {
   /** One message for each plaintext. `shares` lie end to end. The result lasts until this thread's next call. */
   seal(shares: Uint8Array, plaintexts: readonly Uint8Array[]): Sealed {
     const { shareBytes } = this;
+    // A missing share would be read as zeros, and so repeat a nonce.
+    if (shares.length !== plaintexts.length * shareBytes) throw new Error("each plaintext needs one share");
     const batch = Buffer.allocUnsafe(
-      plaintexts.reduce((sum, { length }) => sum + shareBytes + length + BLOCK, 0),
+      plaintexts.reduce((sum, { length }) => sum + length + BLOCK, shares.length),
     );
     const bounds: number[] = [];
-    for (let i = 0, start = 0; i < plaintexts.length; start = bounds[2 * i++ + 1]) {
+    for (let i = 0, start = 0; i < plaintexts.length; i++) {
+      const end = start + shareBytes + plaintexts[i].length + BLOCK;
       for (let at = 0; at < shareBytes; at++) batch[start + at] = shares[i * shareBytes + at];
       batch.set(plaintexts[i], start + shareBytes);
-      bounds.push(start, start + shareBytes + plaintexts[i].length + BLOCK);
+      bounds.push(start, end);
+      start = end;
     }
     const { kernel, bytes, stream } = this.load(batch, bounds);
     kernel.seal(stream);

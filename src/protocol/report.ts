@@ -41,23 +41,26 @@ export function ciphertextLimits({ layers, sampling }: Round): [least: number, m
 
 const PORTABLE: Base64url = { toBase64url, fromBase64url };
 
-export function spellReport(label: string, tag: string, share: string, ciphertext: string): string {
-  return `{"round":"${label}","tag":"${tag}","share":"${share}","ciphertext":"${ciphertext}"}`;
-}
+/** A line is `lineStart`, the share, BEFORE_CIPHERTEXT, the ciphertext and LINE_END. */
+export const lineStart = (label: string, tag: string): string =>
+  `{"round":"${label}","tag":"${tag}","share":"`;
+export const BEFORE_CIPHERTEXT = '","ciphertext":"';
+export const LINE_END = '"}';
 
 export function formatReport(
   label: string,
   { tag, share, ciphertext }: ReportBody,
   codec = PORTABLE,
 ): string {
-  return spellReport(label, codec.toBase64url(tag), codec.toBase64url(share), codec.toBase64url(ciphertext));
+  const start = lineStart(label, codec.toBase64url(tag));
+  return start + codec.toBase64url(share) + BEFORE_CIPHERTEXT + codec.toBase64url(ciphertext) + LINE_END;
 }
 
 /** The length of what `formatReport` gives, with a newline. */
 export function lineLength({ label, field }: Round, ciphertextBytes: number): number {
   const spelled = (bytes: number): number => Math.ceil((bytes * 4) / 3);
   const body = spelled(TAG_BYTES) + spelled(FIELDS[field].shareBytes) + spelled(ciphertextBytes);
-  return '{"round":"","tag":"","share":"","ciphertext":""}\n'.length + label.length + body;
+  return lineStart(label, "").length + BEFORE_CIPHERTEXT.length + LINE_END.length + body + 1;
 }
 
 /** Why the bytes are not well-formed, or `undefined` if they are. */

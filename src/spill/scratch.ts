@@ -21,7 +21,7 @@ export interface Scratch {
   readonly folder: string;
 }
 
-/** The system lets one thread at a time write to a file, so threads append to different ones. */
+/** The system lets one thread at a time write to a file, so the threads are spread over several. */
 const FILES = 4;
 const FILE_SPAN = 2 ** 48;
 
@@ -78,10 +78,10 @@ function descriptor({ counters, folder }: Scratch, file: number): number {
 /** Repeats a positioned read or write until all of `bytes` has moved. */
 function move(scratch: Scratch, call: typeof readSync, bytes: Uint8Array, address: number): void {
   attempt(`use a temporary file in ${scratch.folder}`, () => {
-    const fd = descriptor(scratch, Math.floor((address - scratch.budget) / FILE_SPAN));
+    const file = Math.floor((address - scratch.budget) / FILE_SPAN);
     const position = (address - scratch.budget) % FILE_SPAN;
     for (let done = 0; done < bytes.length; ) {
-      const moved = call(fd, bytes, done, bytes.length - done, position + done);
+      const moved = call(descriptor(scratch, file), bytes, done, bytes.length - done, position + done);
       if (moved === 0) throw new Error("the temporary file is shorter than what was written to it");
       done += moved;
     }

@@ -129,9 +129,10 @@ export class Pool<T extends Tasks<T>> {
       workerData: this.url.href,
       // A host's own flags, such as --input-type, may be wrong for a thread.
       execArgv: [],
-      // The scratch file is opened by whichever thread needs it first, and must outlive that thread.
+      // A scratch file is opened by whichever thread needs it first, and must outlive that thread.
       trackUnmanagedFds: false,
       // V8 lets garbage grow with the limit. Tasks work on bounded pieces, far below this one.
+      // A small young generation frees dead buffers before they add up to a full collection.
       resourceLimits: { maxOldGenerationSizeMb: 1024, maxYoungGenerationSizeMb: 12 },
     });
     const thread: Thread = { worker, pending: [] };

@@ -90,3 +90,13 @@ test("rivals for one x are settled alike across the batches in which a group is 
     innerLayers: [{ revealed: 60, duplicates: 0, rejected: 0 }],
   });
 });
+
+test("the layers of a group that opens but reveals nothing do not count for the next group", async () => {
+  // No part of these groups reaches the threshold, and one of them is "US".
+  const mixed = range(40).flatMap((group) =>
+    range(3).map((x) =>
+      outer(x, outerPlaintext(x === 0 ? '"US"' : `"${x}"`, inner(100 + group), { padBytes: 8 }), group),
+    ),
+  );
+  expect((await run([...mixed, ...honest(2), around(2, inner(7, {}, '["US","y"]'))])).rows).toBe(rows(3, 0));
+});

@@ -31,7 +31,7 @@ function reduce(low: v128, high: v128): v128 {
   return v128.xor(v128.xor(low, high), v128.xor(some, inline.always(timesPower(high, 7))));
 }
 
-/** Makes one way multiply by `factor`. A nibble's product is the sum of factor·xⁱ over its bits. */
+/** Fills one way's zeroed vectors for `factor`. A nibble's product is the sum of factor·xⁱ over its bits. */
 function setFactor(way: usize, factor: v128): void {
   const bytes = memory.data(16, 16);
   for (let i: usize = 0; i < 8; i++) {
@@ -103,7 +103,7 @@ function absorb(sum: v128, block: v128): v128 {
 
 /** Hashes the associated data from `start` to `middle`, the ciphertext from there to `end`, and their lengths. */
 export function ghash(start: usize, middle: usize, end: usize): v128 {
-  // Zeros in front change nothing, and so many of them make the last block take the last way.
+  // Leading blocks of zeros change nothing. There are enough of them for the last block to take the last way.
   const blocks = (middle - start + 15) / BLOCK + (end - middle + 15) / BLOCK + 1;
   for (let i = blocks; i % WAYS > 0; i++) absorb(ZERO, ZERO);
   let sum = ZERO;

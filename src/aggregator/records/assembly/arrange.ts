@@ -20,7 +20,7 @@ function gather(entries: usize, count: usize, out: usize): void {
   for (let i: usize = 0; i < count; i++) out = copyRecord(out, load<u32>(entries + i * ENTRY));
 }
 
-/** Sorts the entries in `from` into `to`. Both start with the same content. Which half is taken is no branch. */
+/** Sorts the entries in `from` into `to`. Both start with the same content. It picks a half without branching. */
 function mergeSort(from: usize, to: usize, count: usize): void {
   const half = count / 2;
   const middle = from + half * ENTRY;
@@ -88,8 +88,8 @@ function sortEntries(entries: usize, count: usize, spare: usize, from: usize): v
 }
 
 /**
- * Copies the records to `out` in order. `work` needs two entries for each record. Unlike a hash table or
- * quicksort, a merge sort has no input that a sender could choose to slow it down.
+ * Copies the records to `out` in order. `work` needs two entries for each record. A record takes part in at most one
+ * merge sort for each three of its bytes, so no sender can make the work quadratic, as with a hash table or quicksort.
  */
 export function sort(start: usize, end: usize, out: usize, work: usize): void {
   let count: usize = 0;
