@@ -94,7 +94,7 @@ function seededX(seed: string, r: string, index: number, plaintext: Uint8Array):
   return mac.update(`${seed}\0${index}\0`).update(plaintext).digest().subarray(0, X_BYTES);
 }
 
-/** One layer of every report, around the `inner` layers if there are any. */
+/** One layer of every report, around the `inner` layers if there are any. `take` must copy what it keeps. */
 function makeLayer(
   inputs: ReportInputs,
   remembered: Memo<Derived>,

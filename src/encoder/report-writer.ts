@@ -7,11 +7,9 @@ import { BEFORE_CIPHERTEXT, LINE_END, lineLength, lineStart } from "../protocol/
 import type { Round } from "../protocol/round.js";
 import { concatOwned } from "../text/lines.js";
 
+const DIGITS = Buffer.from("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_");
 /** The two characters for each twelve bits. */
-const PAIRS = Uint16Array.from({ length: 1 << 12 }, (_, bits) => {
-  const text = toBase64url(Buffer.of(bits >> 4, bits << 4));
-  return (text.charCodeAt(0) << 8) | text.charCodeAt(1);
-});
+const PAIRS = new Uint16Array(1 << 12).map((_, bits) => (DIGITS[bits >> 6] << 8) | DIGITS[bits & 63]);
 
 const BETWEEN = Buffer.from(BEFORE_CIPHERTEXT);
 const END = Buffer.from(`${LINE_END}\n`);
