@@ -78,6 +78,16 @@ describe.each([
     );
   });
 
+  test("interpolates on both sides of each change in the size of its factors", () => {
+    const small = Array.from({ length: 160 }, (_, i) => i + 1);
+    for (const count of [...small, 512, 513, 517, 518, 1152, 1153, 1197, 1198]) {
+      const coefficients = Array.from({ length: count }, (_, i) => F.pow(3n, BigInt(200 + i)) % 2n ** 128n);
+      const at = coefficients.map((value) => value % 2n ** 96n);
+      const made = makeShares(field, pack(coefficients, field.chunkBytes), pack(at, 12));
+      expect(bytesToNumberLE(interpolate(field, made)), `${count} shares`).toBe(coefficients[0]);
+    }
+  });
+
   test("leaves each share out, and takes each extra in", () => {
     fc.assert(
       fc.property(points, fc.nat(), element, (all, pick, otherY) => {

@@ -47,7 +47,8 @@ function total(sum: v128): i64 {
 }
 
 /** Rows are worked on sixteen entries at a time, and each entry u has its u′ four places on. */
-const STEP: usize = 64;
+export const STEP_ENTRIES: usize = 16;
+const STEP: usize = STEP_ENTRIES * 4;
 
 function ownProducts(row: usize, count: usize): i64 {
   let sum = i64x2.splat(0);

@@ -10,14 +10,22 @@ import {
   blockAt,
   completeBlock,
   fillPowers,
+  STEP_ENTRIES,
   setInBlock,
 } from "./block";
 import { addMultiple, copy, invert, multiply, negate, reduce, setSmall } from "./element";
 import { allocateElements, at } from "./memory";
 import { readShare } from "./shares";
 
-/** A polynomial with this many roots fills a block. */
-const ROOTS: usize = BLOCK - 1;
+/**
+ * How many of M's `count` roots go into each factor. A share pays for a power of its x for each root of a factor, and for
+ * a dot product for each factor, so the costs balance near √count. A factor's coefficients fill whole steps.
+ */
+function rootsPerFactor(count: usize): usize {
+  let width = STEP_ENTRIES;
+  while (width < BLOCK && width * width < 2 * count) width += STEP_ENTRIES;
+  return width - 1;
+}
 
 /** Writes the coefficients of Π (X − roots[i]) into one block, and those of its derivative into another. */
 function multiplyOut(factor: usize, derivative: usize, roots: usize, count: usize): void {
@@ -41,21 +49,22 @@ function multiplyOut(factor: usize, derivative: usize, roots: usize, count: usiz
   completeBlock(derivative, count);
 }
 
-/** Returns each −x[i] · M′(x[i]). M is kept as factors of ROOTS roots, each evaluated as one dot product. */
+/** Returns each −x[i] · M′(x[i]). M is kept as small factors, each evaluated as one dot product. */
 function denominators(xs: usize, count: usize): usize {
-  const factorCount = (count + ROOTS - 1) / ROOTS;
+  const roots = rootsPerFactor(count);
+  const factorCount = (count + roots - 1) / roots;
   const factors = allocateBlocks(factorCount);
   const derivatives = allocateBlocks(factorCount);
   for (let f: usize = 0; f < factorCount; f++) {
     multiplyOut(
       blockAt(factors, f),
       blockAt(derivatives, f),
-      at(xs, f * ROOTS),
-      min(ROOTS, count - f * ROOTS),
+      at(xs, f * roots),
+      min(roots, count - f * roots),
     );
   }
 
-  const width = min(count + 1, BLOCK);
+  const width = min(count, roots) + 1;
   const powers = allocateElements(width + 1);
   const powerBlock = allocateBlocks(1);
   const value = allocateElements(1);
@@ -65,7 +74,7 @@ function denominators(xs: usize, count: usize): usize {
     negate(at(products, i), at(xs, i));
     for (let f: usize = 0; f < factorCount; f++) {
       // By the product rule, only the factor that vanishes at x[i] is differentiated.
-      addDotProduct(blockAt(f === i / ROOTS ? derivatives : factors, f), powerBlock, width);
+      addDotProduct(blockAt(f === i / roots ? derivatives : factors, f), powerBlock, width);
       reduce(value);
       multiply(at(products, i), at(products, i), value);
     }
