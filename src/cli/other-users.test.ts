@@ -4,7 +4,8 @@ import { chmodSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { describe, expect, test } from "vitest";
 import { starWith, succeeds } from "../testing/faults.js";
-import { STAR, Workspace } from "../testing/workspace.js";
+import { STAR } from "../testing/servers.js";
+import { Workspace } from "../testing/workspace.js";
 
 const as = (id) => `setpriv --reuid ${id} --regid ${id} --clear-groups`;
 const [SERVER, STRANGER] = [as(4001), as(4002)];

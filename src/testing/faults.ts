@@ -4,7 +4,8 @@ import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { processFields } from "../files/processes.js";
-import { type Finished, ROOT, STAR, type Workspace } from "./workspace.js";
+import { STAR } from "./servers.js";
+import { type Finished, ROOT, type Workspace } from "./workspace.js";
 
 /** The shell words that run `star` with one of this folder's preloads. Its children run without it. */
 export function starWith(preload: "break-at-step" | "kill-worker" | "peak-memory"): string {

@@ -19,10 +19,9 @@ import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import ndjson from "ndjson";
 import { expect, onTestFinished } from "vitest";
-import { ENV } from "./servers.js";
+import { ENV, STAR } from "./servers.js";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
-export const STAR = join(ROOT, "bin/star.js");
 
 /** A public data set or vector file, which lives beside the project. Tests skip when it is `undefined`. */
 export function sharedFile(name: string): string | undefined {

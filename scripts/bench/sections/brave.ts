@@ -1,20 +1,13 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { basename, join } from "node:path";
+import { join } from "node:path";
 import { countsOf, splitLines } from "../../brave/counts.js";
 import { buildPeer } from "../../brave/peer.js";
-import { type Arguments, star, timeProcess } from "../command.js";
-import {
-  ATTRIBUTES,
-  cached,
-  cachedLines,
-  headline,
-  nestedMeasurements,
-  tallyOf,
-  type Workload,
-} from "../inputs.js";
+import { star, timeProcess } from "../command.js";
+import { ATTRIBUTES, cachedLines, headline, nestedMeasurements, tallyOf, type Workload } from "../inputs.js";
 import { mebibytes, memoryCells, paragraphs, seconds, table, verdict, whole } from "../markdown.js";
 import { medians } from "../measure.js";
+import { FLAT, type Format, messagesOf, NESTED, roundOf } from "../messages.js";
 import { type Options, scaled } from "../options.js";
 
 const MESSAGES = 100_000;
@@ -23,50 +16,11 @@ const NESTED_THRESHOLD = 50;
 const NESTED_LEAD = 4;
 const LIMIT_MIB = 1024;
 
-/** How each side is told what the messages are. */
-interface Format {
-  /** The peer's command that makes them. */
-  readonly maker: string;
-  readonly kind: string;
-  readonly epoch: string;
-  readonly flags: Arguments;
-}
-
-export const FLAT: Format = {
-  maker: "deal",
-  kind: "flat",
-  epoch: "bench",
-  flags: ["--input-format", "sta-rs", "--sta-epoch", "bench"],
-};
-const NESTED: Format = {
-  maker: "make",
-  kind: "bincode",
-  epoch: "7",
-  flags: ["--input-format", "constellation"],
-};
-
 interface Race {
   readonly theirs: number;
   readonly ours: number;
   readonly lead: number;
   readonly peak: number;
-}
-
-function roundOf({ kind, epoch }: Format, { threshold }: Workload): Arguments {
-  return [kind, threshold, epoch];
-}
-
-export function messagesOf(
-  options: Options,
-  peer: string,
-  format: Format,
-  workload: Workload,
-): Promise<string> {
-  const { measurements, threshold } = workload;
-  const name = `${basename(measurements, ".ndjson")}-k${threshold}-${format.kind}`;
-  return cached(options, name, (output) =>
-    timeProcess([peer, format.maker, ...roundOf(format, workload), measurements], { output }),
-  );
 }
 
 /** The two commands take turns, so that a change in the machine's speed reaches both. */

@@ -7,8 +7,8 @@ import { timeProcess } from "../command.js";
 import { headline, MILLION, reportsOf, tallyOf, type Workload } from "../inputs.js";
 import { paragraphs, seconds, table, verdict, whole } from "../markdown.js";
 import { checkedAggregate, medians } from "../measure.js";
+import { FLAT, messagesOf } from "../messages.js";
 import type { Options } from "../options.js";
-import { FLAT, messagesOf } from "./brave.js";
 
 const RACES = [
   { reports: MILLION, threshold: 20, lead: 1 },
