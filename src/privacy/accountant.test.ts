@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { isPrivacy } from "../protocol/privacy.js";
 import { range } from "../testing/rounds.js";
-import { calibrate, requireCalibrated } from "./accountant.js";
+import { calibrate, findShortfall, requireCalibrated } from "./accountant.js";
 
 test.each([
   [1, 1e-8, 20, 0.249, 19, 1.6],
@@ -27,6 +27,33 @@ test("a threshold that allows no rate is refused", () => {
   expect(calibrate(1, 1e-8, 2)).toBeUndefined();
   expect(() => requireCalibrated(1, 1e-8, 2)).toThrow("at threshold 2, not even one report in 1000");
 });
+
+test("whatever calibration gives has no shortfall", () => {
+  for (const epsilon of [0.01, 0.3, 1, 4, 10])
+    for (const delta of [1e-20, 1e-8, 0.1])
+      for (const threshold of [20, 1000])
+        expect(findShortfall({ threshold, privacy: calibrate(epsilon, delta, threshold) })).toBeUndefined();
+});
+
+test.each([
+  [20, { rate: 0.25 }, "has the rate 0.25, but epsilon 1 and delta 1e-8 allow at most 0.249 at threshold 20"],
+  [1000, { rate: 0.99 }, "allow at most 0.632"],
+  [2, { dummySizes: 1 }, "allow at most 0 at"],
+  [20, { epsilon: 0.5 }, "has the rate"],
+  [20, { delta: 1e-9 }, "has the rate"],
+  [20, { dummySizes: 18 }, "too few dummies"],
+  [20, { dummyWeight: 1.5 }, "too few dummies"],
+  [20, { rate: 0.1, dummyWeight: 0 }, "too few dummies"],
+])("at threshold %d, an edit to %j falls short", (threshold, edit, reason) => {
+  expect(findShortfall({ threshold, privacy: { ...calibrate(1, 1e-8, 20), ...edit } })).toContain(reason);
+});
+
+test.each([{ rate: 0.1 }, { dummyWeight: 50 }, { epsilon: 2 }, { delta: 1e-6 }])(
+  "an edit to %j gives more than it claims",
+  (edit) => {
+    expect(findShortfall({ threshold: 20, privacy: { ...calibrate(1, 1e-8, 20), ...edit } })).toBeUndefined();
+  },
+);
 
 // What follows knows only the mechanism and the definition of δ. A distribution maps a number to its probability.
 // A view is a number in base 64, with a digit for the hidden groups of each size and one for each value's

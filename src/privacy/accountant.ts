@@ -2,6 +2,7 @@
 // are those of docs/differential-privacy.md: n other clients hold the value, and s of them all are sampled.
 
 import { StarError } from "../errors.js";
+import type { Parameters } from "../protocol/parameters.js";
 import { type Privacy, RATE_STEPS } from "../protocol/privacy.js";
 import { least, logBinomial } from "./binomial.js";
 
@@ -101,17 +102,17 @@ class Excess {
   }
 }
 
-/** The highest rate that the threshold allows, and then the fewest dummies. `undefined` if it allows none. */
-export function calibrate(epsilon: number, delta: number, threshold: number): Privacy | undefined {
+/** The highest rate that the threshold allows, which is 0 if it allows none. */
+function highestRate(epsilon: number, delta: number, threshold: number): number {
   // Beyond 1 − e^−ε, the client's absence would show.
   const most = Math.min(Math.floor(-Math.expm1(-epsilon) * RATE_STEPS), RATE_STEPS - 1);
   const tooHigh = (steps: number): boolean =>
     !new Excess(epsilon, delta, steps / RATE_STEPS).isCoveredBy(threshold - 1);
-  const rate = (least(1, most, tooHigh) - 1) / RATE_STEPS;
-  if (rate === 0) return undefined;
-  const excess = new Excess(epsilon, delta, rate);
-  const dummySizes = least(0, Math.min(threshold - 1, excess.lastN + 1), (m) => excess.isCoveredBy(m));
+  return (least(1, most, tooHigh) - 1) / RATE_STEPS;
+}
 
+/** The lowest λ that keeps R + H within δ. R must be covered by `dummySizes`. */
+function lowestWeight(excess: Excess, delta: number, dummySizes: number): number {
   // H(n) falls as λ grows, so each n can only raise what the others asked for. Coarse passes find most of it.
   let tenths = 0;
   for (const stride of [512, 64, 8, 1]) {
@@ -123,7 +124,32 @@ export function calibrate(epsilon: number, delta: number, threshold: number): Pr
       tenths = least(tenths + (step >> 1), tenths + step - 1, isEnough);
     }
   }
-  return { epsilon, delta, rate, dummySizes, dummyWeight: tenths / 10 };
+  return tenths / 10;
+}
+
+/** The highest rate that the threshold allows, and then the fewest dummies. `undefined` if it allows none. */
+export function calibrate(epsilon: number, delta: number, threshold: number): Privacy | undefined {
+  const rate = highestRate(epsilon, delta, threshold);
+  if (rate === 0) return undefined;
+  const excess = new Excess(epsilon, delta, rate);
+  const dummySizes = least(0, Math.min(threshold - 1, excess.lastN + 1), (m) => excess.isCoveredBy(m));
+  return { epsilon, delta, rate, dummySizes, dummyWeight: lowestWeight(excess, delta, dummySizes) };
+}
+
+/** Why parameters that were read from a file do not give the ε and δ that they claim. They may give more. */
+export function findShortfall({
+  privacy,
+  threshold,
+}: Pick<Parameters, "privacy" | "threshold">): string | undefined {
+  if (!privacy) return undefined;
+  const { epsilon, delta, rate, dummySizes, dummyWeight } = privacy;
+  const claim = `epsilon ${epsilon} and delta ${delta}`;
+  const highest = highestRate(epsilon, delta, threshold);
+  if (rate > highest)
+    return `has the rate ${rate}, but ${claim} allow at most ${highest} at threshold ${threshold}`;
+  const excess = new Excess(epsilon, delta, rate);
+  const enough = excess.isCoveredBy(dummySizes) && dummyWeight >= lowestWeight(excess, delta, dummySizes);
+  return enough ? undefined : `has too few dummies for ${claim}`;
 }
 
 export function requireCalibrated(epsilon: number, delta: number, threshold: number): Privacy {
