@@ -123,8 +123,8 @@ class Collector {
     async function aggregate(): Promise<WrittenRows | undefined> {
       // A run that finds nothing new should not wait for the aggregator to load.
       const { replaceRows } = await import("./rows.js");
-      const threshold = folder.parameters()?.threshold;
-      return replaceRows(results, epoch, extents, { ...options, threshold, published, mayPublish });
+      const parameters = folder.parameters();
+      return replaceRows(results, epoch, extents, { ...options, parameters, published, mayPublish });
     }
     const result = isNew ? await aggregate() : earlier;
     if (!result) return yield { did: "withheld", epoch };

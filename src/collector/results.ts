@@ -17,6 +17,9 @@ export const summaryPath = (folder: string, epoch: number): string => join(folde
 export interface EpochSummary extends Summary {
   readonly collection: string;
   readonly epoch: number;
+  /** The guarantee of a private epoch, if it is known. */
+  readonly epsilon?: number;
+  readonly delta?: number;
   /** The SHA-256 of the rows' file, in hex. The rows are replaced first, so for a moment they can be newer. */
   readonly rows: string;
   /** A digest of the files and flags that the rows came from. */

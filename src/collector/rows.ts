@@ -9,7 +9,11 @@ import { makeDurableFolder } from "../files/files.js";
 import { writeText } from "../files/output.js";
 import { Replacement, removeLeftovers } from "../files/replacement.js";
 import type { Extent } from "../files/store.js";
+import { findShortfall } from "../privacy/accountant.js";
+import { closedParameters } from "../protocol/closed-epochs.js";
+import type { Parameters } from "../protocol/parameters.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
+import { roundOf } from "../protocol/round.js";
 import { ndjsonRows } from "../results/row.js";
 import type { Summary } from "../results/summary.js";
 import { READ_BYTES, type Source, streamSource } from "../text/source.js";
@@ -20,7 +24,8 @@ export interface RowOptions extends Pick<JobOptions, "aux" | "memory" | "tmpDir"
 }
 
 interface EpochOptions extends RowOptions {
-  readonly threshold: number | undefined;
+  /** What the store kept of the epoch, if anyone saw it open. */
+  readonly parameters: Parameters | undefined;
   readonly published: PublicParameters;
   /** Asked once the rows are written, just before they take the old ones' place. */
   mayPublish(found: Summary): boolean;
@@ -34,12 +39,23 @@ function sourceOf({ path, size }: Extent): Source {
   return { ...streamSource(path, open, size), layout: "lines" };
 }
 
+/** A label has no ε or δ, so they come from the parameters under which every report was made, if those give them. */
+function guaranteeOf(
+  { rounds }: Summary,
+  known: readonly Parameters[],
+): Pick<EpochSummary, "epsilon" | "delta"> {
+  const used = known.find((each) => rounds.every(({ round }) => round === roundOf(each, "star").label));
+  if (!used?.privacy || findShortfall(used)) return {};
+  const { epsilon, delta } = used.privacy;
+  return { epsilon, delta };
+}
+
 /** `extents` must hold all of the epoch's reports: a value may reach the threshold only in all together. */
 export async function replaceRows(
   results: string,
   epoch: number,
   extents: readonly Extent[],
-  { threshold, published, mayPublish, aux = true, auxStats, memory, tmpDir, jobs }: EpochOptions,
+  { parameters, published, mayPublish, aux = true, auxStats, memory, tmpDir, jobs }: EpochOptions,
 ): Promise<WrittenRows | undefined> {
   makeDurableFolder(results);
   // Under the caller's lock no writer is at work, and a killed one's temporary file holds revealed values.
@@ -51,6 +67,7 @@ export async function replaceRows(
     file.write(text);
   }
   try {
+    const threshold = parameters?.threshold;
     const aggregation = await aggregate(extents.map(sourceOf), { threshold, aux, memory, tmpDir, jobs });
     try {
       const layout = { aux, auxStats, round: true, perReport: false, layered: aggregation.ledger.layered };
@@ -60,8 +77,9 @@ export async function replaceRows(
     }
     const found = summarize(aggregation.ledger, { published });
     if (!mayPublish(found)) return undefined;
+    const guarantee = guaranteeOf(found, parameters ? [parameters] : closedParameters(published, epoch));
     file.commit();
-    return { ...found, collection: published.collection, epoch, rows: digest.digest("hex") };
+    return { ...found, collection: published.collection, epoch, ...guarantee, rows: digest.digest("hex") };
   } finally {
     file.close();
   }

@@ -45,6 +45,16 @@ export function afterClosing(open: Parameters & ClosedEpochs): readonly Span[] |
   return spans.some(({ parameters }) => parameters) ? spans : undefined;
 }
 
+/** The private parameters that a closed epoch had. It has several sets if it was opened again. */
+export function closedParameters(
+  { collection, closed = [] }: Parameters & ClosedEpochs,
+  epoch: number,
+): Parameters[] {
+  return closed.flatMap(({ first, last, parameters }) =>
+    parameters && first <= epoch && epoch <= last ? { ...parameters, collection, epoch, auxBytes: 0 } : [],
+  );
+}
+
 export function closedIn(file: VersionedFile): ClosedEpochs {
   const { closed } = file.members;
   if (closed === undefined) return {};
