@@ -5,11 +5,23 @@ import { linesOf } from "../text/lines.js";
 import { formatSealed, parseSealed } from "../text/sealed-lines.js";
 import { type Converted, convertLines, type SourceChunk, stageOf } from "../threads/chunks.js";
 
-export function stripChunk(piece: SourceChunk): Promise<Converted> {
-  return convertLines(piece, (line) => {
+/** What the gateway sees of sealed reports that no shuffle hides. */
+export interface Marks {
+  readonly keyIds: Set<number>;
+  readonly lengths: Set<number>;
+}
+
+export async function stripChunk(piece: SourceChunk): Promise<Converted & Marks> {
+  const marks: Marks = { keyIds: new Set(), lengths: new Set() };
+  const converted = await convertLines(piece, (line) => {
     const sealed = parseSealed(line);
-    return "kind" in sealed ? sealed : formatSealed(sealed);
+    if ("kind" in sealed) return sealed;
+    // The key identifier is the first byte (RFC 9458 §4.1).
+    marks.keyIds.add(sealed[0]);
+    marks.lengths.add(sealed.length);
+    return formatSealed(sealed);
   });
+  return { ...converted, ...marks };
 }
 
 export const stripStage = stageOf(import.meta.url, stripChunk);

@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { gatewayKeyPath, gatewayPubPath } from "../../files/key-folder.js";
 import { writeText } from "../../files/output.js";
-import type { ShuffledLines } from "../../relay/shuffle.js";
+import type { Marks, ShuffledLines } from "../../relay/shuffle.js";
 import { rejectLines } from "../../text/report-lines.js";
 import type { Source } from "../../text/source.js";
 import { defaultJobs, defaultMemory } from "../../threads/capacity.js";
@@ -20,7 +20,7 @@ import {
 } from "../options/common.js";
 import { gatewayOption } from "../options/network.js";
 import { Outputs, openInputs, orStandardInput, writesToScreen } from "../streams.js";
-import { EXIT, note, thenTell } from "../terminal/messages.js";
+import { EXIT, note, thenTell, warn } from "../terminal/messages.js";
 import { Meter, type Status, withProgress } from "../terminal/progress.js";
 
 interface KeygenFlags extends CommonFlags {
@@ -90,15 +90,32 @@ async function runSeal(files: string[], flags: StageFlags): Promise<void> {
   await pipe(files, flags, { run: (sources) => sealStage(sources, { keys }, flags.jobs), done: "sealed" });
 }
 
+/** It does not say how many reports have each mark, since that could be the number of dummies. */
+function warnOfMarks({ keyIds, lengths }: Marks): void {
+  const harm = "so the gateway can tell their senders apart, and dummies hide only reports like themselves";
+  if (keyIds.size > 1)
+    warn(
+      `the reports are sealed to ${keyIds.size} key ids, ${harm}; have every sender use the same gateway.pub`,
+    );
+  if (lengths.size > 1)
+    warn(
+      `the sealed reports have ${grouped(lengths.size)} lengths, ${harm}; relay one round at a time, with a --pad-bytes that holds every measurement`,
+    );
+}
+
 async function runRelay(files: string[], flags: StageFlags): Promise<void> {
   const { ShuffledLines, stripStage } = await import("../../relay/shuffle.js");
   const held = new ShuffledLines(flags.memory ?? defaultMemory(flags.jobs ?? defaultJobs()), flags.tmpDir);
-  await pipe(files, flags, {
-    run: (sources) => stripStage(sources, {}, flags.jobs),
-    done: "shuffled",
-    hint: "give the lines that star ohttp seal writes",
-    held,
-  });
+  const marks: Marks = { keyIds: new Set(), lengths: new Set() };
+  async function* run(sources: readonly Source[]): AsyncGenerator<Converted> {
+    for await (const stripped of stripStage(sources, {}, flags.jobs)) {
+      for (const keyId of stripped.keyIds) marks.keyIds.add(keyId);
+      for (const length of stripped.lengths) marks.lengths.add(length);
+      yield stripped;
+    }
+  }
+  const hint = "give the lines that star ohttp seal writes";
+  await thenTell(pipe(files, flags, { run, done: "shuffled", hint, held }), () => warnOfMarks(marks));
   held.close();
 }
 
@@ -142,7 +159,7 @@ function relay(): Command {
   const relaying = define(
     "relay",
     "strip and shuffle sealed reports",
-    'Drops every member but "sealed", and writes the lines in random order once all have been read. It needs no key. Bad lines are skipped and counted.',
+    'Drops every member but "sealed", and writes the lines in random order once all have been read. It needs no key, and warns of mixed key ids or lengths. Bad lines are skipped and counted.',
     "star ohttp relay inbox/*.ndjson > mixed.ndjson",
   );
   return addMemoryOptions(addStrangerLineOptions(addStreams(relaying, "sealed reports"))).action(runRelay);
