@@ -34,7 +34,7 @@ test("keygen derives the rest, resumes by value, and warns when --force changes 
   expect(
     (await space.run(`${KEYGEN} --force; ${KEYGEN} --force --delta 1e-7; star keygen -q --force`)).stderr,
   ).toMatch(
-    /^[^\n]*changed privacy from epsilon 1 and delta 1e-8 at rate 0.249 to epsilon 1 and delta 1e-7.*\n.*privacy from .* to none.*\n$/,
+    /^[^\n]*changed privacy from epsilon 1 and delta 1e-8 at rate 0.249 to epsilon 1 and delta 1e-7.*\n.*higher delta.*\n.*privacy from .* to none.*\n.*another collection.*\n$/,
   );
 });
 

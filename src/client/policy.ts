@@ -10,6 +10,9 @@ import { utf8Length } from "../protocol/utf8.js";
 import type { Config } from "./config.js";
 import { epsilonSpent, type History } from "./history.js";
 
+/** All that the floor looks at. */
+type Terms = Omit<PublicParameters, "publicKeys">;
+
 /** The costs of two functions cannot be compared, so another function counts as less. */
 function hardensLess(harden: Harden, floor: Harden): boolean {
   const [[kind, cost], [floorKind, floorCost]] = [harden.split(":"), floor.split(":")];
@@ -17,7 +20,7 @@ function hardensLess(harden: Harden, floor: Harden): boolean {
 }
 
 /** Why `fetched` cannot be trusted even to say which of the floor's epochs are closed. */
-export function foreignness(fetched: PublicParameters, floor: PublicParameters): string | undefined {
+export function foreignness(fetched: Terms, floor: Terms): string | undefined {
   if (fetched.collection !== floor.collection) return "is for another collection";
   return fetched.test && !floor.test ? "has test keys" : undefined;
 }
@@ -31,7 +34,7 @@ function privacyWeakness(fetched: Privacy | undefined, floor: Privacy): string |
   return fewer && fetched.rate === floor.rate ? "has fewer dummies" : undefined;
 }
 
-function weakness(fetched: PublicParameters, floor: PublicParameters): string | undefined {
+function weakness(fetched: Terms, floor: Terms): string | undefined {
   if (fetched.threshold < floor.threshold) return "has a lower threshold";
   if (fetched.padBytes < floor.padBytes) return "has less padding";
   if (fetched.auxBytes > floor.auxBytes) return "has more room for aux";
@@ -40,6 +43,10 @@ function weakness(fetched: PublicParameters, floor: PublicParameters): string | 
   if (fetched.layers !== floor.layers) return "has other layers";
   return floor.privacy && privacyWeakness(fetched.privacy, floor.privacy);
 }
+
+/** Why a client with this floor encodes nothing under `fetched`. */
+export const findRefusal = (fetched: Terms, floor: Terms): string | undefined =>
+  foreignness(fetched, floor) ?? weakness(fetched, floor);
 
 /** Without this, one rotation to threshold 1 would open every client's next report. */
 export function requireNoWeaker(fetched: PublicParameters, floor: PublicParameters): void {
@@ -50,7 +57,7 @@ export function requireNoWeaker(fetched: PublicParameters, floor: PublicParamete
       `ship a config whose --server and --files lead to the collection ${floor.collection}`,
     );
   }
-  const why = foreignness(fetched, floor) ?? weakness(fetched, floor);
+  const why = findRefusal(fetched, floor);
   if (why === undefined) return;
   throw new StarError(
     "POLICY",

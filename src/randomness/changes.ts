@@ -1,7 +1,7 @@
 // A change of parameters from one epoch to the next, and how `star.key` keeps one that is queued.
 
 import { StarError } from "../errors.js";
-import { requireCalibrated } from "../privacy/accountant.js";
+import { findShortfall, requireCalibrated } from "../privacy/accountant.js";
 import { isObject, type JsonObject } from "../protocol/json.js";
 import { findBadParameter, findPrivacyConflict, type Parameters } from "../protocol/parameters.js";
 import { DELTA, EPSILON, isWithin, type Privacy } from "../protocol/privacy.js";
@@ -35,7 +35,8 @@ function privacyAfter(old: Parameters, changes: Changes): Privacy | undefined {
   }
   const { threshold = old.threshold } = changes;
   const same = threshold === old.threshold && epsilon === old.privacy?.epsilon && delta === old.privacy.delta;
-  return same ? old.privacy : requireCalibrated(epsilon, delta, threshold);
+  // An edit to `star.key` that voids the guarantee does not outlive its epoch.
+  return same && !findShortfall(old) ? old.privacy : requireCalibrated(epsilon, delta, threshold);
 }
 
 /** `old` with the changes, and with all that follows from them in a private round. */

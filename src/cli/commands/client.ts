@@ -3,13 +3,14 @@ import { type Command, InvalidArgumentError } from "commander";
 import { type Config, findBudgetConflict, formatConfig, parseConfig } from "../../client/config.js";
 import { StarError } from "../../errors.js";
 import { readRequired } from "../../files/files.js";
-import { gatewayPubPath, readPublished } from "../../files/key-folder.js";
+import { gatewayPubPath, publicPath, readPublished } from "../../files/key-folder.js";
 import { standardOutput } from "../../files/output.js";
 import { readToken } from "../../http/bearer.js";
 import type { NoAnswer } from "../../http/connect.js";
 import type { Client, ClientOptions, FlushResult } from "../../library/client.js";
 import { folderStore } from "../../library/client-node.js";
 import type { Selection } from "../../measurements/entry.js";
+import { findShortfall } from "../../privacy/accountant.js";
 import { type JsonValue, parseExactJson } from "../../protocol/json.js";
 import { prefixOf } from "../../protocol/measurement.js";
 import { grouped, plural } from "../../words.js";
@@ -26,6 +27,7 @@ import { readOneMeasurement, selectionOptions } from "../options/measurements.js
 import { gatewayOption, proxyOption, serverUrl } from "../options/network.js";
 import { budgetOption } from "../options/privacy.js";
 import { Outputs } from "../streams.js";
+import { adviseOnGuarantee, SHORTFALL_HINT } from "../terminal/advice.js";
 import { adviseOnThreshold, note, warn } from "../terminal/messages.js";
 
 interface ConfigFlags extends CommonFlags {
@@ -57,6 +59,8 @@ async function runConfig(flags: ConfigFlags): Promise<void> {
   const relay = serverUrl(flags.relay, "--relay");
   const files = flags.files === undefined ? undefined : serverUrl(flags.files, "--files");
   const parameters = readPublished(dir);
+  const shortfall = findShortfall(parameters);
+  if (shortfall) throw new StarError("BAD_FILE", `${publicPath(dir)} ${shortfall}`, SHORTFALL_HINT);
   const conflict = budget !== undefined && findBudgetConflict(budget, parameters);
   if (conflict) {
     const remedy = parameters.privacy ? "raise it" : "have the key holder rotate with --epsilon and --delta";
@@ -74,6 +78,7 @@ async function runConfig(flags: ConfigFlags): Promise<void> {
   if (parameters.test)
     note("warning: star.json has test keys, which protect nothing; do not ship this config");
   adviseOnThreshold(parameters.threshold);
+  adviseOnGuarantee(parameters.privacy);
 }
 
 function readConfig(path: string): Config {

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { Command } from "commander";
 import { drawDummies, parametersToCover } from "../../encoder/dummies.js";
-import { readPublished } from "../../files/key-folder.js";
+import { publicPath, readPublished } from "../../files/key-folder.js";
 import { writeText } from "../../files/output.js";
 import { wipeKernels } from "../../native/wasm.js";
 import { secondsOverdue } from "../../protocol/public-parameters.js";
@@ -9,6 +9,7 @@ import { roundOf } from "../../protocol/round.js";
 import { Shuffle } from "../../spill/shuffle.js";
 import { type CommonFlags, define, dirOption, outputOption, parameter } from "../options/common.js";
 import { Outputs } from "../streams.js";
+import { warnOfShortfall } from "../terminal/advice.js";
 import { note, warn } from "../terminal/messages.js";
 
 interface Flags extends CommonFlags {
@@ -30,6 +31,8 @@ async function run({ dir, epoch, lite, output: path }: Flags): Promise<void> {
     warn(
       `epoch ${published.epoch} is over by this machine's clock, but open in star.json, so it gets no dummies; rotate, or get a fresh copy, and run this again`,
     );
+  for (const { parameters } of setups)
+    warnOfShortfall(`epoch ${parameters.epoch} in ${publicPath(dir)}`, parameters);
   const output = new Outputs(dir, []).open(path);
   const shuffled = new Shuffle(SHUFFLE_BYTES);
   try {
@@ -49,7 +52,7 @@ export function command(): Command {
   return define(
     "dummies",
     "print the dummy reports of a closed private epoch",
-    "Prints the dummy reports that hide the sizes of a closed private epoch's hidden groups, in random order. It needs only star.json, and must not be run by the aggregator. Running it twice for an epoch only adds cover.",
+    "Prints the dummy reports that hide the sizes of a closed private epoch's hidden groups, in random order. It needs only star.json, and must not be run by the aggregator. Running it twice for an epoch only adds cover. Dummies hide sizes only if star ohttp relay shuffles them with the reports: through star submit they arrive as a burst.",
     "star dummies | star ohttp seal > for-the-relay.ndjson\nstar dummies | star submit --relay https://relay.example",
   )
     .addOption(dirOption())

@@ -15,7 +15,8 @@ import {
   secondsIn,
   seedOption,
 } from "../options/common.js";
-import { addPrivacyOptions, adviseOnPrivacy, givenPrivacy, type PrivacyFlags } from "../options/privacy.js";
+import { addPrivacyOptions, givenPrivacy, type PrivacyFlags } from "../options/privacy.js";
+import { adviseOnPrivacy, warnOfRefusal } from "../terminal/advice.js";
 import { adviseOnThreshold, note, warn } from "../terminal/messages.js";
 
 interface Flags extends CommonFlags, ParameterFlags, PrivacyFlags {
@@ -60,7 +61,10 @@ async function run(flags: Flags): Promise<void> {
   if (resumed)
     note(`kept the existing ${secretPath(dir)}, and wrote the missing ${publicPath(dir)} for round ${label}`);
   else note(`wrote ${publicPath(dir)} (public) and ${secretPath(dir)} (secret) for round ${label}`);
-  if (replaced) warnOfChanges(replaced, published);
+  if (replaced) {
+    warnOfChanges(replaced, published);
+    warnOfRefusal(replaced, published);
+  }
   if (published.test) note("warning: keys made from a seed are for tests, and protect nothing");
   adviseOnThreshold(published.threshold);
   adviseOnPrivacy(published);

@@ -10,6 +10,7 @@ import { addStreams, chooseParameters, define, parameter } from "../options/comm
 import { addMeasurementOptions, type MeasurementFlags, MeasurementInput } from "../options/measurements.js";
 import { deltaOption, epsilonOption, type PrivacyFlags } from "../options/privacy.js";
 import { orStandardInput } from "../streams.js";
+import { adviseOnGuarantee } from "../terminal/advice.js";
 import { note, thenTell } from "../terminal/messages.js";
 import { withProgress } from "../terminal/progress.js";
 
@@ -59,6 +60,7 @@ async function run(files: string[], { threshold, ...flags }: Flags): Promise<voi
     : plan(sample, parameters, threshold);
   await thenTell(write(chart, rows), () => input.warnOfLosses());
   if (flags.format === "ndjson") for (const line of advice) note(line);
+  adviseOnGuarantee(guarantee);
 }
 
 export function command(): Command {

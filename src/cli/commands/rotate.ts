@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { isAheadOfClock, RETURN_TO_CLOCK } from "../../protocol/public-parameters.js";
-import { type Changes, changesToJson } from "../../randomness/changes.js";
+import { type Changes, changed, changesToJson } from "../../randomness/changes.js";
 import { queueChanges, type Rotated, rotateKeys } from "../../randomness/key-store.js";
 import { EPOCHS_AHEAD, type Keys, type Rotation } from "../../randomness/keys.js";
 import { plural } from "../../words.js";
@@ -14,8 +14,9 @@ import {
   PARAMETER_GROUP,
   type ParameterFlags,
 } from "../options/common.js";
-import { addPrivacyOptions, adviseOnPrivacy, givenPrivacy, type PrivacyFlags } from "../options/privacy.js";
+import { addPrivacyOptions, givenPrivacy, type PrivacyFlags } from "../options/privacy.js";
 import { Outputs } from "../streams.js";
+import { adviseOnGuarantee, adviseOnPrivacy, warnOfRefusal } from "../terminal/advice.js";
 import { adviseOnThreshold, note, warn } from "../terminal/messages.js";
 
 interface Flags extends CommonFlags, PrivacyFlags, Omit<ParameterFlags, "layers"> {
@@ -63,6 +64,7 @@ function describeRotation({ old, keys, repaired, unapplied, countsError }: Rotat
     if (old.privacy && !keys.privacy)
       note(`privacy has ended, but epoch ${old.epoch} still needs star dummies`);
     adviseOnPrivacy(keys);
+    warnOfRefusal(old, keys);
   }
   if (keys.seeds[keys.epoch] === old.seeds[keys.epoch]) return;
   note("every seed is new, so every client needs the new star.json");
@@ -74,12 +76,15 @@ function describeRotation({ old, keys, repaired, unapplied, countsError }: Rotat
 
 /** Gives the epoch, which stays open. */
 async function enqueue(dir: string, changes: Changes): Promise<number> {
-  const { epoch, queued } = await queueChanges(dir, changes);
-  const dropped = queued ? `; it held ${spell(queued)}` : "";
+  const old = await queueChanges(dir, changes);
+  const dropped = old.queued ? `; it held ${spell(old.queued)}` : "";
   if (changesToJson(changes)) note(`the queue for the next epoch is ${spell(changes)}${dropped}`);
   else note(`the queue is empty${dropped}`);
   if (changes.threshold !== undefined) adviseOnThreshold(changes.threshold);
-  return epoch;
+  const next = changed(old, changes);
+  if (changes.privacy) adviseOnGuarantee(next.privacy);
+  warnOfRefusal(old, next);
+  return old.epoch;
 }
 
 /** Gives the epoch that is open afterwards. */

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { ifPossible } from "../../errors.js";
-import { readPublished, secretPath } from "../../files/key-folder.js";
+import { publicPath, readPublished, secretPath } from "../../files/key-folder.js";
 import { fingerprint } from "../../protocol/fingerprint.js";
 import type { JsonObject } from "../../protocol/json.js";
 import { formatVersion, parametersOf } from "../../protocol/parameters.js";
@@ -9,6 +9,7 @@ import { roundOf } from "../../protocol/round.js";
 import { changesToJson } from "../../randomness/changes.js";
 import { type CommonFlags, define, dirOption, outputOption } from "../options/common.js";
 import { Outputs } from "../streams.js";
+import { adviseOnGuarantee, warnOfShortfall } from "../terminal/advice.js";
 
 /** Anyone may ask for the status, so a `star.key` that cannot be read is no error. */
 async function findQueue(dir: string): Promise<JsonObject | undefined> {
@@ -36,6 +37,8 @@ async function run({ dir, output: path }: CommonFlags): Promise<void> {
   const output = new Outputs(dir, []).open(path);
   await output.write(`${JSON.stringify(status)}\n`);
   output.commit();
+  warnOfShortfall(publicPath(dir), published);
+  adviseOnGuarantee(published.privacy);
 }
 
 export function command(): Command {

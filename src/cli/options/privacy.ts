@@ -1,10 +1,7 @@
 // The flags that ask for differential privacy.
 
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { Parameters } from "../../protocol/parameters.js";
-import { DELTA, EPSILON, expectedDummies, isWithin } from "../../protocol/privacy.js";
-import { plural } from "../../words.js";
-import { note } from "../terminal/messages.js";
+import { DELTA, EPSILON, isWithin } from "../../protocol/privacy.js";
 import { PARAMETER_GROUP } from "./common.js";
 
 export interface PrivacyFlags {
@@ -44,11 +41,4 @@ export function addPrivacyOptions(command: Command): Command {
 /** Only the flags that were given, and no member at all for none. */
 export function givenPrivacy({ epsilon, delta }: PrivacyFlags): { privacy?: PrivacyFlags } {
   return epsilon || delta ? { privacy: { ...(epsilon && { epsilon }), ...(delta && { delta }) } } : {};
-}
-
-export function adviseOnPrivacy({ privacy }: Parameters): void {
-  if (privacy)
-    note(
-      `the round is private: a report is sent with probability ${privacy.rate}; once an epoch has closed, submit what star dummies prints, about ${plural(expectedDummies(privacy), "report")}`,
-    );
 }
