@@ -4,11 +4,11 @@ import { capacity, defaultJobs, defaultMemory } from "./capacity.js";
 
 const MIB = 2 ** 20;
 
-function capacityWith(cgroup, files) {
+function capacityWith(cgroup, files, machineMib = 8192) {
   const space = new Workspace();
   space.write("proc/self/cgroup", cgroup);
   for (const [name, value] of Object.entries(files)) space.write(`sys/fs/cgroup/${name}`, `${value}\n`);
-  return capacity(space.dir, 64);
+  return capacity(space.dir, 64, machineMib * MIB);
 }
 
 test.each([
@@ -22,6 +22,9 @@ test.each([
     1,
     300,
   ],
+  ["a throttle alone", "0::/a\n", { "a/memory.max": "max", "a/memory.high": 400 * MIB }, 64, 400],
+  ["a throttle further up", "0::/a\n", { "a/memory.max": 512 * MIB, "memory.high": 400 * MIB }, 64, 400],
+  ["a limit without a throttle", "0::/\n", { "memory.max": 512 * MIB, "memory.high": "max" }, 64, 512],
   [
     "version 1, mounted at the container's own group",
     "4:memory:/docker/1\n3:cpu,cpuacct:/docker/1\n2:cpuset:/\n",
@@ -42,6 +45,11 @@ test.each([
   ],
 ])("the capacity follows %s", (_name, cgroup, files, cores, mib) => {
   expect(capacityWith(cgroup, files)).toEqual({ cores, bytes: mib * MIB });
+});
+
+test("a small machine keeps a quarter of its memory, even where a limit allows more", () => {
+  expect(capacityWith("", {}, 512).bytes).toBe(384 * MIB);
+  expect(capacityWith("0::/\n", { "memory.max": 800 * MIB }, 512).bytes).toBe(384 * MIB);
 });
 
 test.each([

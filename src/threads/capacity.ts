@@ -1,7 +1,7 @@
 // How much of the machine a run takes when it is not told.
 
 import { readFileSync } from "node:fs";
-import { availableParallelism } from "node:os";
+import { availableParallelism, totalmem } from "node:os";
 import { join } from "node:path";
 import { ifPossible } from "../errors.js";
 
@@ -9,6 +9,9 @@ const MIB = 2 ** 20;
 
 /** What a process takes before its threads and its data. */
 const BASE_BYTES = 128 * MIB;
+
+/** The rest of a machine's memory is for its system and its other programs. */
+const SHARE_OF_MACHINE = 3 / 4;
 
 const textOf = (path: string): string => ifPossible(() => readFileSync(path, "latin1")) ?? "";
 
@@ -35,7 +38,11 @@ export interface Capacity {
   readonly bytes: number;
 }
 
-export function capacity(root = "/", cores: number = availableParallelism()): Capacity {
+export function capacity(
+  root = "/",
+  cores: number = availableParallelism(),
+  machineBytes: number = totalmem(),
+): Capacity {
   const either = (folder: string, version2: string, ...version1: string[]): string =>
     textOf(join(folder, version2)) || version1.map((name) => textOf(join(folder, name))).join("");
   const quota = cgroupLimit(root, "cpu", (folder) => {
@@ -45,7 +52,12 @@ export function capacity(root = "/", cores: number = availableParallelism()): Ca
   const memory = cgroupLimit(root, "memory", (folder) =>
     Number(either(folder, "memory.max", "memory.limit_in_bytes")),
   );
-  return { cores: Math.min(cores, quota), bytes: Math.min(1024 * MIB, memory) };
+  // Past this limit a process is not killed, but it is slowed nearly to a halt.
+  const throttle = cgroupLimit(root, "memory", (folder) => Number(textOf(join(folder, "memory.high"))));
+  return {
+    cores: Math.min(cores, quota),
+    bytes: Math.min(1024 * MIB, memory, throttle, machineBytes * SHARE_OF_MACHINE),
+  };
 }
 
 /** The PRF takes about as long for so many elements as a thread takes to start. */
