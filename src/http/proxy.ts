@@ -1,6 +1,7 @@
 // Which proxy a URL is reached through, and the way through it. The variables are read as curl reads them,
 // which `proxy-from-env` does not do: there a name in NO_PROXY leaves out its subdomains, and a proxy without
-// a scheme can mean TLS. The target's name is always the proxy's to look up.
+// a scheme can mean TLS. NO_PROXY also takes the forms that Node's `http` module documents. The target's name
+// is always the proxy's to look up.
 //
 // The `*-proxy-agent` packages do not fit: they cannot drop a connection to a proxy that stays silent, they
 // hold the certificate of a target that is an IP address against another name, and DEBUG makes them print
@@ -46,19 +47,32 @@ function parseProxy(text: string, source: string): ProxyServer {
 
 const familyOf = (address: string): "ipv4" | "ipv6" => (isIP(address) === 4 ? "ipv4" : "ipv6");
 
-/** Whether the host is in a domain, at an address, or in a range of addresses. */
-function matches(host: string, pattern: string): boolean {
-  if (!isIP(host)) {
-    const domain = pattern.toLowerCase().replace(/^\.|\.$/g, "");
-    return `.${host.replace(/\.$/, "")}`.endsWith(`.${domain}`);
-  }
-  const [, address = "", prefix] = /^\[?([^\]/]+)\]?(?:\/(\d+))?$/.exec(pattern) ?? [];
-  const width = isIP(address) === 4 ? 32 : 128;
-  const bits = Number(prefix ?? width);
-  if (!isIP(address) || bits > width) return false;
+/** A domain holds itself and its subdomains. After `*.` it holds only the subdomains. */
+function isInDomain(name: string, pattern: string): boolean {
+  const domain = pattern.toLowerCase().replace(/^\*?\.|\.$/g, "");
+  const bare = name.replace(/\.$/, "");
+  return bare.endsWith(`.${domain}`) || (bare === domain && !pattern.startsWith("*"));
+}
+
+/** The pattern is ADDRESS, ADDRESS/BITS or FIRST-LAST. Any other holds no address. */
+function isInRange(address: string, pattern: string): boolean {
+  const [, first = "", bits, last = first] = /^\[?([^\]/-]+)\]?(?:\/(\d+)|-(.+))?$/.exec(pattern) ?? [];
   const range = new BlockList();
-  range.addSubnet(address, bits, familyOf(address));
-  return range.check(host, familyOf(host));
+  try {
+    if (bits) range.addSubnet(first, Number(bits), familyOf(first));
+    else range.addRange(first, last, familyOf(first));
+  } catch {
+    return false;
+  }
+  return range.check(address, familyOf(address));
+}
+
+/** Whether one entry of NO_PROXY covers the target. An IPv6 address needs brackets to take a port. */
+function matches(target: URL, entry: string): boolean {
+  const [, pattern = entry, port] = /^([^:]+|\[.+\]):(\d+)$/.exec(entry) ?? [];
+  if (port && Number(port) !== portOf(target)) return false;
+  const host = hostOf(target);
+  return pattern === "*" || (isIP(host) ? isInRange(host, pattern) : isInDomain(host, pattern));
 }
 
 /** A proxy that is `given` serves every target. The environment's never serves loopback. */
@@ -68,9 +82,8 @@ export function proxyFor(
   env: NodeJS.ProcessEnv = process.env,
 ): ProxyServer | undefined {
   if (given !== undefined) return parseProxy(given, "--proxy");
-  const exempt = (env.no_proxy || env.NO_PROXY || "").trim();
-  const direct = [...LOOPBACK, ...exempt.split(/[\s,]+/)];
-  if (exempt === "*" || direct.some((pattern) => matches(hostOf(target), pattern))) return undefined;
+  const exempt = (env.no_proxy || env.NO_PROXY || "").split(/[\s,]+/);
+  if ([...LOOPBACK, ...exempt].some((entry) => matches(target, entry))) return undefined;
   const variable = [target.protocol.replace(":", "_proxy"), "all_proxy"]
     .flatMap((name) => [name, name.toUpperCase()])
     .find((name) => env[name]);
