@@ -1,3 +1,13 @@
+// Starts and keeps the WebAssembly kernels.
+//
+// Without its trap handler, V8 reserves the addresses for a kernel's greatest memory, which is 4 GiB unless the
+// kernel declares less. So asconfig.json declares, in pages, what the largest job of each needs with room to spare:
+//
+//   records  128 MiB  sorts 32 MiB at a time, in 72 MiB
+//   gcm      128 MiB  seals a batch of about 4 MiB, or one dummy group, beside its key stream
+//   f129     192 MiB  decodes four times the greatest threshold in shares, in about 140 MiB
+//   f255     512 MiB  does the same in about 400 MiB
+
 import { readFileSync } from "node:fs";
 import { StarError } from "../errors.js";
 
