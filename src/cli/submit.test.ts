@@ -105,12 +105,25 @@ test.each<[string, number, Decide]>([
   expect(space.read("left")).toBe(space.read("reports.ndjson"));
 });
 
-test("Retry-After holds back every report, and an interrupt still accounts for them", async () => {
+test("Retry-After holds back the other reports too", async () => {
+  const { space } = await withReports(2);
+  const times = [];
+  const { submit } = await receiver(space, (_report, response) =>
+    times.push(performance.now()) === 1 ? response.writeHead(429, { "retry-after": "2" }).end() : 200,
+  );
+  expect(await space.fails(`${submit} --retries 0 --concurrency 1 reports.ndjson`)).toContain(
+    "1 of 2 reports",
+  );
+  // A slow machine only widens the gap.
+  expect(times[1] - times[0]).toBeGreaterThanOrEqual(2000);
+});
+
+test("an interrupt accounts for the reports that Retry-After holds back", async () => {
   const { space, reports } = await withReports(5);
   const { submit, arrivals } = await receiver(space, (_report, response, count) => {
     if (count === 1) return 200;
     // The client closes the connection once it has read the answer.
-    response.socket?.once("close", () => setTimeout(() => child.kill("SIGINT"), 300));
+    response.socket?.once("close", () => child.kill("SIGINT"));
     return response.writeHead(429, { "retry-after": "170" }).end();
   });
   const child = space.start(`exec ${submit} --retries 0 --concurrency 1 --undelivered left reports.ndjson`);

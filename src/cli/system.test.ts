@@ -13,6 +13,11 @@ const COLLECTIONS = ["web", "app"];
 const VALUES = ["a", "a", "a", "b", "b", "c"];
 const LATE = 3;
 
+/** Repeats a scene until it comes off. On a busy machine, an epoch can end in the middle of one. */
+async function repeatUntil(what, scene) {
+  for (let tries = 1; !(await scene()); tries++) expect(tries, `tries until ${what}`).toBeLessThan(20);
+}
+
 test("two collections run by themselves, through late reports, a new threshold and killed processes", async () => {
   const space = new Workspace();
   await space.ok(
@@ -76,19 +81,27 @@ test("two collections run by themselves, through late reports, a new threshold a
   }
   const closing = (epoch) => until(() => COLLECTIONS.every((each) => epochOf(each) > epoch));
 
-  // A late report joins a result that is out already.
-  for (let joined = false; !joined; ) {
+  /** A client that met a dead server pauses before it tries again, so each epoch gives it another turn. */
+  const drain = () =>
+    repeatUntil("no client waits", async () => {
+      await flushAll();
+      if (waiting.length > 0) await closing(epochOf("web"));
+      return waiting.length === 0;
+    });
+
+  await repeatUntil("a late report joins a result that is out already", async () => {
     const [late, ...others] = await newClients();
     await closing(epochOf("web"));
     waiting.push(...others);
     await flushAll();
     await space.ok(collect);
-    joined =
+    waiting.push(late);
+    return (
       (await flush(late)) &&
       (await late.client.status()).sent === 1 &&
-      space.list("results/web").includes(`${late.epoch}.ndjson`);
-    waiting.push(late);
-  }
+      space.list("results/web").includes(`${late.epoch}.ndjson`)
+    );
+  });
 
   await space.ok("star rotate --dir web --queue --threshold 3");
   for (const name of ["gateway0", "relay1", "keys"]) {
@@ -103,15 +116,14 @@ test("two collections run by themselves, through late reports, a new threshold a
   await Promise.race([once(killed.stderr, "data"), once(killed, "exit")]);
   killed.kill("SIGKILL");
 
-  // The stragglers come once their epoch is final.
-  while (tooLate === 0) {
+  await repeatUntil("stragglers come once their epoch is final", async () => {
     const stragglers = await newClients();
-    for (const epoch = epochOf("web"); epochOf("app") <= epoch + LATE + 1 || waiting.length > 0; ) {
-      await flushAll();
-      await new Promise((resolve) => setTimeout(resolve, 500));
-    }
+    const epoch = epochOf("web");
+    await drain();
+    await closing(epoch + LATE + 1);
     await Promise.all(stragglers.map(flush));
-  }
+    return tooLate > 0;
+  });
   await closing(Math.max(...Array.from(acknowledged.keys(), (key) => Number(key.split("/")[1]))) + LATE);
   await Promise.all([space.ok(collect), space.ok(collect)]);
 
