@@ -8,8 +8,11 @@ import { fileURLToPath } from "node:url";
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 
 const BUILT = "dist/.built";
+
+/** @param {string} path */
 const modified = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 
+/** @param {string} command */
 function npm(command) {
   // Standard output is left to the command that follows, and to `npm pack --json`.
   const { status } = spawnSync(`npm ${command}`, { shell: true, stdio: ["ignore", 2, 2] });
@@ -26,7 +29,7 @@ if (outdated || !existsSync("node_modules/typescript")) {
   npm(`ci ${here} --include=dev --ignore-scripts --no-audit --no-fund`);
 }
 
-const sources = readdirSync("src", { recursive: true }).map((name) => join("src", name));
+const sources = readdirSync("src", { recursive: true, encoding: "utf8" }).map((name) => join("src", name));
 const inputs = [...sources, "tsconfig.json", "asconfig.json", "package-lock.json"];
 if (process.argv.includes("--rebuild") || inputs.some((path) => modified(path) > modified(BUILT))) {
   rmSync("dist", { recursive: true, force: true });
