@@ -1,12 +1,13 @@
 import { isObject, type JsonObject, parseExactJson } from "../protocol/json.js";
-import { endOfValue, type JsonPiece, jsonValues, NOT_JSON } from "../text/json-values.js";
+import { endOfValue, type JsonPiece, jsonValues, NOT_JSON, RECORD_TOO_LONG } from "../text/json-values.js";
 import { MAX_LINE_BYTES, withoutBom } from "../text/lines.js";
 import { peek, SAMPLE_BYTES } from "../text/source.js";
 import { badInput, type Doubt, type Entry, type Picked, type Selection, strictUtf8 } from "./entry.js";
-import { pick, resolveNames, toNumber } from "./pick.js";
+import { NAME_LENGTH, pick, resolveNames, toNumber } from "./pick.js";
 
 const FORMAT_HINT =
   "mend the line; if the file is not JSON, say what it is with --input-format csv, tsv or lines";
+const LONG_HINT = `shorten it; if it wraps a list of records, as {"Records":[…]} does, pass the file through jq -c '.Records[]'`;
 
 /** `cat` of several exports, the first of which had no records. */
 const EMPTY_LISTS_FIRST = /^(\s*\[\s*\])+\s*(\[\s*\{|$)/;
@@ -76,6 +77,28 @@ function unmatchedIn(record: unknown, { number = [], aux = [] }: Selection): str
   return [...lacking("--number", number, isScalar), ...lacking("--aux", aux, exists)];
 }
 
+/** The names that lead to a list of objects, as in `{"Records":[…]}` or `{"hits":{"hits":[…]}}`. */
+function pathToList(value: unknown): string[] | undefined {
+  if (Array.isArray(value)) return isObject(value[0]) ? [] : undefined;
+  for (const [name, inner] of isObject(value) ? Object.entries(value) : []) {
+    const path = name.length <= NAME_LENGTH && pathToList(inner);
+    if (path) return [name, ...path];
+  }
+  return undefined;
+}
+
+/** A step of a jq filter that stands in the shell's single quotes. */
+const jqStep = (name: string): string =>
+  /^[a-z_]\w*$/i.test(name) ? `.${name}` : `.${JSON.stringify(name).replaceAll("'", "\\u0027")}`;
+
+/** Audit logs and API answers wrap their records in one object, where no name reaches them all. */
+function unwrappingHint(record: unknown): string | undefined {
+  const path = pathToList(record);
+  if (!path?.length) return undefined;
+  const list = JSON.stringify(path.join("."));
+  return `if the records are the list in ${list}, pass the file through jq -c '${path.map(jqStep).join("")}[]', and give --measurement a name within one record`;
+}
+
 function readText(text: string, selection: Selection, settled: boolean): Picked {
   const record = parseExactJson(text);
   if (record === undefined) throw badInput(whyNotJson(text), FORMAT_HINT);
@@ -89,7 +112,7 @@ function readText(text: string, selection: Selection, settled: boolean): Picked 
   }
   const names = (): string[] => (isObject(record) ? Object.keys(record) : []);
   const get = (name: string): unknown => adjusted(member(record, name), name, selection);
-  const { value, aux } = pick({ get, names }, selection);
+  const { value, aux } = pick({ get, names, hintForMissing: () => unwrappingHint(record) }, selection);
   return { value, aux, unmatched: () => unmatchedIn(record, selection) };
 }
 
@@ -100,6 +123,7 @@ const KEPT_LENGTH = 256;
 function pieceReader(selection: Selection, settled: boolean): (piece: JsonPiece) => Picked {
   const kept = new Map<string, Picked>();
   return ({ bytes, problem }) => {
+    if (problem === RECORD_TOO_LONG) throw badInput(problem, LONG_HINT);
     if (problem !== undefined)
       throw badInput(problem, problem.startsWith(NOT_JSON) ? FORMAT_HINT : "mend the record");
     const text = strictUtf8(bytes);

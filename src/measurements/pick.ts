@@ -7,10 +7,12 @@ interface NamedValues {
   /** `undefined` if there is no such field. */
   get(name: string): unknown;
   names(): readonly string[];
+  /** The way out for a missing name, where another name may not be one. */
+  hintForMissing?(): string | undefined;
 }
 
 const NAMES_LISTED = 20;
-const NAME_LENGTH = 40;
+export const NAME_LENGTH = 40;
 
 export function listNames(names: readonly string[]): string {
   const listed = names.slice(0, NAMES_LISTED).map((name) => JSON.stringify(name.slice(0, NAME_LENGTH)));
@@ -32,7 +34,9 @@ export function pick(
     if (value !== undefined && value !== null) return value;
     throw badInput(
       `${JSON.stringify(name)} is ${value === null ? "empty or null" : "missing"}; the record's names are ${listNames(fields.names())}`,
-      value === null ? "give it a value" : "pick the right name with --measurement",
+      value === null
+        ? "give it a value"
+        : (fields.hintForMissing?.() ?? "pick the right name with --measurement"),
     );
   });
   const value = values.length === 1 ? values[0] : values;

@@ -62,6 +62,13 @@ describe("encodings", () => {
     ["koi8-u", "ae", '"ў"'],
     ["utf-16le", "e5652c67", '"日本"'],
     ["windows-1252", "efbbbfc3a9", '"é"'],
+    ["utf-8", "fffee900", '"é"'],
+    ["utf-16le", "feff00e9", '"é"'],
+    ["utf-8", "61006200", '"a\\u0000b\\u0000"'],
+    ["utf-16be", "4e004e00", '"一一"'],
+    ["utf-16le", "004e004e", '"一一"'],
+    ["utf-8", Buffer.from("BZh91AY&SY").toString("hex"), '"BZh91AY&SY"'],
+    ["windows-1252", "d0cf11e0", '"ÐÏ\\u0011à"'],
   ])("%s reads %s", async (encoding, hex, expected) => {
     for (const size of [1, 100])
       expect(await records("m", Buffer.from(hex, "hex"), { ...lines, encoding }, [size])).toEqual([expected]);
@@ -83,12 +90,22 @@ describe("encodings", () => {
       "m is not valid euc-kr",
     ));
 
+  test("a UTF-32 mark outranks the flag", () =>
+    expect(
+      readAs("m", Buffer.from("fffe000061000000", "hex"), { ...lines, encoding: "utf-8" }),
+    ).rejects.toThrow("m is in UTF-32"));
+
+  test("a part of bzip2's signature is text", async () => {
+    expect(await records("m", "BZh91Abc\n", lines)).toEqual(['"BZh91Abc"']);
+  });
+
   const zipped = gzipSync('"a"\n'.repeat(100));
   test.each([
     ["cut short", zipped.subarray(0, -3)],
     ["damaged", Buffer.concat([zipped.subarray(0, -8), Buffer.alloc(8, 1)])],
     ["followed by other data", Buffer.concat([zipped, Buffer.from('\0"b"\n')])],
     ["Excel workbook", Buffer.from("PK\x03\x04 and more")],
+    ["bzip2", Buffer.from("BZh91AY&SY and more")],
     ["zstd", Buffer.from("28b52ffd0000", "hex")],
     ["tar archive", gzipSync(`${"m.csv".padEnd(257, "\0")}ustar\x0000`.padEnd(1024, "\0"))],
     ["Parquet", Buffer.from("PAR1\x15\x00")],
@@ -120,6 +137,20 @@ describe("JSON", () => {
     await expect(readAs("m.ndjson", record, { measurement: [name] })).rejects.toThrow(
       /names are "a\.b", "a", /,
     );
+  });
+
+  const events = [{ event: "Get" }, { event: "Put" }];
+  test.each([
+    [{ Records: events }, "event", "jq -c '.Records[]'"],
+    [{ Records: events }, "Records.event", 'the list in "Records"'],
+    [{ tags: ["a"], hits: { total: 2, hits: events } }, "event", "jq -c '.hits.hits[]'"],
+    [{ "it's $(x)": events }, "event", `jq -c '."it\\u0027s $(x)"[]'`],
+    [{ Records: Array(40_000).fill(events).flat() }, "event", "jq -c '.Records[]'"],
+    [{ tags: ["a"], none: [] }, "event", "pick the right name"],
+  ])("the hint points to a wrapped list of records, if there is one (%#)", async (wrapper, name, hint) => {
+    await expect(readAs("m.json", JSON.stringify(wrapper), { measurement: [name] })).rejects.toMatchObject({
+      hint: expect.stringContaining(hint),
+    });
   });
 
   test.each([

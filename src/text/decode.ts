@@ -23,6 +23,8 @@ const FOREIGN_BYTES = 512;
 const UNPACK = "unpack it or save it as UTF-8 text; gzip is read as it is";
 const EXPORT = "export its records as CSV or NDJSON";
 
+const UTF_32: Foreign = { what: "in UTF-32", hint: UNPACK, start: /^(fffe0000|0000feff)/ };
+
 const FOREIGN: readonly Foreign[] = [
   {
     what: "a tar archive",
@@ -45,9 +47,9 @@ const FOREIGN: readonly Foreign[] = [
   { what: "compressed twice with gzip", hint: "undo one layer with gzip -d", start: /^1f8b08/ },
   { what: "compressed with zstd", hint: UNPACK, start: /^28b52ffd/ },
   { what: "compressed with xz", hint: UNPACK, start: /^fd377a58/ },
-  { what: "compressed with bzip2", hint: UNPACK, start: /^425a683.3141/ },
+  { what: "compressed with bzip2", hint: UNPACK, start: /^425a683.314159265359/ },
   { what: "compressed with LZ4", hint: UNPACK, start: /^04224d18/ },
-  { what: "in UTF-32", hint: UNPACK, start: /^(fffe0000|0000feff)/ },
+  UTF_32,
 ];
 
 function foreignError(name: string, { what, hint }: Foreign): StarError {
@@ -69,7 +71,7 @@ async function* refusedAtEnd(
 }
 
 export interface DecodeOptions {
-  /** A label of the WHATWG Encoding standard. A byte order mark outranks it. */
+  /** A label of the WHATWG Encoding standard. Only a byte order mark outranks it. */
   readonly encoding?: string | undefined;
   /**
    * For input from strangers, whose first line must not decide how the others are read: ASCII text that
@@ -113,10 +115,12 @@ async function* gunzip(name: string, bytes: AsyncIterable<Buffer>): AsyncGenerat
   if (inflater.bytesWritten < contentEnd) throw damaged("followed by other data");
 }
 
+const UTF_16_MARKS: Partial<Record<string, string>> = { fffe: "utf-16le", feff: "utf-16be" };
+
 /** A zero in every other byte means UTF-16 even without a mark, since no input here starts with U+0000. */
-function detectUtf16(signature: string): string | undefined {
-  if (/^(fffe|(?!00)..00(?!00)..00)/.test(signature)) return "utf-16le";
-  return /^(feff|00(?!00)..00(?!00)..)/.test(signature) ? "utf-16be" : undefined;
+function guessUtf16(signature: string): string | undefined {
+  if (/^(?!00)..00(?!00)..00/.test(signature)) return "utf-16le";
+  return /^00(?!00)..00(?!00)../.test(signature) ? "utf-16be" : undefined;
 }
 
 /** Node's own tables for the older encodings differ from the standard, and give other characters silently. */
@@ -152,8 +156,11 @@ export async function* decode({ name, bytes }: Source, options: DecodeOptions = 
   if (isGzip(head)) [head, all] = await peek(gunzip(name, all), hasSignature);
 
   const signature = head.toString("hex", 0, FOREIGN_BYTES);
-  const foreign = FOREIGN.find(({ start }) => start.test(signature));
-  const encoding = signature.startsWith("efbbbf") ? undefined : (detectUtf16(signature) ?? options.encoding);
+  // UTF-32 is known by its byte order mark. The other signatures are guesses, which a named encoding outranks.
+  const foreign = (options.encoding ? [UTF_32] : FOREIGN).find(({ start }) => start.test(signature));
+  const encoding = signature.startsWith("efbbbf")
+    ? undefined
+    : (UTF_16_MARKS[signature.slice(0, 4)] ?? options.encoding ?? guessUtf16(signature));
   const { proofOfUtf8 } = options;
   if (proofOfUtf8 !== undefined && (foreign ?? encoding) !== undefined) {
     // Far enough to see past a first line of any length that is allowed.

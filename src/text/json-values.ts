@@ -14,6 +14,7 @@ export interface JsonPiece {
 }
 
 export const NOT_JSON = "not valid JSON";
+export const RECORD_TOO_LONG = "the record is longer than 1 MiB";
 
 /** Stands before each value of a JSON text sequence (RFC 7464), and never within one. */
 export const RECORD_SEPARATOR = "\x1e";
@@ -170,7 +171,7 @@ class Splitter {
 
     let next = end === UNFINISHED ? limit : end;
     while (next < limit && (bytes[next] === SPACE || bytes[next] === TAB)) next++;
-    if (next - start > MAX_LINE_BYTES) return this.broken("the record is longer than 1 MiB");
+    if (next - start > MAX_LINE_BYTES) return this.broken(RECORD_TOO_LONG);
     if (next === limit) return this.ended ? this.broken(`${NOT_JSON}: it is cut short`) : undefined;
     if (!this.mayFollow(bytes[end - 1], bytes[next])) {
       const looseItem = bytes[next] === COMMA && isCloser(bytes[end - 1]);

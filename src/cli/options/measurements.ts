@@ -50,7 +50,7 @@ export function selectionOptions(): Option[] {
     new Option("--backslash-escapes", "undo the escapes of MySQL and PostgreSQL; \\N is missing"),
     new Option("--literal-quotes", "take the quotes in a table as text"),
     new Option("--trim", "remove the outer spaces of the picked text"),
-    new Option("--encoding <NAME>", "the encoding of input that is not UTF-8 or UTF-16").argParser(encoding),
+    new Option("--encoding <NAME>", "the encoding of input without a byte order mark").argParser(encoding),
   ].map(inGroup);
 }
 
