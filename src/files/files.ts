@@ -14,6 +14,7 @@ import {
   statSync,
 } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { StarError } from "../errors.js";
 import { VersionedFile } from "../protocol/versioned-file.js";
 import { attempt, errorCode, systemError } from "./system-error.js";
@@ -21,11 +22,13 @@ import { attempt, errorCode, systemError } from "./system-error.js";
 /** The mode of a file that holds secrets. */
 export const PRIVATE = 0o600;
 
-/** The text of a small file, or `undefined` if there is none. UTF-16 is what PowerShell's `>` leaves. */
+/**
+ * The text of a small file, or `undefined` if there is none. The file is UTF-8 unless its byte order mark
+ * says UTF-16, which is what PowerShell's `>` leaves.
+ */
 export function readIfPresent(path: string): string | undefined {
   try {
-    const bytes = readFileSync(path);
-    return bytes.toString(bytes[0] === 0xff && bytes[1] === 0xfe ? "utf16le" : "utf8");
+    return legacyHookDecode(readFileSync(path));
   } catch (error) {
     if (errorCode(error) === "ENOENT") return undefined;
     throw systemError(`read ${path}`, error);

@@ -1,8 +1,7 @@
 // Bearer tokens (RFC 6750), and the files that hold them.
 
-import { readFileSync } from "node:fs";
 import { StarError } from "../errors.js";
-import { attempt } from "../files/system-error.js";
+import { readRequired } from "../files/files.js";
 import { plural } from "../words.js";
 
 /** §2.1. */
@@ -15,7 +14,7 @@ export function bearerOf(authorization: string | undefined): string | undefined 
 
 /** One token on each line. Blank lines, and lines that start with #, are skipped. */
 export function readTokens(path: string): string[] {
-  const lines = attempt(`read ${path}`, () => readFileSync(path, "utf8")).split("\n");
+  const lines = readRequired(path, "name a file with one bearer token on a line").split("\n");
   return lines.flatMap((line, index) => {
     const token = line.trim();
     if (token === "" || token.startsWith("#")) return [];
@@ -23,7 +22,7 @@ export function readTokens(path: string): string[] {
     throw new StarError(
       "BAD_FILE",
       `${path} line ${index + 1} is not a bearer token`,
-      "write one token on a line, in letters, digits and -._~+/ with any = at its end",
+      "write one token on a line, in letters, digits and -._~+/ with any = at its end, and save the file as UTF-8",
     );
   });
 }
