@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { range } from "../testing/rounds.js";
 import { auxStatsOf } from "./aux-stats.js";
 
@@ -44,4 +44,29 @@ test("the least, the greatest and the percentiles keep every digit", () => {
     }),
     { seed: 1, numRuns: 200 },
   );
+});
+
+test("the mean of long numbers is that of their exact sum", () => {
+  const long = fc.oneof(
+    ...[499n, 500n, 1000n, 2300n].map((digits) => fc.bigInt(-(10n ** digits), 10n ** digits)),
+  );
+  fc.assert(
+    fc.property(fc.array(fc.oneof(long, fc.bigInt(-9n, 9n)), { maxLength: 6 }), (some) => {
+      const values = [...some, ...some, 10n ** 2400n];
+      const sum = values.reduce((a, b) => a + b);
+      expect(statsOf(values).mean).toBe(String(sum / BigInt(values.length)));
+    }),
+    { seed: 1, numRuns: 100 },
+  );
+  expect(statsOf([-(10n ** 2000n), 10n ** 2000n + 1n, 0.5]).mean).toBe("0.5");
+});
+
+test("no long number is read as one bigint", () => {
+  const reading = vi.spyOn(globalThis, "BigInt");
+  const long = 7n * 10n ** 47_999n;
+  const stats = statsOf([long, long + 2n]);
+  const longest = Math.max(...reading.mock.calls.map(([value]) => String(value).length));
+  reading.mockRestore();
+  expect(stats).toMatchObject({ least: `${long}`, mean: `${long + 1n}`, greatest: `${long + 2n}` });
+  expect(longest).toBeLessThan(1000);
 });

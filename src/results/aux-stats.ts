@@ -32,26 +32,48 @@ function* numbersIn(aux: Iterable<string>): Generator<[text: string, copies: num
   if (run) yield run;
 }
 
+const NUMBER = /^(-?)(\d+)(?:\.(\d+))?(?:e(.+))?$/;
+
 /** Leaves a quotient more digits than a double holds, whatever the count. */
 const GUARD_DIGITS = 40;
 
-/** Adds exactly and rounds at the end, so that nothing overflows or cancels, and order is of no account. */
-function meanOf(aux: Iterable<string>, count: number): string {
+/** Reading a `bigint` takes longer for each digit the more digits it has, so a long number is added in pieces. */
+const PIECE_DIGITS = 500;
+
+/** The exact sum, as the multiples of some powers of ten. */
+function sumOf(aux: Iterable<string>): Map<number, bigint> {
   const sumByPower = new Map<number, bigint>();
   for (const [text, copies] of numbersIn(aux)) {
-    const [, whole, fraction = "", exponent = 0] = /^(-?\d+)(?:\.(\d+))?(?:e(.+))?$/.exec(text) as string[];
-    const power = Number(exponent) - fraction.length;
-    sumByPower.set(power, (sumByPower.get(power) ?? 0n) + BigInt(whole + fraction) * BigInt(copies));
+    const [, sign, whole, fraction = "", exponent = 0] = NUMBER.exec(text) as string[];
+    const digits = whole + fraction;
+    for (let end = digits.length; end > 0; end -= PIECE_DIGITS) {
+      const piece = BigInt(sign + digits.slice(Math.max(0, end - PIECE_DIGITS), end));
+      const power = Number(exponent) - fraction.length + digits.length - end;
+      sumByPower.set(power, (sumByPower.get(power) ?? 0n) + piece * BigInt(copies));
+    }
   }
-  const places = GUARD_DIGITS - Math.min(0, ...sumByPower.keys());
-  let total = 0n;
-  for (const [power, sum] of sumByPower) total += sum * 10n ** BigInt(power + places);
-  const scaled = total / BigInt(count);
-  const mean = Number(`${scaled}e-${places}`);
-  return String(Number.isFinite(mean) ? mean : scaled / 10n ** BigInt(places));
+  return sumByPower;
 }
 
-const exactly = (text: string): number | bigint => (/[.e]/.test(text) ? Number(text) : BigInt(text));
+/** Adds exactly and rounds at the end, so that nothing overflows or cancels, and order is of no account. */
+function meanOf(aux: Iterable<string>, count: number): string {
+  const sumByPower = sumOf(aux);
+  const places = GUARD_DIGITS - Math.min(0, ...sumByPower.keys());
+  const powers = [...sumByPower.keys()].sort((a, b) => b - a);
+  // Horner's rule, from the highest power down to the last decimal place.
+  let total = 0n;
+  for (const [i, power] of powers.entries())
+    total = (total + (sumByPower.get(power) as bigint)) * 10n ** BigInt(power - (powers[i + 1] ?? -places));
+  const scaled = total / BigInt(count);
+  const whole = scaled / 10n ** BigInt(places);
+  return String(Number.isFinite(Number(whole)) ? Number(`${scaled}e-${places}`) : whole);
+}
+
+/** Every digit of a number past 2^53, which is an integer however it is spelled. */
+const digitsOf = (text: string): string => (text.includes("e") ? String(BigInt(Number(text))) : text);
+
+/** For integers of one sign. */
+const byMagnitude = (a: string, b: string): number => a.length - b.length || (a < b ? -1 : Number(a > b));
 
 /** The numbers at these places in rising order, counted from 0. It holds eight bytes for each number. */
 function numbersAt(aux: Iterable<string>, count: number, places: readonly number[]): string[] {
@@ -64,22 +86,22 @@ function numbersAt(aux: Iterable<string>, count: number, places: readonly number
   doubles.sort();
 
   // Past 2^53 several integers round to one double, and only their digits can put them in order.
-  const ties = new Map<number, { value: number | bigint; copies: number }[]>();
+  const ties = new Map<number, { text: string; digits: string; copies: number }[]>();
   for (const place of places)
     if (Math.abs(doubles[place]) > Number.MAX_SAFE_INTEGER) ties.set(doubles[place], []);
   if (ties.size > 0) {
     for (const [text, copies] of numbersIn(aux))
-      ties.get(Number(text))?.push({ value: exactly(text), copies });
-    for (const tied of ties.values())
-      tied.sort((a, b) => (a.value < b.value ? -1 : Number(a.value > b.value)));
+      ties.get(Number(text))?.push({ text, digits: digitsOf(text), copies });
+    for (const [double, tied] of ties)
+      tied.sort((a, b) => Math.sign(double) * byMagnitude(a.digits, b.digits));
   }
 
   return places.map((place) => {
     const double = doubles[place];
     let passed = doubles.indexOf(double);
-    for (const { value, copies } of ties.get(double) ?? []) {
+    for (const { text, copies } of ties.get(double) ?? []) {
       passed += copies;
-      if (passed > place) return String(value);
+      if (passed > place) return text;
     }
     return String(double);
   });

@@ -24,10 +24,20 @@ const BAD_PLAINTEXT = {
   reason: "the plaintext is not a canonical measurement and aux",
 };
 
+/** A string, even one that never ends, or an integer of 100 digits or more with its first digit captured. */
+const STRING_OR_LONG_INTEGER = /("[^"\\]*(?:\\.[^"\\]*)*"?)|(?<=^|[[,:])(-?[1-9])\d{99,}(?=$|[\]},])/gs;
+
+/** Such an integer is canonical wherever its first digit is, and a round trip through `bigint` is slow. */
+const withShortIntegers = (text: string): string =>
+  /\d{100}/.test(text) ? text.replace(STRING_OR_LONG_INTEGER, "$1$2") : text;
+
 function isCanonicalBinary(binary: string, depth: number): boolean {
   const text = fromBinary(binary);
   // Decoding replaces what is not UTF-8, so only such bytes fail the round trip.
-  return (text === binary || Buffer.from(text).toString("latin1") === binary) && isCanonical(text, depth);
+  return (
+    (text === binary || Buffer.from(text).toString("latin1") === binary) &&
+    isCanonical(withShortIntegers(text), depth)
+  );
 }
 
 /** A measurement, or aux. */
