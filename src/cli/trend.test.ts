@@ -1,5 +1,7 @@
+import { parse } from "csv-parse/sync";
 import { expect, test } from "vitest";
 import { reportsOf, times, writeEpoch } from "../testing/results.js";
+import { range } from "../testing/rounds.js";
 import { parseLines, Workspace } from "../testing/workspace.js";
 
 const BIG = 2n ** 64n + 1n;
@@ -61,4 +63,27 @@ test("a wrong folder, collection or output is explained", async () => {
   expect(await work.fails("star trend results", 2)).toContain("one of app, web");
   expect(await work.fails("star trend results/app --collection web", 2)).toContain("results of app");
   expect(await work.ok("star trend results --collection web")).toMatch(/^hidden +█ +1 100%$/m);
+});
+
+test("long arrays need little memory, and add few columns to the other rows", async () => {
+  const work = new Workspace();
+  const zeros = (count) => times(count, 0);
+  const long = range(12).map((first) => [first, ...zeros(7999)]);
+  // Each of these is the parent of the next.
+  const chain = range(70, 1).map((length) => times(length, "a"));
+  await writeEpoch(work.path("results/app"), 0, reportsOf([...long, ...chain, "firefox"], { threshold: 1 }));
+  const trend = (flags) => work.ok(`NODE_OPTIONS=--max-old-space-size=64 star trend results ${flags}`);
+
+  expect(await trend("--html page.html")).toContain("53 more values");
+  expect(work.read("page.html")).toContain("firefox");
+  expect(await parseLines(await trend("--format ndjson --prefix 7,0"))).toMatchObject([
+    { measurement: long[7] },
+  ]);
+  const rows = parse(await trend("--format csv"), { columns: true });
+  expect(rows).toHaveLength(83);
+  expect(rows[0]).not.toHaveProperty("attribute66");
+  expect(rows.find(({ attribute1 }) => attribute1 === "7")).toMatchObject({
+    attribute64: "0",
+    attribute65: JSON.stringify(zeros(8000 - 64)),
+  });
 });

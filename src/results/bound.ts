@@ -1,6 +1,7 @@
 // How many of an epoch's reports could carry a value that has no row.
 
 import { type Estimate, mostUnrevealed } from "../privacy/estimate.js";
+import { prefixOf } from "../protocol/measurement.js";
 import type { Round } from "../protocol/round.js";
 import type { Summary } from "./summary.js";
 
@@ -35,19 +36,22 @@ function largestShut(summary: Summary, label: string, threshold: number, depth: 
   return Math.max(hidden, unlisted, ...broken.map(({ round, reports }) => (round === label ? reports : 0)));
 }
 
-/** Gives the bound for a measurement without a row, from the prefixes above it, outermost first. */
+/** Gives the bound for a measurement without a row, from its attributes. */
 export function boundOf(
   summary: Summary,
   { round, rows }: RoundResults,
   threshold: number,
-): (above: readonly string[]) => number {
+): (attributes: readonly string[]) => number {
   const largest = Array.from({ length: round.layers ?? 1 }, (_, i) =>
     largestShut(summary, round.label, threshold, i + 1),
   );
-  return (above) => {
+  return (attributes) => {
     // Its reports all stopped in one group, just below the longest prefix that opened.
-    const opened = round.layers === undefined ? -1 : above.findLastIndex((prefix) => rows.has(prefix));
-    return opened < 0 ? largest[0] : Math.min(largest[opened + 1], (rows.get(above[opened]) as Found).rest);
+    for (let depth = round.layers ? attributes.length - 1 : 0; depth > 0; depth--) {
+      const opened = rows.get(prefixOf(attributes.slice(0, depth), true));
+      if (opened) return Math.min(largest[depth], opened.rest);
+    }
+    return largest[0];
   };
 }
 

@@ -12,9 +12,12 @@ export function shown(canonical: string): string {
   return harmless(bare !== undefined && parseJson(bare) === undefined ? bare : canonical);
 }
 
-/** In terminal columns, of which a character may take none, one or two. */
+/** Finding the characters of a text takes time that grows with the square of its length. */
+const MAX_MEASURED = 500;
+
+/** In terminal columns, of which a character may take none, one or two. Very long text counts by its length. */
 export function displayWidth(text: string): number {
-  return ASCII.test(text) ? text.length : stringWidth(text);
+  return text.length > MAX_MEASURED || ASCII.test(text) ? text.length : stringWidth(text);
 }
 
 export function padEnd(text: string, width: number): string {
@@ -26,9 +29,10 @@ export function truncate(text: string, width: number): string {
   if (displayWidth(text) <= width) return text;
   let kept = "";
   let room = width - 1;
-  for (const { segment } of new Intl.Segmenter().segment(text)) {
+  for (const { segment, index } of new Intl.Segmenter().segment(text.slice(0, MAX_MEASURED))) {
     room -= displayWidth(segment);
-    if (room < 0) break;
+    // The slice may have cut its last character in two.
+    if (room < 0 || index + segment.length === MAX_MEASURED) break;
     kept += segment;
   }
   return `${kept}…`;

@@ -1,5 +1,5 @@
 import { parse } from "csv-parse/sync";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { csvRows } from "./row.js";
 import { tableRows } from "./table.js";
 
@@ -57,3 +57,19 @@ test("a table's bars are in proportion, and line up behind wide characters", () 
     `a              500  ${"█".repeat(6)}\n`,
   ]);
 });
+
+test.each(["é", "\u200b", "\u0301", "😀", "a😀"])(
+  "a table measures only the start of a long run of %j",
+  (unit) => {
+    const segmenting = vi.spyOn(Intl.Segmenter.prototype, "segment");
+    const rows = [rowOf(unit.repeat(3000))];
+    const [piped, narrow, wide] = [undefined, 80, 2000].map(
+      (columns) => [...tableRows(rows, LAYOUT, columns)][1],
+    );
+    const longest = Math.max(...segmenting.mock.calls.map(([text]) => text.length));
+    segmenting.mockRestore();
+    expect(longest).toBeLessThanOrEqual(500);
+    expect(piped).toContain(unit.repeat(3000));
+    for (const line of [narrow, wide]) expect(line).toMatch(/^\P{Cs}*… +1 {2}█/u);
+  },
+);

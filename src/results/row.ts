@@ -36,20 +36,26 @@ export interface RowLayout {
 
 const ESTIMATE = ["estimate", "low", "high"] as const;
 
-/** The aux of each report that stops at this row: `undefined` for those without, which come first. */
-export function* auxByReport({ count, rest = count, aux }: Row): Generator<string | undefined> {
+/** How many reports stop at this row and give no aux. */
+function withoutAux({ count, rest = count, aux }: Row): number {
   let without = rest;
   for (const _ of aux) without--;
-  for (; without > 0; without--) yield undefined;
-  yield* aux;
+  return without;
+}
+
+/** The aux of each report that stops at this row: `undefined` for those without, which come first. */
+export function* auxByReport(row: Row): Generator<string | undefined> {
+  for (let left = withoutAux(row); left > 0; left--) yield undefined;
+  yield* row.aux;
 }
 
 /** How many reports stop at this row short of the last layer, which holds their aux. */
-export function sealedAt({ measurement, rest, round, layers, aux }: Row): number {
+export function sealedAt(row: Row): number {
+  const { measurement, rest, round, layers } = row;
   if (!rest) return 0;
   const parsed = round && parseRound(round.label);
   // Brave's messages have any depth, so all that is known is which of them gave aux.
-  if (parsed && "kind" in parsed) return rest - [...aux].length;
+  if (parsed && "kind" in parsed) return withoutAux(row);
   return (JSON.parse(measurement) as unknown[]).length === (parsed ? parsed.layers : layers) ? 0 : rest;
 }
 

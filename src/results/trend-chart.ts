@@ -12,6 +12,7 @@ import {
   intervalText,
   isTotal,
   labeller,
+  nameOf,
   REPORTS,
   REVEALED,
   type Series,
@@ -34,9 +35,9 @@ interface Line {
 }
 
 function* linesOf(branches: readonly Branch[], indent?: string): Generator<Line> {
-  for (const [i, { value, name, children }] of branches.entries()) {
+  for (const [i, { value, inherited, children }] of branches.entries()) {
     const [fork, onward] = treeLines(indent === undefined, i === branches.length - 1);
-    yield { name: (indent ?? "") + fork + name, series: seriesOf(value) };
+    yield { name: (indent ?? "") + fork + nameOf(value, inherited), series: seriesOf(value) };
     yield* linesOf(children, (indent ?? "") + onward);
   }
 }

@@ -161,8 +161,9 @@ ${roots.map((root, i) => this.branch(root, i === 0))}</div>
 ${left > 0 && markup`<p>And ${plural(left, "smaller value")}.</p>`}`;
   }
 
-  private branch({ value, name, children }: Branch, unfolded: boolean): Markup {
+  private branch({ value, inherited, children }: Branch, unfolded: boolean): Markup {
     const { latest } = this;
+    const name = nameOf(value, inherited);
     const point = latest.pointOf(value) as Point;
     const [count, share] = [countText(point), shareText(point, latest)];
     const figures = isPrivate(latest)

@@ -1,6 +1,7 @@
 // What a trend's chart and its page have in common: the time axis, the tree, and the words.
 
 import { groupBy } from "../group-by.js";
+import { prefixOf } from "../protocol/measurement.js";
 import { grouped, plural } from "../words.js";
 import { shown } from "./display.js";
 import { type Epoch, isPrivate, type Point, shareOf, type Trend, type Value } from "./trend.js";
@@ -37,8 +38,8 @@ export function timeline(epochs: readonly Epoch[]): (Epoch | undefined)[] {
 
 export interface Branch {
   readonly value: Value;
-  /** Without the attributes that its parent has. */
-  readonly name: string;
+  /** How many of its attributes its parent has, which its name leaves out. */
+  readonly inherited: number;
   readonly children: readonly Branch[];
 }
 
@@ -48,13 +49,14 @@ export const nameOf = ({ attributes }: Value, from = 0): string =>
 /** Puts each value under its parent, if that is among them. Siblings keep their order. */
 export function treeOf(values: readonly Value[]): Branch[] {
   const present = new Set(values.map(({ measurement }) => measurement));
-  const families = groupBy(values, ({ above }) =>
-    present.has(above.at(-1) ?? "") ? above.at(-1) : undefined,
-  );
+  const families = groupBy(values, ({ attributes }) => {
+    const parent = prefixOf(attributes.slice(0, -1), true);
+    return attributes.length > 1 && present.has(parent) ? parent : undefined;
+  });
   const below = (parent?: Value): Branch[] =>
     (families.get(parent?.measurement) ?? []).map((value) => ({
       value,
-      name: nameOf(value, parent?.attributes.length),
+      inherited: parent?.attributes.length ?? 0,
       children: below(value),
     }));
   return below();

@@ -15,10 +15,8 @@ export interface EpochResults {
 /** A measurement or a prefix that some epoch revealed. Its texts are canonical. */
 export interface Value {
   readonly measurement: string;
-  /** The items of an array, or else the measurement alone. */
+  /** The items of an array, or else the measurement alone. Items past MAX_ITEMS are one attribute, an array. */
   readonly attributes: readonly string[];
-  /** The shorter prefixes, outermost first. */
-  readonly above: readonly string[];
   /** Its layer, or 1 if only flat rounds revealed it. */
   readonly depth: number;
   /** Whether a flat round revealed it. */
@@ -72,8 +70,12 @@ export interface Narrowing {
   readonly depth?: number;
 }
 
+/** A sender chooses an array's length, and each attribute is a column in every CSV row and a level of the tree. */
+const MAX_ITEMS = 64;
+
 function attributesOf(measurement: string): string[] {
   const items = measurement.startsWith("[") ? itemsOf(measurement) : [];
+  if (items.length > MAX_ITEMS) return [...items.slice(0, MAX_ITEMS), prefixOf(items.slice(MAX_ITEMS), true)];
   return items.length === 0 ? [measurement] : items;
 }
 
@@ -99,7 +101,7 @@ function measures({ layers }: Round, { measurement, attributes, flat }: Value): 
 function pointOf(
   value: Value,
   rounds: readonly RoundResults[],
-  bounds: readonly ((above: readonly string[]) => number)[],
+  bounds: readonly ((attributes: readonly string[]) => number)[],
 ): Point | undefined {
   let [count, estimate, low, atMost] = [0, 0, 0, 0];
   let measured = rounds.length === 0;
@@ -107,7 +109,7 @@ function pointOf(
     if (!measures(round, value)) continue;
     measured = true;
     const found = rows.get(value.measurement);
-    const clients = found ? clientsOf(found) : { estimate: 0, low: 0, high: bounds[i](value.above) };
+    const clients = found ? clientsOf(found) : { estimate: 0, low: 0, high: bounds[i](value.attributes) };
     count += found?.count ?? 0;
     estimate += clients.estimate;
     low += clients.low;
@@ -160,8 +162,7 @@ function epochOf(results: EpochResults): Epoch {
 
 function describe(measurement: string, flat: boolean, layered: boolean): Value {
   const attributes = attributesOf(measurement);
-  const above = attributes.slice(1).map((_, i) => prefixOf(attributes.slice(0, i + 1), true));
-  return { measurement, attributes, above, depth: layered ? attributes.length : 1, flat };
+  return { measurement, attributes, depth: layered ? attributes.length : 1, flat };
 }
 
 export function trendOf(
