@@ -18,6 +18,8 @@ export interface JobOptions extends AggregateOptions {
   readonly inputFormat?: "star" | "sta-rs" | "constellation" | undefined;
   /** The epoch of sta-rs messages, which do not hold it. */
   readonly staEpoch?: Uint8Array | undefined;
+  /** Makes `threshold` the top of a range. Each of Brave's messages within it is held to its own threshold. */
+  readonly lowestThreshold?: number | undefined;
   /** Whether to keep the place of every rejected line. */
   readonly rejects?: boolean | undefined;
   /** Tells which reports came before their epoch was closed. */
@@ -40,6 +42,7 @@ export function createJob(options: JobOptions, threads: number): Job {
     inputFormat,
     staEpoch,
     threshold,
+    lowestThreshold,
     aux = true,
     rejects,
     published,
@@ -50,6 +53,7 @@ export function createJob(options: JobOptions, threads: number): Job {
     inputFormat,
     staEpoch,
     threshold,
+    lowestThreshold,
     aux,
     rejects,
     published,

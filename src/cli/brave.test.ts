@@ -71,6 +71,62 @@ test("flat messages are aggregated and inspected", async () => {
 });
 
 test.each([
+  ["sta-rs --sta-epoch e", flatMessage],
+  ["constellation", (value, sender) => nestedMessage([value], sender)],
+])("a range holds each message of %s to its own threshold, and rejects the others", async (format, make) => {
+  const space = new Workspace();
+  const groups = [
+    ["at 20", 20, 20],
+    ["short of 20", 20, 19],
+    ["at 50", 50, 50],
+    ["short of 50", 50, 49],
+    ["forged", 1, 25],
+    ["too low", 19, 19],
+    ["too high", 51, 51],
+  ];
+  const messages = groups.flatMap(([value, threshold, count]) =>
+    range(count).map((x) => make(value, { x, threshold })),
+  );
+  space.write("messages", base64Lines(messages));
+  const { stdout, stderr } = await space.run(
+    `star aggregate -q --input-format ${format} --threshold 20..50 --summary summary messages`,
+  );
+  const rows = await parseLines(stdout);
+  expect(rows.map(({ measurement, count }) => `${measurement}: ${count}`)).toEqual([
+    "at 50: 50",
+    "at 20: 20",
+  ]);
+  expect(JSON.parse(space.read("summary"))).toMatchObject({
+    hidden: 68,
+    reasons: { "lower-threshold": 44, "higher-threshold": 51 },
+  });
+  expect(stderr).toContain("made for threshold 1, below --threshold 20..50");
+  expect(stderr).not.toContain("protects them");
+});
+
+test.each([
+  [1, ["a"]],
+  [2, ["a", "a,b"]],
+  [4, ["a"]],
+])("under the range 2..3, an inner layer of threshold %i gives %j", async (threshold, values) => {
+  const space = new Workspace();
+  const message = (x) => nestedMessage(["a", "b"], { x, threshold: 3 }, { inner: { x, threshold } });
+  space.write("messages", base64Lines(range(4).map(message)));
+  const rows = await parseLines(
+    await space.ok("star aggregate --input-format constellation --threshold 2..3 messages"),
+  );
+  expect(rows.map(({ measurement }) => measurement.join()).sort()).toEqual(values);
+});
+
+test("the warning of --aux-stats gives advice that fits these messages", async () => {
+  const { stderr } = await withMessages().run(
+    "star aggregate --input-format constellation --aux-stats nested",
+  );
+  expect(stderr).toContain("carry aux as bytes");
+  expect(stderr).not.toContain("star encode");
+});
+
+test.each([
   ["aggregate flat", 1, "needs --input-format sta-rs"],
   ["inspect nested", 1, "needs --input-format constellation"],
   ["aggregate --input-format constellation flat", 1, "needs --input-format sta-rs"],
@@ -81,6 +137,11 @@ test.each([
   ],
   ["aggregate --input-format sta-rs flat", 2, "give --sta-epoch"],
   ["aggregate --sta-epoch e flat", 2, "needs --input-format sta-rs"],
+  ["aggregate --threshold 2..3 nested", 2, "is for Brave's messages"],
+  ["aggregate --input-format constellation --threshold 3..2 nested", 2, "such as 20..50"],
+  ["aggregate --input-format constellation --threshold 2..3..4 nested", 2, "such as 20..50"],
+  ["aggregate --input-format constellation --threshold 2.. nested", 2, "a whole number"],
+  ["aggregate --input-format constellation --threshold 3..4 nested", 1, "2, below --threshold 3..4"],
   ["aggregate --format p3a nested", 2, "--input-format constellation"],
 ])("star %s exits %i", async (command, status, why) => {
   expect(await withMessages().fails(`star ${command}`, status)).toContain(why);

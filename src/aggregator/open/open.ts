@@ -12,6 +12,7 @@ import { type Group, groupsOf } from "../group/groups.js";
 import { takeCensus } from "../group/shares.js";
 import type { Job } from "../job.js";
 import { PageWriter, scopeOf, tagOf } from "../records/record.js";
+import { checkThreshold } from "../scan/scan.js";
 import { decryptGroup } from "./decrypt.js";
 import {
   addRevealed,
@@ -43,7 +44,7 @@ export interface OpenResult {
 /** Where a group stands. */
 interface Position extends Omit<Parent, "revealed"> {
   readonly scheme: Scheme;
-  /** The job's threshold, which is never below the round's. */
+  /** The least count that is revealed: the job's one threshold, or else the round's. */
   readonly minimum: number;
 }
 
@@ -77,7 +78,8 @@ class GroupOpener {
     const parts = parent ? [...parent.parts, scope] : [];
     let first: [Position, Shut] | undefined;
     for (const { scheme, members } of this.format.claimsOf(outermost, group)) {
-      const minimum = this.job.threshold ?? scheme.threshold;
+      const { lowestThreshold, threshold = scheme.threshold } = this.job;
+      const minimum = lowestThreshold === undefined ? threshold : scheme.threshold;
       const position = {
         scope: outermost,
         label: parent?.label ?? scheme.label,
@@ -86,9 +88,10 @@ class GroupOpener {
         scheme,
         minimum,
       };
-      // The scan sees only the outermost threshold. An inner one that is above the job's is not decoded either,
+      // The scan sees only the outermost threshold. An inner one that it would reject is not decoded either,
       // and nor is a layer inside a part that stayed hidden.
-      const staysShut = scheme.threshold > minimum || parent?.revealed.has(scope) === false;
+      const staysShut =
+        checkThreshold(scheme, this.job) !== undefined || parent?.revealed.has(scope) === false;
       const recovery = recover(
         members,
         scheme,

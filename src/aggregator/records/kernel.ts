@@ -12,6 +12,7 @@ interface Exports {
     source: number,
     firstLine: number,
     lines: number,
+    minThreshold: number,
     maxThreshold: number,
   ): number;
   partition(start: number, end: number, out: number, work: number, seed: bigint, sortFrom: number): number;
@@ -27,7 +28,8 @@ export type Lines = (typeof LINES)[keyof typeof LINES];
 
 export interface ScanHost {
   readonly lines: Lines;
-  /** A message names its own threshold. With a higher one than this, it goes to `otherLine`. */
+  /** A message names its own threshold. With one outside these two, it goes to `otherLine`. */
+  readonly minThreshold: number;
   readonly maxThreshold: number;
   /** `undefined` sends the round's reports to `otherLine`. */
   limitsOf(label: string): RoundLimits | undefined;
@@ -72,9 +74,10 @@ class RecordKernel {
   scan(lines: Uint8Array, source: number, firstLine: number, host: ScanHost): Buffer {
     const end = this.load([lines], lines.length);
     this.host = host;
+    const { lines: kind, minThreshold, maxThreshold } = host;
     return this.bytes.subarray(
       this.output,
-      this.exports.scan(this.input, end, this.output, source, firstLine, host.lines, host.maxThreshold),
+      this.exports.scan(this.input, end, this.output, source, firstLine, kind, minThreshold, maxThreshold),
     );
   }
 

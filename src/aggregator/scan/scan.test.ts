@@ -165,7 +165,12 @@ describe.each([
 
   test("in the crates' own spelling need no help from the parser", () => {
     const others = [];
-    const host = { lines: format.lines, maxThreshold: 3, otherLine: (_line, index) => others.push(index) };
+    const host = {
+      lines: format.lines,
+      minThreshold: 1,
+      maxThreshold: 3,
+      otherLine: (_line, index) => others.push(index),
+    };
     const text = [...messages.map(spelled), ` ${spelled(messages[0])}`, ""].join("\n");
     expect([...recordsIn([kernelFor("scan").scan(Buffer.from(text), 0, 1, host)])]).toHaveLength(4);
     expect(others).toEqual([4]);

@@ -21,11 +21,13 @@ export interface ScanResult {
   readonly findings: FindingsData;
 }
 
-/** A higher threshold costs more to decode, and a stranger could name 100,000 in every report. */
-function checkThreshold({ threshold }: Pick<Scheme, "threshold">, job: Job): Fault | undefined {
-  if (threshold <= (job.threshold ?? threshold)) return undefined;
-  const reason = `made for threshold ${threshold}, above --threshold ${job.threshold}`;
-  return { kind: "higher-threshold", reason };
+/** A stranger could name 100,000 in every report, which is costly to decode, or 1, which opens alone. */
+export function checkThreshold({ threshold }: Pick<Scheme, "threshold">, job: Job): Fault | undefined {
+  const { lowestThreshold: lowest, threshold: highest = threshold } = job;
+  if (threshold <= highest && threshold >= (lowest ?? threshold)) return undefined;
+  const [kind, side] = threshold > highest ? ["higher-threshold", "above"] : ["lower-threshold", "below"];
+  const flag = lowest === undefined ? highest : `${lowest}..${highest}`;
+  return { kind, reason: `made for threshold ${threshold}, ${side} --threshold ${flag}` };
 }
 
 export function scan(format: Format, { job, source, chunk }: ScanTask): ScanResult {
@@ -45,6 +47,7 @@ export function scan(format: Format, { job, source, chunk }: ScanTask): ScanResu
   if (problem !== undefined) parse({ number: firstLine, bytes: Buffer.alloc(0), problem });
   const scanned = kernelFor("scan").scan(bytes, source, firstLine, {
     lines: format.lines,
+    minThreshold: job.lowestThreshold ?? 1,
     maxThreshold: Math.min(job.threshold ?? MAX_THRESHOLD, MAX_THRESHOLD),
     limitsOf(label) {
       if (!limits.has(label)) {

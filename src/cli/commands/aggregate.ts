@@ -1,6 +1,7 @@
-import type { Command } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
 import { type Aggregation, aggregate } from "../../aggregator/aggregate.js";
 import { summarize } from "../../aggregator/findings.js";
+import type { JobOptions } from "../../aggregator/job.js";
 import { StarError } from "../../errors.js";
 import { writeText } from "../../files/output.js";
 import type { PublicParameters } from "../../protocol/public-parameters.js";
@@ -31,14 +32,25 @@ import {
   readingStatus,
 } from "../terminal/report-notes.js";
 
+type Thresholds = Pick<JobOptions, "lowestThreshold" | "threshold">;
+
 interface Flags extends CommonFlags, ResultFlags, MemoryFlags, InputFormatFlags {
-  readonly threshold?: number;
+  readonly threshold?: Thresholds;
   readonly summary?: string;
   readonly totals?: boolean;
   readonly rejects?: string;
   readonly strict?: boolean;
   readonly filesFrom?: string;
 }
+
+function thresholdOrRange(text: string): Thresholds {
+  const ends = text.split("..").map(parameter("threshold"));
+  if (ends.length === 1) return { threshold: ends[0] };
+  if (ends.length === 2 && ends[0] <= ends[1]) return { lowestThreshold: ends[0], threshold: ends[1] };
+  throw new InvalidArgumentError("Give one number, or the lowest and the highest, such as 20..50.");
+}
+
+const AUX_IS_BYTES = "Brave's messages carry aux as bytes, so leave out --aux-stats to see it";
 
 /** An empty list means no input, never standard input. */
 async function inputPaths(files: readonly string[], list: string | undefined): Promise<readonly string[]> {
@@ -58,7 +70,7 @@ async function inputPaths(files: readonly string[], list: string | undefined): P
 
 function aggregateWithProgress(
   meter: Meter,
-  flags: Flags,
+  { threshold: thresholds, ...flags }: Flags,
   published: PublicParameters | undefined,
 ): Promise<Aggregation> {
   let opening: Status | undefined;
@@ -67,7 +79,7 @@ function aggregateWithProgress(
     () =>
       aggregate(
         meter.sources,
-        { ...flags, published, aux: flags.showAux, rejects: flags.rejects !== undefined },
+        { ...flags, ...thresholds, published, aux: flags.showAux, rejects: flags.rejects !== undefined },
         (done, total) => {
           opening = { text: "opening groups", fraction: done / total };
         },
@@ -88,6 +100,12 @@ async function run(files: string[], flags: Flags): Promise<void> {
   if (flags.totals && flags.summary === undefined)
     throw new StarError("USAGE", "--totals adds to the summary, and none is written", "add --summary FILE");
   checkInputFormat(flags, true);
+  const isBrave = flags.inputFormat !== "star";
+  const { lowestThreshold, threshold } = flags.threshold ?? {};
+  if (lowestThreshold !== undefined && !isBrave) {
+    const hint = "give one number, or --input-format sta-rs or constellation";
+    throw new StarError("USAGE", "a range for --threshold is for Brave's messages", hint);
+  }
   if (
     flags.format === "p3a" &&
     (flags.inputFormat !== "constellation" || flags.perReport || flags.auxStats)
@@ -116,11 +134,12 @@ async function run(files: string[], flags: Flags): Promise<void> {
   const faults = [summary, ...summary.innerLayers].some(
     ({ rejected, unrecoverable }) => rejected + unrecoverable > 0,
   );
-  await thenTell(writeRows(output, aggregation.rows(), flags, ledger).then(output.commit), () => {
+  const writing = writeRows(output, aggregation.rows(), flags, ledger, isBrave ? AUX_IS_BYTES : undefined);
+  await thenTell(writing.then(output.commit), () => {
     noteRejections(ledger.rejections, meter.sources);
     if (spilledBytes > 0)
       note(`spilled ${megabytes(spilledBytes)} to a temporary file; a larger --memory avoids that`);
-    describeAggregation(ledger, flags.threshold, flags.showAux);
+    describeAggregation(ledger, lowestThreshold === undefined ? threshold : undefined, flags.showAux);
     if (flags.strict && faults) process.exitCode = EXIT.refusedSomething;
   });
 }
@@ -135,8 +154,8 @@ export function command(): Command {
   addStreams(aggregating, "reports")
     .option(
       "--threshold <N>",
-      "show no smaller count, and reject reports made for a higher threshold",
-      parameter("threshold"),
+      "show no smaller count, and reject reports made for a higher threshold; for Brave's messages also a range, such as 20..50",
+      thresholdOrRange,
     )
     .option("--files-from <FILE>", "also read the report files that this file lists, one to a line", nonEmpty)
     .option("--summary <FILE>", "write the account of every line, as JSON", nonEmpty)

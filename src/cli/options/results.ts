@@ -48,7 +48,7 @@ export function screenColumns(output: string | undefined): number | undefined {
 }
 
 /** Passes the rows on, and warns at the end if they have aux but not one number. */
-function* expectingNumbers(rows: Iterable<Row>): Generator<Row> {
+function* expectingNumbers(rows: Iterable<Row>, advice: string): Generator<Row> {
   let anyAux = false;
   let anyNumber = false;
   for (const row of rows) {
@@ -59,10 +59,7 @@ function* expectingNumbers(rows: Iterable<Row>): Generator<Row> {
     }
     yield row;
   }
-  if (anyAux && !anyNumber)
-    warn(
-      'no aux value is a number, and text such as "7" is not one; give star encode or star tally one --aux name, and for CSV the same name in --number',
-    );
+  if (anyAux && !anyNumber) warn(`no aux value is a number, and text such as "7" is not one; ${advice}`);
 }
 
 export async function writeRows(
@@ -70,8 +67,9 @@ export async function writeRows(
   found: Iterable<Row>,
   flags: ResultFlags,
   { layered, estimated }: Pick<RowLayout, "layered" | "estimated">,
+  numberAdvice = "give star encode or star tally one --aux name, and for CSV the same name in --number",
 ): Promise<void> {
-  const rows = flags.auxStats ? expectingNumbers(found) : found;
+  const rows = flags.auxStats ? expectingNumbers(found, numberAdvice) : found;
   const layout = {
     layered,
     estimated,

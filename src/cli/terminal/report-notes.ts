@@ -29,7 +29,7 @@ export function readingStatus({ bytes, fraction }: Meter): Status | undefined {
 export function noteRejections(rejections: Rejections, sources: readonly Source[]): void {
   for (const { first, count } of commonestFirst(rejections)) {
     const message = `rejected ${plural(count, "line")}, first at ${firstOf(first, sources)}`;
-    (first.kind === "higher-threshold" ? warn : note)(message);
+    (first.kind.endsWith("-threshold") ? warn : note)(message);
   }
 }
 
@@ -39,6 +39,7 @@ export function noReports(rejections: Rejections, sources: readonly Source[]): S
   const { kind } = rejection;
   const hints: Record<string, string> = {
     "higher-threshold": "give the --threshold that the reports were made for",
+    "lower-threshold": "give the --threshold that the reports were made for",
     "unknown-version": "upgrade star",
     "other-format": "give that flag to star aggregate or star inspect",
     "not-base64": "give one base64 message on each line, or leave --input-format out",

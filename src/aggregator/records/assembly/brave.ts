@@ -46,12 +46,13 @@ function skipChunk(): usize {
 }
 
 /** Whether the lengths within a share are right, x is surely not zero, and x and y are surely below p. */
-function isPlainShare(share: usize, maxThreshold: u32): bool {
+function isPlainShare(share: usize, minThreshold: u32, maxThreshold: u32): bool {
   const lengths =
     load<u32>(share + X - 4) === 48 && load<u32>(share + C - 4) === 32 && load<u32>(share + D - 4) === 32;
   const elements =
     load<u64>(share + X) !== 0 && (load<u64>(share + X + 16) | load<u64>(share + Y + 16)) === 0;
-  return lengths && elements && load<u32>(share) - 1 < maxThreshold;
+  const threshold = load<u32>(share);
+  return lengths && elements && threshold >= minThreshold && threshold <= maxThreshold;
 }
 
 function put(out: usize, from: usize, length: usize): usize {
@@ -68,7 +69,13 @@ function putEpoch(out: usize, epoch: u8): usize {
 }
 
 /** Rearranges the message that lies between `record + DECODED` and `to`. Returns the record's size, or 0. */
-export function readMessage(record: usize, to: usize, nested: bool, maxThreshold: u32): usize {
+export function readMessage(
+  record: usize,
+  to: usize,
+  nested: bool,
+  minThreshold: u32,
+  maxThreshold: u32,
+): usize {
   const message = record + DECODED;
   // The host tries bincode first, so what could be bincode is never taken for postcard.
   framing = nested ? (load<u32>(message, 5) === 0 ? BINCODE : POSTCARD) : FLAT;
@@ -85,7 +92,7 @@ export function readMessage(record: usize, to: usize, nested: bool, maxThreshold
   const sealed = cursor;
   if (count >= MAX_LAYERS) return 0;
   for (let i: usize = 0; i < count; i++) skipChunk();
-  if (cursor !== end || !isPlainShare(share, maxThreshold)) return 0;
+  if (cursor !== end || !isPlainShare(share, minThreshold, maxThreshold)) return 0;
 
   let out = nested ? putEpoch(record + SCOPE, load<u8>(message)) : record + SCOPE;
   store<u16>(record + KEY, <u16>(out - record - SCOPE));

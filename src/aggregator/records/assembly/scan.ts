@@ -98,12 +98,14 @@ function readReport(record: usize): usize {
 }
 
 /** The same for one of Brave's messages, in padded base64. */
-function readBraveLine(record: usize, nested: bool, maxThreshold: u32): usize {
+function readBraveLine(record: usize, nested: bool, minThreshold: u32, maxThreshold: u32): usize {
   const message = record + DECODED;
   const characters = inline.always(decode(cursor, message, 0x2b, 0x2f));
   cursor += characters;
   if (characters % 4 === 1 || (characters % 4 > 0 && !skip(characters % 4 === 2 ? "==" : "="))) return 0;
-  return atLineEnd() ? readMessage(record, message + (characters * 3) / 4, nested, maxThreshold) : 0;
+  return atLineEnd()
+    ? readMessage(record, message + (characters * 3) / 4, nested, minThreshold, maxThreshold)
+    : 0;
 }
 
 /** What the lines hold, by the numbers that the host uses. */
@@ -118,6 +120,7 @@ export function scan(
   source: u32,
   firstLine: f64,
   lines: i32,
+  minThreshold: u32,
   maxThreshold: u32,
 ): usize {
   labelLength = 0;
@@ -126,7 +129,9 @@ export function scan(
   for (let index: u32 = 0; cursor < end; index++) {
     const line = cursor;
     const size =
-      lines === REPORTS ? readReport(out) : readBraveLine(out, lines === NESTED_MESSAGES, maxThreshold);
+      lines === REPORTS
+        ? readReport(out)
+        : readBraveLine(out, lines === NESTED_MESSAGES, minThreshold, maxThreshold);
     if (size === 0) {
       cursor = find(line, NEWLINE) + 1;
       otherLine(line, cursor - 1, index);
