@@ -1,11 +1,15 @@
-// Holds the units and the alerts to systemd, to Prometheus, and to the built `star`.
+// Holds the units, the alerts and the manual's proxy to systemd, to Prometheus, to nginx, and to the built `star`.
 
 import assert from "node:assert/strict";
-import { spawnSync } from "node:child_process";
-import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { request } from "node:https";
+import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { type RunningServer, scrape, star, startServer } from "../../src/testing/servers.js";
 
@@ -85,4 +89,57 @@ test("real scrapes pass promtool, and hold every metric of the alerts and the ma
   const served = matches(scrapes.join(""), /(?<=^# TYPE )\w+/gm);
   const named = matches(read("alerts.yml") + read("../../docs/operations.md"), /\b(star|process)_\w+/g);
   assert.deepEqual(named.toSorted(), served.toSorted());
+});
+
+async function freePort(): Promise<number> {
+  const probe = createServer().listen(0, "127.0.0.1");
+  await once(probe, "listening");
+  const { port } = probe.address() as AddressInfo;
+  await once(probe.close(), "close");
+  return port;
+}
+
+test("behind the manual's nginx, each client has a quota of its own, whatever it claims", async (t) => {
+  const dir = mkdtempSync(join(tmpdir(), "star-nginx-"));
+  const [cert, key] = ["tls.crt", "tls.key"].map((name) => join(dir, name));
+  const selfSigned = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1";
+  run("openssl", [...selfSigned.split(" "), "-keyout", key, "-out", cert]);
+  await star(dir, "keygen --threshold 2");
+  await star(dir, "sample --count 1 -o one");
+  const body = await star(dir, "blind --state state one");
+  const server = await startServer(dir, "randomness --quota 1 --trust-proxy 127.0.0.1");
+  const port = await freePort();
+  const site = matches(read("../../docs/servers.md"), /(?<=```nginx\n)[^`]+/g)[0]
+    .replace("listen 443", `listen 127.0.0.1:${port}`)
+    .replace("http://127.0.0.1:8080", server.url)
+    .replaceAll("/etc/star", dir);
+  const scratch = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(
+    (use) => `${use}_temp_path ${use};`,
+  );
+  writeFileSync(
+    join(dir, "nginx.conf"),
+    `daemon off; master_process off; pid nginx.pid; events {} http { ${scratch.join(" ")} ${site} }`,
+  );
+  const nginx = spawn("nginx", ["-p", dir, "-c", "nginx.conf", "-e", "stderr"], { stdio: "inherit" });
+  t.after(async () => {
+    nginx.kill();
+    await server.stop();
+    rmSync(dir, { recursive: true, force: true });
+  });
+  async function statusFrom(localAddress: string, headers = {}): Promise<number> {
+    const options = { method: "POST", localAddress, headers, ca: readFileSync(cert), agent: false };
+    const [response] = await once(request(`https://127.0.0.1:${port}/eval`, options).end(body), "response");
+    return response.resume().statusCode;
+  }
+  for (let tries = 0; !(await statusFrom("127.0.0.9").catch(() => 0)); tries++) {
+    assert.ok(tries < 600 && nginx.exitCode === null, "nginx did not start");
+    await sleep(100);
+  }
+  const statuses = [
+    await statusFrom("127.0.0.2"),
+    await statusFrom("127.0.0.2"),
+    await statusFrom("127.0.0.2", { "x-forwarded-for": "192.0.2.1" }),
+    await statusFrom("127.0.0.3"),
+  ];
+  assert.deepEqual(statuses, [200, 429, 429, 200]);
 });

@@ -1,4 +1,6 @@
+import { createHmac } from "node:crypto";
 import { expect, test } from "vitest";
+import { keyPair } from "../randomness/keys.js";
 import { parseLines, toLines, Workspace } from "../testing/workspace.js";
 
 /** Test keys, and a maker of requests for a given number of elements. */
@@ -57,9 +59,8 @@ test("counts are versioned and name nobody, and new keys or a new epoch remove t
   await outcomes(space, flags, [asking(1)]);
   expect(space.list()).toEqual([...before, "star.quota"].sort());
   const file = `star.quota/0/${space.list("star.quota/0")}`;
-  expect(file + space.read(file)).toMatch(
-    /^star.quota\/0\/(..).json\{"version":1,"counts":\{"\1[\da-f]{30}":1\}\}\n$/,
-  );
+  expect(file + space.read(file)).toMatch(/^star.quota\/0\/counts\{"version":2\}\n/);
+  expect(space.read(file)).not.toContain("alice");
 
   space.write(file, "{");
   expect(await space.fails(`star eval ${flags}`, 1, toLines([asking(1)]))).toContain(
@@ -74,4 +75,21 @@ test("counts are versioned and name nobody, and new keys or a new epoch remove t
   await space.ok("star rotate");
   expect(space.list("star.quota")).toEqual([]);
   await space.ok(`echo 1 | star encode --eval-command "star eval ${flags}"`);
+});
+
+test("counts in version 1 files hold", async () => {
+  const { space, asking } = await setUp();
+  const { secretKey } = keyPair(JSON.parse(space.read("star.key")).seeds[0]);
+  const pseudonym = createHmac("sha256", secretKey)
+    .update("star quota 1\0name\0a")
+    .digest("hex")
+    .slice(0, 32);
+  space.write(`star.quota/0/${pseudonym.slice(0, 2)}.json`, `{"version":1,"counts":{"${pseudonym}":3}}\n`);
+  const requests = [asking(3), asking(1), asking(1), asking(1)];
+  expect(await outcomes(space, "--quota 5 --identity a", requests)).toEqual([
+    "rate-limited",
+    "ok",
+    "ok",
+    "rate-limited",
+  ]);
 });

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { generateKeys } from "../randomness/key-store.js";
 import { hasOpenssl, MAKE_CERTIFICATE, mock, serve } from "../testing/loopback.js";
-import { linesIn } from "../testing/servers.js";
+import { linesIn, samplesIn, scrape } from "../testing/servers.js";
 import { Workspace } from "../testing/workspace.js";
 
 async function withRequest(): Promise<{ space: Workspace; request: string }> {
@@ -124,4 +124,50 @@ test("serves several collections, each with its quota, and opens their epochs", 
   for (const [path, status] of Object.entries({ health: 503, "web/health": 503, "app/health": 200 }))
     expect((await fetch(`${url}/${path}`)).status).toBe(status);
   expect(await server.stop()).toBe(0);
+});
+
+test("believes X-Forwarded-For from the trusted proxies alone", async () => {
+  const { space, request } = await withRequest();
+  const from = (server, forwarded) => statusOf(server.url, request, { "x-forwarded-for": forwarded });
+  const trusting = await serve(space, "randomness --quota 1 --trust-proxy 127.0.0.1,192.0.2.0/28 -q");
+  const statuses = [];
+  // A client writes what stands first, and each proxy adds its peer.
+  for (const chain of [
+    "198.51.100.1",
+    "203.0.113.9, 198.51.100.1",
+    "198.51.100.1, 192.0.2.7",
+    "198.51.100.2",
+  ])
+    statuses.push(await from(trusting, chain));
+  expect(statuses).toEqual([200, 429, 429, 200]);
+  expect([await from(trusting, "2001:db8::1"), await from(trusting, "2001:0DB8::2")]).toEqual([200, 429]);
+  expect([await from(trusting, "SECRET"), await from(trusting, "198.51.100.3:80")]).toEqual([200, 429]);
+  await trusting.stop();
+  expect(trusting.printed()).toMatch(/warning: a proxy .* no address/);
+  expect(trusting.printed()).not.toContain("SECRET");
+
+  const other = await serve(space, "randomness --quota 1 --trust-proxy 127.0.0.2");
+  expect(await from(other, "198.51.100.4")).toBe(429);
+  expect(await space.fails("star serve randomness --trust-proxy proxy.example", 2)).toContain(
+    "not a list of",
+  );
+});
+
+test("batches whose client has hung up are not evaluated, and hold up no small request", async () => {
+  const { space, request } = await withRequest();
+  const server = await serve(space, "randomness -j 1 --trust-proxy 127.0.0.1 --metrics-listen 127.0.0.1:0");
+  const { round, blinded } = JSON.parse(request);
+  const body = JSON.stringify({ round, blinded: Array(1024).fill(blinded[0]) });
+  const hangUp = new AbortController();
+  const post = () => fetch(`${server.url}/eval`, { method: "POST", body, signal: hangUp.signal });
+  const batches = Array.from({ length: 40 }, post);
+  // One is refused once the queue is full.
+  await Promise.any(batches.map(async (batch) => expect((await batch).status).toBe(503)));
+  expect(await statusOf(server.url, request, { "x-forwarded-for": "192.0.2.1" })).toBe(200);
+  hangUp.abort();
+  expect(await statusOf(server.url, request)).toBe(200);
+  const [[, evaluated]] = Object.entries(samplesIn(await scrape(server))).filter(([name]) =>
+    name.includes("evaluated"),
+  );
+  expect(evaluated).toBeLessThan(16 * 1024);
 });

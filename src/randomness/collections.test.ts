@@ -140,7 +140,7 @@ test("counts elements and quota refusals, and nothing else", async () => {
   const [web] = collections;
   const responses = [{ evaluated: ["a", "b"] }, { error: "rate-limited" }, { error: "wrong-round" }];
   vi.spyOn(web.evaluator, "answer").mockImplementation(async () => responses.pop());
-  while (responses.length > 0) await web.answer({}, { kind: "name", value: "a" });
+  while (responses.length > 0) await web.answer({ blinded: ["a"] }, { kind: "name", value: "a" });
   expect(await gauge(collections, "star_elements_evaluated_total")).toEqual({ web: 2 });
   expect(await gauge(collections, "star_quota_refusals_total")).toEqual({ web: 1 });
 });
@@ -162,4 +162,24 @@ test("the queue waits for a new epoch, yields to flags, and applies once", async
     JSON.stringify({ ...JSON.parse(space.read("star.key")), queued: { threshold: 0 } }),
   );
   expect(() => readKeys(space.dir)).toThrow('in "queued", "threshold" must be');
+});
+
+test("a batch that the quota cannot grant takes no turn, and costs nothing", async () => {
+  vi.useRealTimers();
+  const { dir } = await folder("web", {});
+  const [web] = await openCollections({ dirs: [dir], quota: 100, onRotated() {}, onError() {} });
+  // Threads load the built modules, and this test runs the source.
+  vi.spyOn(web.evaluator.quota, "charge").mockResolvedValue({ granted: true, left: 100 });
+  vi.spyOn(web.evaluator, "answer").mockResolvedValue({ error: "bad-request" });
+  onTestFinished(() => web.close());
+  const take = vi.spyOn(web.turns, "take");
+  const round = (await web.key.get()).round.label;
+  const ask = (elements) =>
+    web.answer({ round, blinded: Array(elements).fill("") }, { kind: "name", value: "a" });
+  expect(await ask(101)).toMatchObject({
+    error: "rate-limited",
+    message: expect.stringContaining("100 left"),
+  });
+  expect(take).not.toHaveBeenCalled();
+  expect(await ask(100)).toMatchObject({ error: "bad-request" });
 });

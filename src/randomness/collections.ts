@@ -5,11 +5,12 @@ import { ifPossible, StarError } from "../errors.js";
 import { epochMetrics } from "../http/epoch-metrics.js";
 import type { Metric } from "../http/router.js";
 import { secondsOverdue } from "../protocol/public-parameters.js";
-import type { RandomnessResponse } from "../protocol/randomness.js";
+import type { RandomnessRequest, RandomnessResponse } from "../protocol/randomness.js";
 import { Evaluator, evaluationPool, requirePublished } from "./evaluator.js";
 import { CurrentKey, folderParameters } from "./key-store.js";
 import type { Identity } from "./quota.js";
 import { RotatingKey, type RotationListener, requirePeriod } from "./rotating-key.js";
+import { Turns } from "./turns.js";
 
 export interface CollectionsOptions extends RotationListener {
   readonly dirs: readonly string[];
@@ -19,6 +20,9 @@ export interface CollectionsOptions extends RotationListener {
   readonly rotate?: boolean | undefined;
 }
 
+/** For fewer elements, a look at the quota beforehand costs more than it can save. */
+const SCREENED_ABOVE = 16;
+
 export class Collection {
   elementsEvaluated = 0;
   quotaRefusals = 0;
@@ -27,10 +31,20 @@ export class Collection {
     readonly name: string,
     readonly key: CurrentKey,
     private readonly evaluator: Evaluator,
+    private readonly turns: Turns,
   ) {}
 
-  async answer(request: unknown, identity: Identity): Promise<RandomnessResponse> {
-    const response = await this.evaluator.answer(request, identity);
+  /** Gives `undefined` if the request was dropped while it waited for its turn. */
+  async answer(
+    request: RandomnessRequest,
+    identity: Identity,
+    abandoned: () => boolean = () => false,
+  ): Promise<RandomnessResponse | undefined> {
+    const { evaluator, turns } = this;
+    const claim = { identity: identity.value, elements: request.blinded.length, abandoned };
+    const hopeless = claim.elements > SCREENED_ABOVE ? await evaluator.screen(request, identity) : undefined;
+    const response = hopeless ?? (await turns.take(claim, () => evaluator.answer(request, identity)));
+    if (response === undefined) return undefined;
     if (!("error" in response)) this.elementsEvaluated += response.evaluated.length;
     else if (response.error === "rate-limited") this.quotaRefusals++;
     return response;
@@ -71,6 +85,7 @@ export async function openCollections(options: CollectionsOptions): Promise<Coll
   const { jobs, quota, rotate, onError } = options;
   const folders = foldersOf(options);
   const pool = evaluationPool(jobs);
+  const turns = new Turns(pool.size);
   const collections: Collection[] = [];
   const faults: unknown[] = [];
   for (const [name, dir] of folders) {
@@ -82,7 +97,8 @@ export async function openCollections(options: CollectionsOptions): Promise<Coll
     } catch (error) {
       if (faults.push(error) === folders.size) throw error;
     }
-    collections.push(new Collection(name, key, new Evaluator({ dir, quota, background: true }, key, pool)));
+    const evaluator = new Evaluator({ dir, quota, background: true }, key, pool);
+    collections.push(new Collection(name, key, evaluator, turns));
   }
   for (const fault of faults) onError(fault);
   await Promise.all(collections.map(({ key }) => key instanceof RotatingKey && key.start()));

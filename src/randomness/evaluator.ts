@@ -6,9 +6,10 @@ import { defaultJobs, FEW_ELEMENTS } from "../threads/capacity.js";
 import { Pool } from "../threads/pool.js";
 import { plural } from "../words.js";
 import { CurrentKey, type EpochKey } from "./key-store.js";
-import { type Identity, Quota, removeCounts } from "./quota.js";
-import { checkRequest, refuse } from "./request.js";
+import { type Balance, type Identity, Quota, removeCounts } from "./quota.js";
+import { checkRound, parseRequest, refuse } from "./request.js";
 import * as tasks from "./tasks.js";
+import { ELEMENTS_PER_THREAD } from "./turns.js";
 
 export interface EvaluatorOptions {
   readonly dir: string;
@@ -32,6 +33,19 @@ export function requirePublished(dir: string, { publicText, round }: EpochKey): 
     "BAD_FILE",
     `${publicPath(dir)} is missing or disagrees with ${secretPath(dir)}, as after an interrupted rotation`,
     `star rotate --to ${round.epoch} repairs it`,
+  );
+}
+
+function overQuota(
+  request: RandomnessRequest,
+  { limit }: Quota,
+  { granted, left }: Balance,
+): RandomnessRefusal | undefined {
+  if (granted) return undefined;
+  return refuse(
+    request,
+    "rate-limited",
+    `the quota is ${plural(limit, "element")} an epoch, with ${left} left`,
   );
 }
 
@@ -70,8 +84,10 @@ export class Evaluator {
     const key = await this.key.get();
     const { seed } = this.options;
     requireTestKeys(seed, key.test);
-    const request = checkRequest(value, key);
+    const request = parseRequest(value);
     if ("error" in request) return request;
+    const wrongRound = checkRound(request, key);
+    if (wrongRound) return wrongRound;
     this.elements += request.blinded.length;
     const small = !this.options.background && this.elements <= FEW_ELEMENTS;
     if (this.quota) {
@@ -85,7 +101,18 @@ export class Evaluator {
         return this.answer(value, identity);
       }
     }
-    return this.pool.run("evaluate", { request, secretKey: key.secretKey, seed }, { small });
+    const long = this.options.background && request.blinded.length >= ELEMENTS_PER_THREAD;
+    return this.pool.run("evaluate", { request, secretKey: key.secretKey, seed }, { small, long });
+  }
+
+  /** The refusal that `answer` would give, as far as that needs no curve arithmetic. Nothing is charged. */
+  async screen(request: RandomnessRequest, identity: Identity): Promise<RandomnessRefusal | undefined> {
+    const { quota } = this;
+    const key = await this.key.get();
+    return (
+      checkRound(request, key) ??
+      (quota && overQuota(request, quota, await quota.wouldGrant(identity, key, request.blinded.length)))
+    );
   }
 
   async close(): Promise<void> {
@@ -109,9 +136,6 @@ export class Evaluator {
     );
     const [malformed] = await inTurn;
     if (malformed) return malformed;
-    const { granted, left } = await quota.charge(identity, key, request.blinded.length);
-    if (granted) return undefined;
-    const message = `the quota is ${plural(quota.limit, "element")} an epoch, with ${left} left`;
-    return refuse(request, "rate-limited", message);
+    return overQuota(request, quota, await quota.charge(identity, key, request.blinded.length));
   }
 }

@@ -12,7 +12,7 @@ import { starSetup } from "../protocol/setup.js";
 import { fuzz, mutated, withOtherMember } from "../testing/fuzz.js";
 import { Workspace } from "../testing/workspace.js";
 import { atEpoch, formatKeys, keyPair, parseKeys, publicPart } from "./keys.js";
-import { checkRequest } from "./request.js";
+import { checkRound, parseRequest } from "./request.js";
 import { evaluate } from "./tasks.js";
 
 const keys = atEpoch({ ...DEFAULTS, collection: "test", testSeed: "fuzz", period: 60, seeds: {} }, 3);
@@ -25,7 +25,8 @@ const request = { round: round.label, blinded: query.blinded, id: query.id };
 const damaged = (text) => fc.oneof(mutated(text), withOtherMember(JSON.parse(text)).map(JSON.stringify));
 
 function answer(value) {
-  const checked = checkRequest(value, key);
+  const request = parseRequest(value);
+  const checked = "error" in request ? request : (checkRound(request, key) ?? request);
   return "error" in checked
     ? checked
     : evaluate({ request: checked, secretKey: key.secretKey, seed: "fuzz" });

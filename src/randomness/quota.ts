@@ -1,6 +1,4 @@
-// How many elements each identity has had evaluated in an epoch. The counts are in
-// star.quota/EPOCH/XX.json, where XX starts the pseudonyms that the file holds. Dividing them keeps each
-// file small enough to replace whole, which no crash can leave half done.
+// How many elements each identity has had evaluated in an epoch. The counts are in star.quota/EPOCH.
 
 import { createHmac } from "node:crypto";
 import {
@@ -15,14 +13,14 @@ import {
   statSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import { findVersioned, handOver, PRIVATE, syncFolder } from "../files/files.js";
+import { handOver, syncFolder } from "../files/files.js";
 import { GroupCommit } from "../files/group-commit.js";
 import { secretPath } from "../files/key-folder.js";
-import { withLock } from "../files/lock.js";
-import { replaceFile } from "../files/replacement.js";
+import { requireLocksHeld, withLock } from "../files/lock.js";
+import { requireRoom } from "../files/room.js";
 import { attempt } from "../files/system-error.js";
-import { isInteger, isObject } from "../protocol/json.js";
 import { Pool } from "../threads/pool.js";
+import { Counts, PSEUDONYM_BYTES } from "./counts.js";
 import type { EpochKey } from "./key-store.js";
 
 interface Debit {
@@ -32,17 +30,15 @@ interface Debit {
   readonly elements: number;
 }
 
-interface Balance {
+export interface Balance {
   readonly granted: boolean;
   /** What remains of the quota afterwards. */
   readonly left: number;
 }
 
-/** The elements used, by pseudonym. */
-type Usage = Record<string, number>;
-
-const VERSION = 1;
 const LOCK = "counts";
+/** A rotation removes the counts, but must first write the key files beside them. */
+const SPARE_BYTES = 1 << 20;
 
 const quotaPath = (dir: string): string => join(dir, "star.quota");
 
@@ -63,44 +59,42 @@ function makeFolder(path: string): void {
   });
 }
 
-/** A damaged file is an error: taking it for empty would hand out fresh quotas. */
-function readCounts(path: string): Usage {
-  const file = findVersioned(path, VERSION, "remove it to reset the counts that it held, or rotate");
-  if (file === undefined) return {};
-  const { counts } = file.members;
-  if (isObject(counts) && Object.values(counts).every((count) => isInteger(count, 0, 2 ** 53))) {
-    return counts as Usage;
+function debit(counts: Counts, limit: number, { pseudonym, elements }: Debit): Balance {
+  const slot = counts.find(Buffer.from(pseudonym, "hex"));
+  const left = Math.max(0, limit - slot.count);
+  if (elements > left) return { granted: false, left };
+  if (elements > 0) {
+    requireLocksHeld();
+    counts.add(slot, elements);
   }
-  throw file.damaged('"counts" must map pseudonyms to whole numbers');
+  return { granted: true, left: left - elements };
 }
 
 /** Grants each debit that fits within `limit`, in order. What is granted is on disk when this resolves. */
 export function debitAll(group: { dir: string; limit: number; debits: Debit[] }): Promise<Balance[]> {
   const { dir, limit, debits } = group;
   const folder = quotaPath(dir);
-  makeFolder(folder);
-  return withLock(folder, LOCK, () => {
-    const files = new Map<string, Usage>();
-    const changed = new Set<string>();
-    const balances = debits.map(({ epoch, pseudonym, elements }) => {
-      const path = join(folder, String(epoch), `${pseudonym.slice(0, 2)}.json`);
-      const counts = files.get(path) ?? readCounts(path);
-      files.set(path, counts);
-      const used = counts[pseudonym] ?? 0;
-      if (used + elements > limit) return { granted: false, left: Math.max(0, limit - used) };
-      counts[pseudonym] = used + elements;
-      changed.add(path);
-      return { granted: true, left: limit - used - elements };
-    });
-    for (const path of changed) {
-      makeFolder(dirname(path));
-      // Sorted, so that a file does not tell who came first.
-      const sorted = Object.entries(files.get(path) as Usage).sort(([a], [b]) => (a < b ? -1 : 1));
-      const text = JSON.stringify({ version: VERSION, counts: Object.fromEntries(sorted) });
-      replaceFile(path, `${text}\n`, PRIVATE);
+  const byEpoch = new Map<number, Counts>();
+  function countsOf(epoch: number): Counts {
+    if (!byEpoch.has(epoch)) {
+      const path = join(folder, String(epoch));
+      makeFolder(path);
+      byEpoch.set(epoch, new Counts(path));
     }
-    return balances;
-  });
+    return byEpoch.get(epoch) as Counts;
+  }
+  function debitEach(): Balance[] {
+    try {
+      const balances = debits.map((each) => debit(countsOf(each.epoch), limit, each));
+      for (const counts of byEpoch.values()) counts.sync();
+      return balances;
+    } finally {
+      for (const counts of byEpoch.values()) counts.close();
+    }
+  }
+  makeFolder(folder);
+  requireRoom(folder, SPARE_BYTES);
+  return withLock(folder, LOCK, () => attempt(`write to ${folder}`, debitEach));
 }
 
 /** Removes the counts of some epochs. It asks under the lock, since a racing rotation may open another. */
@@ -133,7 +127,7 @@ function pseudonymOf({ kind, value }: Identity, { secretKey }: EpochKey): string
   return createHmac("sha256", secretKey)
     .update(`${PSEUDONYM_LABEL}\0${kind}\0${value}`)
     .digest("hex")
-    .slice(0, 32);
+    .slice(0, 2 * PSEUDONYM_BYTES);
 }
 
 /** Allows each identity `limit` elements an epoch. */
@@ -160,6 +154,12 @@ export class Quota {
   /** All or nothing. Calls are decided in their order. */
   charge(identity: Identity, key: EpochKey, elements: number): Promise<Balance> {
     return this.commits.add({ epoch: key.round.epoch, pseudonym: pseudonymOf(identity, key), elements });
+  }
+
+  /** Whether a charge would be granted now. Nothing is charged. */
+  async wouldGrant(identity: Identity, key: EpochKey, elements: number): Promise<Balance> {
+    const { left } = await this.charge(identity, key, 0);
+    return { granted: elements <= left, left };
   }
 
   close(): Promise<void> {

@@ -21,22 +21,26 @@ export function refuse(
   return { error, message, ...(isObject(request) && isId(request.id) && { id: request.id }) };
 }
 
-/** Every check that needs no curve arithmetic. The server answers for its current round alone. */
-export function checkRequest(
-  request: unknown,
-  { round, period, publicText }: EpochKey,
-): RandomnessRequest | RandomnessRefusal {
+/** Keeps nothing else of what was sent, since a request may have to wait. */
+export function parseRequest(request: unknown): RandomnessRequest | RandomnessRefusal {
   const bad = (message: string): RandomnessRefusal => refuse(request, "bad-request", message);
   if (!isObject(request)) return bad("a request is one JSON object, on a line of at most 1 MiB");
-  const { round: label, blinded, id } = request;
+  const { round, blinded, id } = request;
   if (id !== undefined && !isId(id)) return bad(`"id" must be a string of up to ${MAX_ID_LENGTH} characters`);
-  if (typeof label !== "string") return bad('"round" must be a round label; star blind writes requests');
+  if (typeof round !== "string") return bad('"round" must be a round label; star blind writes requests');
   if (!Array.isArray(blinded) || blinded.length < 1 || blinded.length > MAX_ELEMENTS) {
     return bad(`"blinded" must list 1 to ${MAX_ELEMENTS} elements`);
   }
   if (!blinded.every((element) => typeof element === "string")) return bad('"blinded" must list strings');
+  return { round, blinded, ...(id !== undefined && { id }) };
+}
 
-  const asked = parseRound(label);
+/** The server answers for its current round alone. */
+export function checkRound(
+  request: RandomnessRequest,
+  { round, period, publicText }: EpochKey,
+): RandomnessRefusal | undefined {
+  const asked = parseRound(request.round);
   if ("kind" in asked)
     return refuse(request, asked.kind === "bad-round" ? "bad-request" : "wrong-round", asked.reason);
   const ours = asked.mode === "star" && asked.collection === round.collection;
@@ -50,9 +54,9 @@ export function checkRequest(
   if (ours && asked.epoch > round.epoch) {
     return refuse(request, "epoch-not-open", `epoch ${asked.epoch} is not open yet; ${current}`);
   }
-  if (label !== round.label) return refuse(request, "wrong-round", current);
+  if (request.round !== round.label) return refuse(request, "wrong-round", current);
   if (publicText === undefined) {
     return refuse(request, "epoch-not-open", `a rotation is half done; run star rotate --to ${round.epoch}`);
   }
-  return { round: label, blinded, ...(id !== undefined && { id }) };
+  return undefined;
 }

@@ -2,6 +2,7 @@ import { type Command, Option } from "commander";
 import type { Rotated } from "../../../randomness/key-store.js";
 import { define, jobsOption, nonEmpty } from "../../options/common.js";
 import { allowOriginOption, quotaOption } from "../../options/network.js";
+import { warnOfRefusal } from "../../terminal/advice.js";
 import { note, warn } from "../../terminal/messages.js";
 import { addServerOptions, type ServerFlags, serve } from "./server.js";
 
@@ -10,6 +11,7 @@ interface Flags extends ServerFlags {
   readonly rotate?: boolean;
   readonly quota?: number;
   readonly tokens?: string;
+  readonly trustProxy?: readonly string[];
   readonly jobs?: number;
 }
 
@@ -26,6 +28,7 @@ function onRotated({ old, keys, repaired, countsError }: Rotated): void {
   if (countsError) warn(`${countsError.message}; the next rotation removes the old quota counts`);
   if (repaired) warn(`finished a half-done rotation of ${collection}`);
   if (epoch === old.epoch) return;
+  warnOfRefusal(old, keys);
   note(`epoch ${epoch} of ${collection} is open${old.queued ? ", with the queued parameters" : ""}`);
   if (keys.seeds[epoch] !== old.seeds[epoch])
     warn(`every seed of ${collection} is new, so every client needs the new star.json`);
@@ -49,6 +52,11 @@ export function randomness(): Command {
     .option("--rotate", "close each epoch when its period ends")
     .addOption(quotaOption("allow each token, or else each address, this many elements an epoch"))
     .option("--tokens <FILE>", "serve only the bearer tokens in this file, one to a line", nonEmpty)
+    .option(
+      "--trust-proxy <RANGES>",
+      "believe X-Forwarded-For from these addresses and ranges, with commas between",
+      (text, earlier: string[] = []) => [...earlier, ...text.split(",").map((range) => range.trim())],
+    )
     .addOption(allowOriginOption())
     .addOption(jobsOption());
   return addServerOptions(server, 8080).action(run);

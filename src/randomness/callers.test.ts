@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { networkOf } from "./service.js";
+import { networkOf } from "./callers.js";
 
 test.each([
   ["192.0.2.7", "192.0.2.7"],
@@ -8,6 +8,9 @@ test.each([
   ["2001:db8:1:2::9", "2001:db8:1:2::/64"],
   ["2001:db8::3:4:5:6:7", "2001:db8:0:3::/64"],
   ["2001:db8::", "2001:db8:0:0::/64"],
+  ["2001:0DB8:1:2:0:0:0:9", "2001:db8:1:2::/64"],
+  ["::FFFF:c000:207", "192.0.2.7"],
+  ["fe80::1%lo", "fe80:0:0:0::/64"],
   ["::1", "0:0:0:0::/64"],
 ])("%s counts as %s", (address, network) => {
   expect(networkOf(address)).toBe(network);

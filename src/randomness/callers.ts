@@ -1,0 +1,87 @@
+// Who is asking: the holder of a token, or else an address.
+
+import { hash } from "node:crypto";
+import type { IncomingMessage } from "node:http";
+import { isIP, isIPv4, SocketAddress } from "node:net";
+import proxyAddress from "proxy-addr";
+import { ifPossible, StarError } from "../errors.js";
+import { bearerOf, readTokens } from "../http/bearer.js";
+import type { Identity } from "./quota.js";
+
+export interface CallersOptions {
+  /** With a file of tokens, only their holders are served. Without one, everyone is, by address. */
+  readonly tokens?: string | undefined;
+  /** The addresses and ranges of the reverse proxies. Anyone else could write any X-Forwarded-For. */
+  readonly trustProxy?: readonly string[] | undefined;
+  onError(error: unknown): void;
+}
+
+/** An IPv4 address, or the first 64 bits of an IPv6 address, since one subscriber may choose the rest. */
+export function networkOf(address: string): string {
+  if (isIPv4(address)) return address;
+  // A proxy may spell an address in any way.
+  const plain = new SocketAddress({ address, family: "ipv6" }).address.replace(/^::ffff:(?=\d+\.)/, "");
+  if (isIPv4(plain)) return plain;
+  const [head, tail = []] = plain.split("::").map((part) => (part === "" ? [] : part.split(":")));
+  const groups = [...head, ...Array(8 - head.length - tail.length).fill("0"), ...tail];
+  return `${groups.slice(0, 4).join(":")}::/64`;
+}
+
+/** Tokens are looked up by their hash, so the time that it takes says nothing about any of them. */
+const digestOf = (token: string): string => hash("sha256", token);
+
+function trusting(ranges: readonly string[]): ReturnType<typeof proxyAddress.compile> {
+  const trusts = ifPossible(() => proxyAddress.compile([...ranges]));
+  if (trusts) return trusts;
+  throw new StarError(
+    "USAGE",
+    "--trust-proxy is not a list of addresses and ranges",
+    "give the proxies' own addresses, as in 127.0.0.1,10.0.0.0/8",
+  );
+}
+
+export class Callers {
+  private digests: ReadonlySet<string> | undefined;
+  private readonly trusts: ReturnType<typeof trusting>;
+
+  constructor(private readonly options: CallersOptions) {
+    const { tokens, trustProxy = [] } = options;
+    this.trusts = trusting(trustProxy);
+    this.reload();
+    if (this.digests?.size === 0) {
+      throw new StarError("BAD_FILE", `${tokens} holds no token`, "write one bearer token on each line");
+    }
+  }
+
+  /** A file that has been emptied shuts everyone out: the last token must be as easy to revoke as any. */
+  reload(): void {
+    const { tokens } = this.options;
+    if (tokens !== undefined) this.digests = new Set(readTokens(tokens).map(digestOf));
+  }
+
+  identify(request: IncomingMessage): Identity | undefined {
+    if (this.digests === undefined) {
+      const address = this.addressOf(request);
+      return address === undefined ? undefined : { kind: "address", value: networkOf(address) };
+    }
+    const token = bearerOf(request.headers.authorization);
+    return token !== undefined && this.digests.has(digestOf(token))
+      ? { kind: "token", value: token }
+      : undefined;
+  }
+
+  /** `undefined` once the client has hung up. */
+  private addressOf(request: IncomingMessage): string | undefined {
+    const peer = request.socket.remoteAddress;
+    const address = peer && this.options.trustProxy ? proxyAddress(request, this.trusts) : peer;
+    if (address === undefined || isIP(address)) return address;
+    this.options.onError(
+      new StarError(
+        "USAGE",
+        "a proxy of --trust-proxy sent an X-Forwarded-For that is no address, so the request drew on the proxy's own quota",
+        "have the proxy add the client's address, without a port",
+      ),
+    );
+    return peer;
+  }
+}

@@ -1,0 +1,124 @@
+// One epoch's quota counts, by pseudonym, as a hash table on disk. A request reads a few buckets and writes one
+// slot, however many identities there are. docs/files.md has the layout.
+//
+// The table grows by levels, each four times as wide as the one before. A pseudonym has one bucket in each level,
+// and lives in the first of them that had room. No slot ever moves, so no crash can leave the table half done.
+
+import {
+  closeSync,
+  existsSync,
+  fdatasyncSync,
+  fstatSync,
+  ftruncateSync,
+  openSync,
+  readSync,
+  writeSync,
+} from "node:fs";
+import { join } from "node:path";
+import type { StarError } from "../errors.js";
+import { PRIVATE, readIfPresent } from "../files/files.js";
+import { replaceFile } from "../files/replacement.js";
+import { isInteger, isObject } from "../protocol/json.js";
+import { VersionedFile } from "../protocol/versioned-file.js";
+
+const VERSION = 2;
+const BUCKET_BYTES = 4096;
+/** A slot lies within one sector, which a disk writes whole or not at all. */
+const SLOT_BYTES = 32;
+export const PSEUDONYM_BYTES = 16;
+const COUNT_BYTES = 6;
+const HINT = "remove it to reset the counts that it held, or rotate";
+
+const bucketsIn = (level: number): number => 16 * 4 ** level;
+
+/** The file starts with a header as long as a bucket. */
+const startOf = (level: number): number =>
+  level === 0 ? BUCKET_BYTES : startOf(level - 1) + bucketsIn(level - 1) * BUCKET_BYTES;
+
+export interface Slot {
+  readonly pseudonym: Buffer;
+  readonly position: number;
+  readonly count: number;
+}
+
+/** The count in a version 1 file, which holds all the pseudonyms that start with one byte. */
+function countInVersion1(folder: string, pseudonym: string): number {
+  const path = join(folder, `${pseudonym.slice(0, 2)}.json`);
+  const text = readIfPresent(path);
+  if (text === undefined) return 0;
+  // Parsing a large file would cost ten times as much as the request, so the other counts are cut out first.
+  const [start, end] = [text.indexOf("{", 1) + 1, text.indexOf("}")];
+  const at = text.indexOf(`"${pseudonym}"`);
+  const entry = at < 0 ? "" : text.slice(at, end).split(",", 1)[0];
+  const file = new VersionedFile(text.slice(0, start) + entry + text.slice(end), path, HINT, [1]);
+  const { counts } = file.members;
+  const count = isObject(counts) && (counts[pseudonym] ?? 0);
+  if (isInteger(count, 0, 2 ** 53)) return count;
+  throw file.damaged('"counts" must map pseudonyms to whole numbers');
+}
+
+/** Open it under the folder's lock. A damaged file is an error: taking it for empty would hand out fresh quotas. */
+export class Counts {
+  private readonly fd: number;
+  private readonly bucket = Buffer.allocUnsafe(BUCKET_BYTES);
+  private readonly damaged: (why: string) => StarError;
+  private levels = 0;
+  private changed = false;
+
+  constructor(private readonly folder: string) {
+    const path = join(folder, "counts");
+    if (!existsSync(path)) replaceFile(path, `{"version":${VERSION}}\n`.padEnd(BUCKET_BYTES), PRIVATE);
+    this.fd = openSync(path, "r+");
+    try {
+      const header = this.bucket.subarray(0, readSync(this.fd, this.bucket, 0, BUCKET_BYTES, 0));
+      const file = new VersionedFile(header.toString(), path, HINT, [VERSION]);
+      this.damaged = (why) => file.damaged(why);
+      const { size } = fstatSync(this.fd);
+      while (startOf(this.levels) < size) this.levels++;
+      if (startOf(this.levels) !== size) throw this.damaged("it is cut short");
+    } catch (error) {
+      this.close();
+      throw error;
+    }
+  }
+
+  /** The pseudonym's slot, or the free one that it would get. */
+  find(pseudonym: Buffer): Slot {
+    const { bucket } = this;
+    for (let level = 0; ; level++) {
+      const start = startOf(level) + (pseudonym.readUIntBE(0, 6) % bucketsIn(level)) * BUCKET_BYTES;
+      if (level < this.levels) readSync(this.fd, bucket, 0, BUCKET_BYTES, start);
+      else bucket.fill(0);
+      for (let at = 0; at < BUCKET_BYTES; at += SLOT_BYTES) {
+        if (bucket[at + SLOT_BYTES - 1] !== 0)
+          throw this.damaged("a slot holds something other than a count");
+        const isOwn =
+          bucket[at] === pseudonym[0] && pseudonym.equals(bucket.subarray(at, at + PSEUDONYM_BYTES));
+        const count = bucket.readUIntBE(at + PSEUDONYM_BYTES, COUNT_BYTES);
+        if (count > 0 && !isOwn) continue;
+        const position = start + at;
+        return {
+          pseudonym,
+          position,
+          count: count || countInVersion1(this.folder, pseudonym.toString("hex")),
+        };
+      }
+    }
+  }
+
+  add({ pseudonym, position, count }: Slot, more: number): void {
+    if (position >= startOf(this.levels)) ftruncateSync(this.fd, startOf(++this.levels));
+    const slot = Buffer.concat([pseudonym], SLOT_BYTES);
+    slot.writeUIntBE(count + more, PSEUDONYM_BYTES, COUNT_BYTES);
+    writeSync(this.fd, slot, 0, SLOT_BYTES, position);
+    this.changed = true;
+  }
+
+  sync(): void {
+    if (this.changed) fdatasyncSync(this.fd);
+  }
+
+  close(): void {
+    closeSync(this.fd);
+  }
+}
