@@ -48,6 +48,10 @@ tests:
           values: 0+900x30,
         }
       - {
+          series: 'star_http_requests_total{instance="bad", route="/web/health", outcome="ok"}',
+          values: 0+900x30,
+        }
+      - {
           series: 'star_http_requests_total{instance="bad", route="other", outcome="refused"}',
           values: 0+900x30,
         }

@@ -26,8 +26,8 @@ groups:
 
       - alert: StarRequestsFailing
         expr: |
-          sum without (route, outcome) (rate(star_http_requests_total{route!="/health", outcome="failed"}[10m]))
-            / sum without (route, outcome) (rate(star_http_requests_total{route!="/health", outcome=~"ok|failed"}[10m]))
+          sum without (route, outcome) (rate(star_http_requests_total{route!~".*/health", outcome="failed"}[10m]))
+            / sum without (route, outcome) (rate(star_http_requests_total{route!~".*/health", outcome=~"ok|failed"}[10m]))
             > 0.05
         for: 15m
         labels: { severity: warning }

@@ -216,3 +216,19 @@ describe("a kill", () => {
     }
   });
 });
+
+test("a relay's 404 is a warning under --quiet, at the client and at a relay whose --to is wrong", async () => {
+  const space = new Workspace();
+  await space.ok("star keygen --threshold 2; star ohttp keygen");
+  const keys = await serve(space, "randomness -j 1");
+  const relay = await serve(space, `relay --quiet --to ${keys.url}`);
+  const client = "--config c.json --store outbox";
+  await space.ok(`star client config --server ${keys.url} --relay ${relay.url} --spread 0 -o c.json
+    echo 1 | star client record n ${client}; star client flush ${client}; star rotate`);
+  const { look, ...outbox } = JSON.parse(space.read("outbox/outbox.json"));
+  space.write("outbox/outbox.json", JSON.stringify(outbox));
+  const { status, stderr } = await space.run(`star client flush --quiet ${client}`);
+  expect([status, stderr]).toEqual([0, expect.stringMatching(new RegExp(`warning: .*${relay.url}.* 404`))]);
+  await relay.stop();
+  expect(relay.printed()).toMatch(/warning: cannot use the gateway .* 404; check it, and --to/);
+});

@@ -3,6 +3,8 @@
 
 import { once } from "node:events";
 import { type IncomingHttpHeaders, type IncomingMessage, type RequestOptions, request } from "node:http";
+import { brotliDecompressSync, unzipSync } from "node:zlib";
+import { errorCode } from "../files/system-error.js";
 import { connectTo, type NoAnswer, noAnswer } from "./connect.js";
 import { ConnectionPool } from "./connection-pool.js";
 import { type Headers, readBody } from "./message.js";
@@ -37,6 +39,27 @@ const TOO_LONG: NoAnswer = {
   passing: false,
   remedy: "check that the URL names the right server",
 };
+
+const DECOMPRESSORS = new Map([
+  ["gzip", unzipSync],
+  ["x-gzip", unzipSync],
+  ["deflate", unzipSync],
+  ["br", brotliDecompressSync],
+]);
+
+/** A request without Accept-Encoding allows any coding (RFC 9110 §12.5.3), and object stores use that. */
+function decompressed(answer: Answer, maxOutputLength: number): Answer | NoAnswer {
+  const coding = answer.headers["content-encoding"]?.toLowerCase() ?? "";
+  const decompress = DECOMPRESSORS.get(coding);
+  if (!decompress || answer.body.length === 0) return answer;
+  try {
+    return { ...answer, body: decompress(answer.body, { maxOutputLength }) };
+  } catch (error) {
+    if (errorCode(error) === "ERR_BUFFER_TOO_LARGE") return TOO_LONG;
+    const failure = `the answer is not valid ${coding}, as its Content-Encoding says`;
+    return { failure, passing: false, remedy: "have the server's operator mend the file or that header" };
+  }
+}
 
 export class Endpoint {
   /** For messages: the origin, and any proxy on the way to it. */
@@ -111,6 +134,7 @@ export class Endpoint {
       readBody(response, (length) => length <= options.maxAnswerBytes),
       broken,
     ]);
-    return content === undefined ? TOO_LONG : { status, headers: response.headers, body: content };
+    if (content === undefined) return TOO_LONG;
+    return decompressed({ status, headers: response.headers, body: content }, options.maxAnswerBytes);
   }
 }

@@ -23,6 +23,10 @@ export function fetchThrough(
       throw new TypeError(answer.failure);
     }
     const { status, body } = answer;
+    if (status === 404 || status === 405) {
+      const remedy = "check the URLs in the config";
+      onFailure(endpoint.name, { failure: `it answered with status ${status}`, passing: false, remedy });
+    }
     const headers = Object.entries(answer.headers).map(([name, value]): [string, string] => [
       name,
       `${value}`,

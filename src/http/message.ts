@@ -56,6 +56,8 @@ export function readBody(
       if (pieces.length > 256) pieces.push(Buffer.concat(pieces.splice(0)));
       if (accepts(length)) return;
       message.off("data", take).pause();
+      // The message may outlive its refusal for as long as its connection does.
+      pieces.length = 0;
       resolve(undefined);
     }
     message.on("data", take);

@@ -1,7 +1,7 @@
 // From a request to its reply. Whatever can be refused from the headers alone is refused before the body is read.
 
 import type { IncomingMessage } from "node:http";
-import { MAX_HELD_BYTES } from "./limits.js";
+import { MAX_HEADER_LINES, MAX_HELD_BYTES, SMALL_BODY_BYTES } from "./limits.js";
 import { BUSY, healthReply, mediaTypeOf, type Reply, readBody, refusal } from "./message.js";
 
 export interface Post {
@@ -66,7 +66,9 @@ export class Router {
   }
 
   async answer(request: IncomingMessage): Promise<Reply> {
-    const { method, url = "" } = request;
+    const { method, url = "", rawHeaders } = request;
+    // Node drops the lines beyond its limit, and a proxy's X-Forwarded-For could be among them.
+    if (rawHeaders.length > 2 * MAX_HEADER_LINES) return refusal(431, "there are too many headers", CLOSE);
     const route = this.routeAt(pathOf(url));
     if (!route) return refusal(404, "there is no such route");
     if (route.get && (method === "GET" || method === "HEAD")) return route.get();
@@ -96,7 +98,7 @@ export class Router {
     const fits = (length: number): boolean => {
       this.heldBytes += length - received;
       received = length;
-      return length <= maxBytes && this.heldBytes <= MAX_HELD_BYTES;
+      return length <= maxBytes && (length <= SMALL_BODY_BYTES || this.heldBytes <= MAX_HELD_BYTES);
     };
     try {
       const body = await readBody(request, fits).catch(() => null);

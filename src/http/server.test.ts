@@ -68,6 +68,8 @@ test.each([
     413,
   ],
   ["long headers", head("GET /health", `a: ${"b".repeat(9000)}`), 431],
+  ["a hundred headers", head("GET /health", CLOSE, ...Array(98).fill("a: b")), 200],
+  ["one more", head("GET /health", ...Array(100).fill("a: b")), 431],
   ["what is not HTTP", "hello\r\n\r\n", 400],
 ])("%s", async (_name, request, status) => {
   const { ask, errors } = await start();
@@ -125,4 +127,50 @@ test("a busy server still answers a preflight, and lets the page read its 503", 
   const answers = (await text(socket)).split("HTTP/1.1 ").slice(1);
   expect(answers.map((each) => each.slice(0, 3))).toEqual(["200", "200", "503"]);
   for (const each of answers) expect(each).toContain("access-control-allow-origin: *");
+});
+
+test("a flood of pipelined requests ends its connection and its parsing, and others may pipeline after it", async () => {
+  const { server, send, ask } = await start({ maxConnections: 2000 });
+  let parsed = 0;
+  server.server.on("request", () => parsed++);
+  const flood = await send(head("GET /health").repeat(2000));
+  await new Promise((resolve) =>
+    flood
+      .on("error", () => {})
+      .on("close", resolve)
+      .resume(),
+  );
+  // The first, those that may wait, and one too many.
+  expect(parsed).toBe(1 + 1024 + 1);
+  await expect.poll(() => server.sockets.size).toBe(0);
+  const answers = await ask(head("GET /health").repeat(500) + head("GET /health", CLOSE));
+  expect(answers.match(/HTTP\/1.1 200/g)).toHaveLength(501);
+});
+
+test("long bodies that fill the server's room leave a short one its place", async () => {
+  const { answer, release } = gate();
+  let held = 0;
+  const post = { maxBytes: 1 << 20, admit: () => (body) => (held++ < 8 ? answer(body) : echo(body)) };
+  const server = new Server(
+    { routes: { "/": { post } }, healthy: () => true, close() {} },
+    { host: "127.0.0.1", port: 0, maxConnections: 16, timeoutMs: 60_000, onError() {} },
+  );
+  const url = await server.listen();
+  const status = async (bytes) => {
+    const response = await fetch(url, { method: "POST", body: Buffer.alloc(bytes) });
+    return response.arrayBuffer().then(() => response.status);
+  };
+  const long = Array.from({ length: 8 }, () => status(1 << 20));
+  await expect.poll(() => held, { timeout: 60_000 }).toBe(8);
+  expect([await status(8193), await status(8192)]).toEqual([503, 200]);
+  release();
+  expect(await Promise.all(long)).toEqual(Array(8).fill(200));
+  await server.drain();
+});
+
+test("a preflight is no request to the metrics", async () => {
+  const heard = [];
+  const { ask } = await start({ origins: ["*"], onAnswer: (route, status) => heard.push([route, status]) });
+  await ask(head("OPTIONS /", "access-control-request-method: POST") + posting(0, CLOSE));
+  expect(heard).toEqual([["/", 200]]);
 });

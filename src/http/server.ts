@@ -1,15 +1,22 @@
 // The socket of a service: limits, TLS and draining. It keeps no record of any request.
 
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
 import http, { type IncomingMessage, type ServerResponse } from "node:http";
 import https from "node:https";
 import { type AddressInfo, isIPv6, type Socket } from "node:net";
 import { createSecureContext } from "node:tls";
 import { StarError } from "../errors.js";
-import { attempt, errorCode } from "../files/system-error.js";
+import { readRequired } from "../files/files.js";
+import { errorCode } from "../files/system-error.js";
 import { CrossOrigin } from "./cross-origin.js";
-import { DRAIN_MS, KEEP_ALIVE_MS, MAX_HEADER_BYTES, STALLED_MS } from "./limits.js";
+import {
+  DRAIN_MS,
+  KEEP_ALIVE_MS,
+  MAX_HEADER_BYTES,
+  MAX_HEADER_LINES,
+  MAX_PIPELINED,
+  STALLED_MS,
+} from "./limits.js";
 import { BUSY, RETRY_SOON, type Reply, refusal } from "./message.js";
 import { Router, type Service } from "./router.js";
 
@@ -30,22 +37,17 @@ export interface ServerOptions {
   readonly origins?: readonly string[] | undefined;
   /** Hears of the server's own failures. A client's fault is answered, and goes no further. */
   onError(error: unknown): void;
-  /** Hears of each answer. `route` is missing where the request named none of the service's. */
+  /** Hears of each answer but a preflight's. `route` is missing where the request named none of the service's. */
   readonly onAnswer?: ((route: string | undefined, status: number, seconds: number) => void) | undefined;
 }
 
 const FAILING = refusal(503, "the server cannot do this now", RETRY_SOON);
 
-function readTls(files: TlsFiles): { cert: Buffer; key: Buffer } {
-  const [cert, key] = [files.cert, files.key].map((path) =>
-    attempt(`read ${path}`, () => readFileSync(path)),
-  );
+function readTls(files: TlsFiles): { cert: string; key: string } {
+  const hint = "give --tls-cert a PEM certificate chain, and --tls-key its PEM key without a passphrase";
+  const [cert, key] = [files.cert, files.key].map((path) => readRequired(path, hint));
   const unusable = (why: string): StarError =>
-    new StarError(
-      "BAD_FILE",
-      `${files.cert} and ${files.key} cannot be used for TLS (${why})`,
-      "give --tls-cert a PEM certificate chain, and --tls-key its PEM key without a passphrase",
-    );
+    new StarError("BAD_FILE", `${files.cert} and ${files.key} cannot be used for TLS (${why})`, hint);
   // Node takes an empty file for none, and then fails every handshake.
   if (cert.length === 0 || key.length === 0) throw unusable("a file is empty");
   try {
@@ -58,12 +60,22 @@ function readTls(files: TlsFiles): { cert: Buffer; key: Buffer } {
 
 const authority = (host: string, port: number): string => `${isIPv6(host) ? `[${host}]` : host}:${port}`;
 
+/**
+ * Node goes on parsing what it has read from a destroyed socket, up to 2,500 requests, and keeps them all until
+ * every other socket has had its turn. No option stops that, so the parser is told to let them go.
+ */
+function hangUp(socket: Socket & { parser?: { onIncoming(): number } }): void {
+  if (socket.parser) socket.parser.onIncoming = () => 0;
+  socket.destroy();
+}
+
 export class Server {
   private readonly server: http.Server | https.Server;
   private readonly router: Router;
   private readonly crossOrigin: CrossOrigin | undefined;
   private readonly sockets = new Set<Socket>();
   private readonly underWay = new Set<Promise<void>>();
+  private readonly pipelined = new Set<ServerResponse>();
   private draining = false;
 
   constructor(
@@ -85,11 +97,17 @@ export class Server {
       ? https.createServer({ ...limits, ...readTls(tls), handshakeTimeout: timeoutMs })
       : http.createServer(limits);
     this.server.maxConnections = maxConnections;
+    this.server.maxHeadersCount = MAX_HEADER_LINES + 1;
     this.server.timeout = Math.max(STALLED_MS, 2 * timeoutMs);
     this.server.on("connection", (socket: Socket) => {
-      this.sockets.add(socket.on("close", () => this.sockets.delete(socket)));
+      this.sockets.add(socket.on("close", () => this.forget(socket)));
     });
-    this.server.on("request", (request, response) => this.take(request, response));
+    this.server.on("request", (request, response) => {
+      if (!this.hasRoomFor(response)) return hangUp(request.socket);
+      this.take(request, response);
+      // A body that no route reads by now would otherwise pile up until its answer is sent.
+      request.resume();
+    });
   }
 
   /** Gives the URL, with the port that was picked. */
@@ -128,6 +146,19 @@ export class Server {
     await Promise.all(this.underWay);
   }
 
+  private forget(socket: Socket): void {
+    this.sockets.delete(socket);
+    for (const response of this.pipelined) if (response.req.socket.destroyed) this.pipelined.delete(response);
+  }
+
+  /** An answer has no socket while an earlier one on its connection is unsent, or unread by the client. */
+  private hasRoomFor(response: ServerResponse): boolean {
+    if (response.socket) return true;
+    if (this.pipelined.size >= MAX_PIPELINED) return false;
+    this.pipelined.add(response.once("socket", () => this.pipelined.delete(response)));
+    return true;
+  }
+
   private take(request: IncomingMessage, response: ServerResponse): void {
     const began = performance.now();
     const answer = (reply: Reply): void => {
@@ -140,11 +171,9 @@ export class Server {
     };
     // Even a busy server answers a preflight, or the page would never get to read the 503.
     const preflight = this.crossOrigin?.preflight(request);
+    if (preflight) return void this.send(response, preflight);
     // Pipelining, or hanging up early, would otherwise put any number of requests on few connections.
-    if (preflight || this.underWay.size >= this.options.maxConnections) {
-      answer(preflight ?? BUSY);
-      return;
-    }
+    if (this.underWay.size >= this.options.maxConnections) return void answer(BUSY);
     const work: Promise<void> = this.router
       .answer(request)
       .catch((error) => {

@@ -26,8 +26,12 @@ export function relayService(
     proxy,
   });
 
-  function badGateway(why: string, remedy = "check it, and --to"): Reply {
+  function warnOfGateway(why: string, remedy = "check it, and --to"): void {
     onError(new StarError("IO", `cannot use the gateway at ${gateway.name}: ${why}`, remedy));
+  }
+
+  function badGateway(why: string, remedy?: string): Reply {
+    warnOfGateway(why, remedy);
     return refusal(502, "the gateway gave no usable answer", RETRY_SOON);
   }
 
@@ -43,6 +47,8 @@ export function relayService(
     // A gateway refuses in JSON. A proxy's error page is for this operator, and may quote the proxy's login.
     if (gateway.forwarder && status !== 200 && !mediaTypeOf(answer).endsWith("json"))
       return badGateway(`the proxy answered with status ${status}`, "check the proxy, the gateway, and --to");
+    // A gateway never says this of a report, so no client can mend it. It is passed on, as any refusal is.
+    if (status === 404 || status === 405) warnOfGateway(`it answered with status ${status}`);
     const headers = PASSED_BACK.map((name) => [name, answer.headers[name]]).filter(([, value]) => value);
     return { status, headers: Object.fromEntries(headers), body };
   }
