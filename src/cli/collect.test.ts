@@ -1,7 +1,8 @@
 import { cpSync, existsSync, rmSync } from "node:fs";
+import { brotliCompressSync, gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { breakEachStep } from "../testing/faults.js";
-import { serve } from "../testing/loopback.js";
+import { mock, serve } from "../testing/loopback.js";
 import { Workspace } from "../testing/workspace.js";
 
 const COLLECT = "collect --store store --accept star.json --results results --late 1 --purge";
@@ -62,4 +63,56 @@ test("a collect that is killed at any step publishes nothing partial, and the ne
       expect(space.list("store/web/0")).toEqual(["final", "purged"]);
     },
   });
+});
+
+test("collect and a gateway warn of a collection whose reports wait, and which --accept leaves out", async () => {
+  const space = new Workspace();
+  await space.ok("star keygen --collection web; star ohttp keygen");
+  for (const path of ["app/3/a.ndjson", "ended/3/a.ndjson", "ended/3/final", "unused/3/star.json"])
+    space.write(`store/${path}`, "");
+  const { status, stderr } = await space.run(`star ${COLLECT} --quiet`);
+  expect([status, stderr]).toEqual([
+    0,
+    expect.stringMatching(/^star: warning: store holds reports of app, .*\n$/),
+  ]);
+  const gateway = await serve(space, "gateway --quiet --store store --accept star.json");
+  await gateway.stop();
+  expect(gateway.printed()).toMatch(/warning: store holds recent reports of app/);
+});
+
+test("every command reads a star.json that comes compressed, within its size limit", async () => {
+  const space = new Workspace();
+  await space.ok("star keygen --collection web; star ohttp keygen");
+  const text = space.read("star.json");
+  const bodies = {
+    gzip: gzipSync(text),
+    br: brotliCompressSync(text),
+    deflate: Buffer.from(text),
+    "x-gzip": gzipSync(text.padEnd(1 << 20)),
+  };
+  const url = await mock((_, response, { url }) =>
+    response.writeHead(200, { "content-encoding": url.slice(1) }).end(bodies[url.slice(1)]),
+  );
+  const collect = `star collect --store store --results results --accept ${url}`;
+  await space.ok(`${collect}/br`);
+  expect(space.read("store/web/0/star.json")).toBe(text);
+  await serve(space, `gateway --store store --accept ${url}/gzip`);
+  expect(await space.fails(`${collect}/deflate`)).toContain("not valid deflate");
+  expect(await space.fails(`${collect}/x-gzip`)).toContain("too long");
+});
+
+test.each([
+  ["star collect --accept star.json --results r --store", "--store"],
+  ["star collect --accept star.json --store s --results", "--results"],
+  ["star serve gateway --accept star.json --store", "--store"],
+  ["star serve randomness --dir . --dir", "--dir"],
+  ["star client forget --store", "--store"],
+  ["star aggregate --tmp-dir", "--tmp-dir"],
+  ["star ohttp keygen --dir", "--dir"],
+  ['f() { STAR_DIR="$1" star keygen; }; f', "STAR_DIR"],
+])("%s refuses a URL", async (command, flag) => {
+  const space = new Workspace();
+  const stderr = await space.fails(`${command} s3://me:SECRET@bucket/x`, 2);
+  expect(stderr).toContain(`${flag} is a URL`);
+  expect([stderr.includes("SECRET"), space.list()]).toEqual([false, []]);
 });

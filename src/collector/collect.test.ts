@@ -318,3 +318,16 @@ test("reports alone show an epoch to be private, and the run after a kill writes
   expect([await run(), counts(0)]).toEqual([["aggregated 0"], ["a 2"]]);
   expect(space.list("store/web/0")).toContain("published");
 });
+
+test("the sizes in counted.json hold", async () => {
+  const { space, publish, run, counts } = deployment();
+  const lines = [1, 2, 3].map(() => `${report("a", PRIVATE).text}\n`);
+  space.write("store/web/0/1.ndjson", lines.join(""));
+  space.write("store/web/0/final", "");
+  space.write(
+    "store/web/0/counted.json",
+    JSON.stringify({ version: 1, sizes: { "1.ndjson": 2 * lines[0].length } }),
+  );
+  publish(3);
+  expect([await run(), counts(0)]).toEqual([["aggregated 0"], ["a 2"]]);
+});

@@ -4,8 +4,8 @@
 import { createHash } from "node:crypto";
 import { existsSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
-import { StarError } from "../errors.js";
-import { syncFolder } from "../files/files.js";
+import { ifPossible, StarError } from "../errors.js";
+import { makeDurableFolder, syncFolder } from "../files/files.js";
 import { holdLock, type Lock } from "../files/lock.js";
 import { replaceFile } from "../files/replacement.js";
 import {
@@ -153,7 +153,9 @@ class Collector {
 /** Yields what it does. An epoch that fails holds up no other. */
 export async function* collect(published: PublicParameters, options: CollectOptions): AsyncGenerator<Step> {
   const folder = join(options.store, published.collection);
-  keepParameters(options.store, published);
+  // A full disk must not stop the purge, so a failure is told only if the try after the purge fails too.
+  ifPossible(() => keepParameters(options.store, published));
+  makeDurableFolder(folder);
   const lock = await holdLock(folder, "collect", options.onWait);
   if (lock === undefined) return yield { did: "nothing-while-locked" };
   try {
@@ -166,6 +168,7 @@ export async function* collect(published: PublicParameters, options: CollectOpti
         yield { did: "failed", epoch, error };
       }
     }
+    keepParameters(options.store, published);
   } finally {
     lock.release();
   }

@@ -2,6 +2,7 @@
 
 import { StarError } from "../errors.js";
 import { poisson, type RandomBytes } from "../privacy/poisson.js";
+import { closedParameters } from "../protocol/closed-epochs.js";
 import type { Parameters } from "../protocol/parameters.js";
 import type { Privacy } from "../protocol/privacy.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
@@ -41,7 +42,7 @@ export function* drawDummies(setup: Setup, random: RandomBytes): Generator<strin
  * set only if the keys went back to the clock, and so opened the epoch again.
  */
 export function parametersToCover(published: PublicParameters, wanted: number | undefined): Parameters[] {
-  const { collection, closed = [] } = published;
+  const { closed = [] } = published;
   if (!published.privacy && closed.length === 0) {
     throw new StarError(
       "EPOCH",
@@ -59,14 +60,11 @@ export function parametersToCover(published: PublicParameters, wanted: number | 
       "dummies go with an epoch's reports, once it has closed: run star rotate, or get a fresh star.json",
     );
   }
-  const spans = closed.filter(({ first, last }) => first <= epoch && epoch <= last);
-  const found = spans.flatMap(({ parameters }) =>
-    parameters ? { ...parameters, collection, epoch, auxBytes: 0 } : [],
-  );
+  const found = closedParameters(published, epoch);
   if (found.length > 0) return found;
   throw new StarError(
     "EPOCH",
-    spans.length > 0
+    closed.some(({ first, last }) => first <= epoch && epoch <= last)
       ? `epoch ${epoch} was not private, so it has no dummies`
       : `star.json has no private parameters for epoch ${epoch}: it was not private, never open, or too many changes ago`,
     'give --epoch one of the private epochs that star status lists under "closed"',

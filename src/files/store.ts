@@ -4,15 +4,17 @@
 //   STORE/COLLECTION/EPOCH/star.json    the parameters that the epoch had
 //                          *.ndjson     reports; each file has one writer, which only appends
 //                          final        no report is acknowledged any more
-//                          counted.json how much of each file a private epoch's one result counts
+//                          counted      a private epoch's one result counts what the marks *.SIZE.counted say
 //                          published    that result was written, and never is again
 //                          purged       the reports are being deleted, or are gone
 //
 // Nobody takes a lock to write. A gateway syncs a report and then looks for `final`, and `collect` makes
 // `final` and then lists the reports, so a report that was acknowledged is in every final result.
+// Marks are empty files, which even a full disk takes, so `collect` can always get as far as its purge.
 
 import { closeSync, existsSync, fstatSync, openSync, readdirSync } from "node:fs";
 import { basename, join } from "node:path";
+import { ifPossible } from "../errors.js";
 import { isObject } from "../protocol/json.js";
 import { formatParameters, type PublicParameters } from "../protocol/public-parameters.js";
 import { endOfLastLine, findVersioned, makeDurableFolder, readIfPresent, syncFolder } from "./files.js";
@@ -37,7 +39,7 @@ export function epochsIn(folder: string, ending = ""): number[] {
     .sort((a, b) => a - b);
 }
 
-type Mark = "final" | "published" | "purged";
+type Mark = "final" | "counted" | `${string}.${number}.counted` | "published" | "purged";
 
 /** The start of a file of reports. */
 export interface Extent {
@@ -77,15 +79,25 @@ export class EpochFolder {
   }
 
   reportFiles(): string[] {
-    const names = attempt(`read ${this.path}`, () => readdirSync(this.path));
-    return names
+    return this.names()
       .filter((name) => name.endsWith(".ndjson"))
-      .sort()
       .map((name) => join(this.path, name));
   }
 
   /** What `keepCounted` was given, if it has been called. */
   counted(): Extent[] | undefined {
+    if (!this.has("counted")) return this.countedInJson();
+    const sizes = new Map<string, number>();
+    for (const mark of this.names()) {
+      const [, name, size] = /^(.+)\.(\d+)\.counted$/.exec(mark) ?? [];
+      // A run that was killed among its marks may have seen a file shorter.
+      if (name) sizes.set(name, Math.max(Number(size), sizes.get(name) ?? 0));
+    }
+    return Array.from(sizes, ([name, size]) => ({ path: join(this.path, name), size }));
+  }
+
+  /** A store may also hold the sizes in one file, which cannot be written to a full disk. */
+  private countedInJson(): Extent[] | undefined {
     const path = join(this.path, "counted.json");
     const file = findVersioned(path, VERSION, "restore it, or remove it if no result was published");
     if (file === undefined) return undefined;
@@ -99,14 +111,29 @@ export class EpochFolder {
   }
 
   keepCounted(extents: readonly Extent[]): void {
-    const sizes = Object.fromEntries(extents.map(({ path, size }) => [basename(path), size]));
-    replaceFile(join(this.path, "counted.json"), `${JSON.stringify({ version: VERSION, sizes })}\n`);
+    for (const { path, size } of extents) this.mark(`${basename(path)}.${size}.counted`);
+    this.mark("counted");
   }
 
   /** `undefined` if no gateway and no `collect` saw the epoch while it was open. */
   parameters(): PublicParameters | undefined {
     return findPublished(this.path);
   }
+
+  private names(): string[] {
+    return attempt(`read ${this.path}`, () => readdirSync(this.path)).sort();
+  }
+}
+
+/** The collections in the store, other than the `accepted`, with reports that still wait for a final result. */
+export function neglectedCollections(store: string, accepted: readonly { collection: string }[]): string[] {
+  const waits = (name: string, epoch: number): boolean => {
+    const folder = new EpochFolder(store, name, epoch);
+    return !folder.has("final") && folder.reportFiles().length > 0;
+  };
+  return attempt(`read ${store}`, () => readdirSync(store))
+    .filter((name) => accepted.every(({ collection }) => collection !== name))
+    .filter((name) => ifPossible(() => epochsIn(join(store, name)).some((epoch) => waits(name, epoch))));
 }
 
 export function openStore(store: string): void {

@@ -4,15 +4,19 @@ import { randomBytes } from "node:crypto";
 import { fstatSync, rmSync } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { join } from "node:path";
+import { StarError } from "../errors.js";
 import { makeDurableFolder, syncFolder } from "../files/files.js";
 import { GroupCommit } from "../files/group-commit.js";
-import { EpochFolder, openStore } from "../files/store.js";
+import { requireRoom } from "../files/room.js";
+import { EpochFolder, neglectedCollections, openStore } from "../files/store.js";
 import { systemError } from "../files/system-error.js";
 import type { PlainReport } from "../text/sealed-lines.js";
 import { Admission, type AdmissionOptions } from "./admission.js";
 import type { Outcome, Sink } from "./service.js";
 
 const TICK_MS = 250;
+/** For `collect`, whose results may be on the same disk, and which frees the store only after writing them. */
+const SPARE_BYTES = 64 << 20;
 
 class EpochLog {
   private readonly commits = new GroupCommit<string, Outcome>(async (lines) => {
@@ -59,6 +63,7 @@ class EpochLog {
       // A file that was deleted would swallow reports for as long as it stayed open.
       if (this.file && fstatSync(this.file.handle.fd).nlink === 0) await this.forget();
       const { handle, path } = this.file ?? (await this.create());
+      requireRoom(folder.path, SPARE_BYTES);
       await handle.appendFile(text);
       await handle.datasync();
       if (!folder.has("final")) return "stored";
@@ -66,8 +71,8 @@ class EpochLog {
       if (folder.has("purged")) rmSync(path, { force: true });
       return "too-late";
     } catch (error) {
-      // The next group starts a new file, so a torn line can only be a file's last.
-      await this.forget();
+      // The next group starts a new file, so a torn line can only be a file's last. An empty one is as good as new.
+      if ((await this.file?.handle.stat().catch(() => {}))?.size !== 0) await this.forget();
       throw systemError(`write to ${folder.path}`, error);
     }
   }
@@ -76,6 +81,10 @@ class EpochLog {
 export async function openReportStore(options: AdmissionOptions): Promise<Sink> {
   openStore(options.store);
   const admission = await Admission.open(options);
+  for (const name of neglectedCollections(options.store, admission.collections)) {
+    const message = `${options.store} holds recent reports of ${name}, which no --accept names, so its clients are refused`;
+    options.onError(new StarError("USAGE", message, "give its --accept until its last epoch is final"));
+  }
   const logs = new Map<string, EpochLog>();
 
   /** A file that stayed open would keep its reports on the disk after a purge. */

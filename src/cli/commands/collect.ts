@@ -1,13 +1,14 @@
 import { type Command, Option } from "commander";
 import { collect, type Step } from "../../collector/collect.js";
 import { StarError } from "../../errors.js";
-import { openStore } from "../../files/store.js";
+import { neglectedCollections, openStore } from "../../files/store.js";
 import { readAccepted, twoForOneCollection } from "../../http/accepted.js";
 import type { PublicParameters } from "../../protocol/public-parameters.js";
 import { hiddenText } from "../../results/summary.js";
 import { grouped, plural } from "../../words.js";
 import { addMemoryOptions, define, type MemoryFlags, nonEmpty } from "../options/common.js";
 import { acceptedSources, addStoreOptions, type StoreFlags } from "../options/store.js";
+import { adviseOnGuarantee } from "../terminal/advice.js";
 import { note, warn } from "../terminal/messages.js";
 
 interface Flags extends StoreFlags, MemoryFlags {
@@ -42,6 +43,12 @@ async function run(flags: Flags): Promise<void> {
     if (published) accepted.push(published);
   }
   if (accepted.length > 0) openStore(flags.store);
+  // A star.json that could not be read names no collection.
+  for (const name of failures.length === 0 ? neglectedCollections(flags.store, accepted) : []) {
+    warn(
+      `${flags.store} holds reports of ${name}, which no --accept names, so they are neither counted nor purged; give its --accept until its last epoch is final, or move its folder away`,
+    );
+  }
 
   const onWait = (seconds: number): void =>
     note(`waiting up to ${seconds} seconds to learn whether another star collect is still alive`);
@@ -50,6 +57,7 @@ async function run(flags: Flags): Promise<void> {
       for await (const step of collect(published, { ...flags, onWait })) {
         if (step.did === "failed") keep(step.error);
         else note(describe(published.collection, step));
+        if (step.did === "aggregated") adviseOnGuarantee(step.summary);
         if (step.did === "aggregated" && step.summary.unrecoverableGroups.length > 0)
           warn(
             `bad shares kept groups of ${published.collection} epoch ${step.epoch} shut; its summary lists them`,

@@ -2,7 +2,7 @@
 
 import { statSync } from "node:fs";
 import { Command, InvalidArgumentError, Option } from "commander";
-import { ifPossible } from "../../errors.js";
+import { ifPossible, StarError } from "../../errors.js";
 import { DEFAULTS, MAX_EPOCH, type Parameters, RULES } from "../../protocol/parameters.js";
 import { setQuiet } from "../terminal/messages.js";
 
@@ -14,6 +14,8 @@ export interface CommonFlags {
 }
 
 const DIGITS = /^\d+$/;
+/** One letter would be a drive. */
+const URL_START = /^[\w+.-]{2,}:\/\//;
 
 export function wholeNumber(min: number, max = Number.MAX_SAFE_INTEGER): (text: string) => number {
   return (text) => {
@@ -54,6 +56,19 @@ export function nonEmpty(text: string): string {
   return text;
 }
 
+/** `s3://bucket` would name a local folder `s3:`. A flag's own parser would repeat the URL, and any password. */
+function refuseFolderUrls(command: Command): void {
+  for (const option of command.options.filter(({ flags }) => flags.endsWith("<DIR>"))) {
+    const name = option.attributeName();
+    if (![command.getOptionValue(name)].flat().some((path) => URL_START.test(path))) continue;
+    throw new StarError(
+      "USAGE",
+      `${command.getOptionValueSource(name) === "env" ? option.envVar : option.long} is a URL, and star uses only folders`,
+      "name a folder on this machine; a bucket must be mounted, or copied to and from one",
+    );
+  }
+}
+
 /** A command with a summary for the list, a description and an example for its help, and `--quiet`. */
 export function define(name: string, summary: string, description: string, example: string): Command {
   return new Command(name)
@@ -61,7 +76,10 @@ export function define(name: string, summary: string, description: string, examp
     .description(description)
     .addHelpText("after", `\nExample:\n${example.replace(/^/gm, "  ")}`)
     .addOption(new Option("-q, --quiet", "print only errors, and warnings about the data"))
-    .hook("preAction", (command) => setQuiet(command.opts().quiet === true));
+    .hook("preAction", (command) => {
+      setQuiet(command.opts().quiet === true);
+      refuseFolderUrls(command);
+    });
 }
 
 export const dirOption = (): Option =>
@@ -156,9 +174,9 @@ function size(text: string): number {
   return Math.floor(Number(count) * 1024 ** " KMGT".indexOf(unit?.toUpperCase() ?? " "));
 }
 
-/** A wrong folder should show now, not on the day when the input first outgrows the memory. */
+/** A wrong folder should show now, not on the day when the input first outgrows the memory. `define` refuses a URL. */
 function folder(path: string): string {
-  if (ifPossible(() => statSync(path).isDirectory())) return path;
+  if (URL_START.test(path) || ifPossible(() => statSync(path).isDirectory())) return path;
   throw new InvalidArgumentError("Give a folder that exists.");
 }
 
