@@ -13,12 +13,14 @@ import { bytes } from "./sections/bytes.js";
 import { client } from "./sections/client.js";
 import { collect } from "./sections/collect.js";
 import { cost } from "./sections/cost.js";
+import { floods } from "./sections/floods.js";
 import { grid } from "./sections/grid.js";
 import { hostile } from "./sections/hostile.js";
 import { layers } from "./sections/layers.js";
 import { memory } from "./sections/memory.js";
 import { ohttp } from "./sections/ohttp.js";
 import { peer } from "./sections/peer.js";
+import { quota } from "./sections/quota.js";
 import { servers } from "./sections/servers.js";
 import { startup } from "./sections/startup.js";
 import { targets } from "./sections/targets.js";
@@ -43,6 +45,8 @@ const SECTIONS: Readonly<Record<string, Entry>> = {
   collect: { title: "Collect", run: collect, needs: "full" },
   ohttp: { title: "Oblivious HTTP", run: ohttp, needs: "full" },
   servers: { title: "Servers", run: servers, needs: "full" },
+  quota: { title: "Quotas", run: quota, needs: "full" },
+  floods: { title: "Floods", run: floods, needs: "full" },
   browser: { title: "One client in a browser", run: browser, needs: "browser" },
   peer: { title: "Against sta-rs", run: peer, needs: "peer" },
   brave: { title: "Brave's messages", run: brave, needs: "peer" },
