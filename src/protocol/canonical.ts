@@ -21,11 +21,16 @@ function notJson(what: string): StarError {
   return new StarError("BAD_INPUT", `the value holds ${what}`, "write that part as a string");
 }
 
+/** NFC can take the square of a text's length, and leaves more than a byte for every two code units. */
+function composed(text: string): string {
+  return text.length > 2 * MAX_MEASUREMENT_BYTES || ASCII.test(text) ? text : text.normalize("NFC");
+}
+
 /** The canonical text of a JSON value, in which a `bigint` is an integer. */
 export function canonicalize(value: unknown, { normalize, depth }: Rules): string {
   switch (typeof value) {
     case "string":
-      return JSON.stringify(normalize && !ASCII.test(value) ? value.normalize("NFC") : value);
+      return JSON.stringify(normalize ? composed(value) : value);
     case "number":
       if (!Number.isFinite(value)) throw notJson("a number that is too large for a double");
       // RFC 8785 §3.2.2.3 is ECMAScript's own spelling, which also turns -0 into 0.

@@ -32,3 +32,18 @@ test("a closed scratch space lends its memory to the next, which keeps to its ow
   expect(spilledBytes(second)).toBe(11);
   closeScratch(second);
 });
+
+test("strings too long for V8 to hash are counted like any other, in memory and spilled", () => {
+  for (const budget of [1 << 30, 50_000]) {
+    const strings = new SortedStrings(createScratch(1 << 24), budget);
+    const long = (end) => "a".repeat(20_000) + end;
+    for (const text of [long(2), "b", long(1), long(2), "a", long(2)]) strings.add(text);
+    const expected = [
+      ["a", 1],
+      [long(1), 1],
+      [long(2), 3],
+      ["b", 1],
+    ];
+    expect([[...strings], [...strings]]).toEqual([expected, expected]);
+  }
+});
