@@ -2,8 +2,10 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { ROOT, Workspace } from "../src/testing/workspace.js";
 
-const PARTIES = ["randomness", "encoder", "relay", "gateway", "analysis", "aggregator"];
+const PARTIES = ["randomness", "encoder", "submit", "relay", "gateway", "analysis", "aggregator"];
 const SHARED = [
+  "store",
+  "reports",
   "measurements",
   "results",
   "privacy",
@@ -15,9 +17,19 @@ const SHARED = [
   "spill",
   "http",
 ];
-const PORTABLE = ["client", "ohttp", "protocol"];
+const PORTABLE = ["client", "delivery", "ohttp", "protocol"];
 /** From the top down. */
-const LAYERS = [["cli"], ["library"], ["collector"], PARTIES, SHARED, ["client"], ["ohttp"], ["protocol"]];
+const LAYERS = [
+  ["cli"],
+  ["library"],
+  ["collector"],
+  PARTIES,
+  SHARED,
+  ["client"],
+  ["delivery"],
+  ["ohttp"],
+  ["protocol"],
+];
 const FOLDERS = LAYERS.flat();
 
 const depthOf = (folder: string) => LAYERS.findIndex((layer) => layer.includes(folder));

@@ -2,7 +2,6 @@
 
 import { readFileSync } from "node:fs";
 import { makeQuery } from "../../dist/encoder/query.js";
-import { readPublished, secretPath } from "../../dist/files/key-folder.js";
 import {
   type Query,
   type RandomnessAnswer,
@@ -12,6 +11,7 @@ import {
 import { type StarSetup, starSetup } from "../../dist/protocol/setup.js";
 import { keyPair, parseKeys } from "../../dist/randomness/keys.js";
 import { evaluate } from "../../dist/randomness/tasks.js";
+import { readPublished, secretPath } from "../../dist/store/key-folder.js";
 import { keysFor, type Round } from "./inputs.js";
 import type { Options } from "./options.js";
 

@@ -1,8 +1,8 @@
 // A whole aggregation: scan every line into blocks, then group and open them partition by partition.
 
+import type { Rejection } from "../reports/report-lines.js";
 import type { Row } from "../results/row.js";
 import { closeScratch, type Holes, holesOf, spilledBytes } from "../spill/scratch.js";
-import type { Rejection } from "../text/report-lines.js";
 import type { Source } from "../text/source.js";
 import { eachAtOnce } from "../threads/ordered.js";
 import { withEstimates } from "./estimates.js";

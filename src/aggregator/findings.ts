@@ -3,15 +3,15 @@
 
 import type { PublicParameters } from "../protocol/public-parameters.js";
 import { type Fault, parseRound } from "../protocol/round.js";
-import type { Counts, RoundSummary, ShutGroup, Summary } from "../results/summary.js";
-import { SortedStrings, type SortedStringsData, sortKey } from "../spill/sorted-strings.js";
 import {
   addRejections,
   noteRejection,
   type Place,
   type Rejection,
   type Rejections,
-} from "../text/report-lines.js";
+} from "../reports/report-lines.js";
+import type { Counts, RoundSummary, ShutGroup, Summary } from "../results/summary.js";
+import { SortedStrings, type SortedStringsData, sortKey } from "../spill/sorted-strings.js";
 import type { Scheme } from "./formats/format.js";
 import type { Job } from "./job.js";
 

@@ -3,10 +3,10 @@
 import { randomBytes } from "node:crypto";
 import { wipeKernels } from "../native/wasm.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
+import { mapChunks } from "../reports/chunks.js";
 import { closeScratch, createScratch, type Holes, type Scratch } from "../spill/scratch.js";
 import type { Source } from "../text/source.js";
 import { defaultMemory } from "../threads/capacity.js";
-import { mapChunks } from "../threads/chunks.js";
 import { Pool } from "../threads/pool.js";
 import { Findings } from "./findings.js";
 import { BLOCK_BYTES, type Block } from "./group/partitions.js";

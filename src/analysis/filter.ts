@@ -2,9 +2,9 @@
 
 import { isClosed, type PublicParameters } from "../protocol/public-parameters.js";
 import type { Report } from "../protocol/report.js";
+import { type SourceChunk, stageOf } from "../reports/chunks.js";
+import { noteRejection, type Rejections, readReport } from "../reports/report-lines.js";
 import { concatOwned, linesOf } from "../text/lines.js";
-import { noteRejection, type Rejections, readReport } from "../text/report-lines.js";
-import { type SourceChunk, stageOf } from "../threads/chunks.js";
 
 export interface Criteria {
   /** Pass only the epochs that this `star.json` shows as rotated. */

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { readPublished } from "../files/key-folder.js";
 import { generateKeys, rotateKeys } from "../randomness/key-store.js";
+import { readPublished } from "../store/key-folder.js";
 import { toLines, Workspace } from "../testing/workspace.js";
 
 const PRIVATE = { privacy: { epsilon: 1, delta: 1e-8 } };

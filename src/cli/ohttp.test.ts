@@ -2,10 +2,10 @@ import { readFileSync, statSync } from "node:fs";
 import { expect, test } from "vitest";
 import { nativeHpke } from "../native/hpke.js";
 import { createSealer } from "../ohttp/sealed-report.js";
+import { formatSealed } from "../reports/sealed-lines.js";
 import { withReports } from "../testing/loopback.js";
 import { linesIn } from "../testing/servers.js";
 import { parseLines, toLines, Workspace } from "../testing/workspace.js";
-import { formatSealed } from "../text/sealed-lines.js";
 
 test("a full round through the pipe stages equals tally", async () => {
   const space = new Workspace();

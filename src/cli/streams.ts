@@ -5,9 +5,9 @@ import { Socket } from "node:net";
 import { promisify } from "node:util";
 import { ifPossible, StarError } from "../errors.js";
 import { destinationOf } from "../files/files.js";
-import { isKeyFile, publicPath, secretPath } from "../files/key-folder.js";
 import { fileOutput, type Output, standardOutput, streamOutput } from "../files/output.js";
 import { attempt } from "../files/system-error.js";
+import { isKeyFile, publicPath, secretPath } from "../store/key-folder.js";
 import { fileSource, READ_BYTES, type Source, streamSource } from "../text/source.js";
 import { say } from "./terminal/messages.js";
 

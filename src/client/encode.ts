@@ -1,5 +1,6 @@
 // Turns recorded values into reports, with one request to the randomness server for each.
 
+import { retryAfterMs } from "../delivery/retry.js";
 import { StarError } from "../errors.js";
 import { blind, finalize, isSent, makeReport } from "../protocol/client.js";
 import { isObject, parseJson } from "../protocol/json.js";
@@ -11,7 +12,6 @@ import { mayHaveReported, noteReported } from "./history.js";
 import { MAX_REPORTS, msLeft, type Outbox, remove, type Value, waitOf } from "./outbox.js";
 import { costOf, misfit, reportsLeft } from "./policy.js";
 import { under } from "./request.js";
-import { retryAfterMs } from "./retry.js";
 
 const mayEncode = ({ reports, history }: Outbox, name: string, epoch: number): boolean =>
   reports.length < MAX_REPORTS && !mayHaveReported(history, name, epoch);

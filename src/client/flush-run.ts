@@ -1,10 +1,10 @@
 // What the steps of one flush share: the store, the network, their counts, and when a peer is left alone.
 
+import { backOffMs } from "../delivery/retry.js";
+import type { HttpAnswer } from "../delivery/verdict.js";
 import type { Config } from "./config.js";
-import type { HttpAnswer } from "./delivery.js";
 import { type Delay, type Dropped, msLeft, type Outbox, type Peer, type Transact, waitOf } from "./outbox.js";
 import { type Request, TIMEOUT_MS } from "./request.js";
-import { backOffMs } from "./retry.js";
 
 const HOUR_MS = 3_600_000;
 /** The longest `Retry-After` that is believed. */

@@ -1,11 +1,12 @@
 // One flush: refresh the parameters, encode what may be encoded, and send what is due.
 
+import { isPassing, retryAfterMs } from "../delivery/retry.js";
+import type { HttpAnswer } from "../delivery/verdict.js";
 import { StarError } from "../errors.js";
 import { toBase64url } from "../protocol/base64url.js";
 import { isClosed, type PublicParameters, parseParameters } from "../protocol/public-parameters.js";
 import { starSetup } from "../protocol/setup.js";
 import { type Config, usableKey } from "./config.js";
-import type { HttpAnswer } from "./delivery.js";
 import { encodeAll } from "./encode.js";
 import { causeOf, FlushRun, random } from "./flush-run.js";
 import {
@@ -21,7 +22,6 @@ import {
 } from "./outbox.js";
 import { foreignness, requireNoWeaker } from "./policy.js";
 import { type Request, under } from "./request.js";
-import { isPassing, retryAfterMs } from "./retry.js";
 import { sendAll } from "./send.js";
 
 export interface FlushResult {

@@ -1,7 +1,7 @@
 // The client's HTTP requests, which carry nothing that the application did not give.
 
 import { concatBytes } from "@noble/hashes/utils.js";
-import type { HttpAnswer } from "./delivery.js";
+import type { HttpAnswer } from "../delivery/verdict.js";
 
 /** As much of `fetch` as the client uses. */
 export type Fetch = (url: string, init: RequestInit) => Promise<Response>;

@@ -1,11 +1,11 @@
 // Sends the reports whose time has come, each alone through the relay.
 
+import { judgeAnswer } from "../delivery/verdict.js";
 import { REQUEST_MEDIA_TYPE } from "../ohttp/encapsulation.js";
 import { portableHpke } from "../ohttp/portable-hpke.js";
 import { createSealer, type Sealer } from "../ohttp/sealed-report.js";
 import { fromBase64url } from "../protocol/base64url.js";
 import { toUtf8 } from "../protocol/utf8.js";
-import { judgeAnswer } from "./delivery.js";
 import { CLAIM_MS, causeOf, type FlushRun, random } from "./flush-run.js";
 import { type HeldReport, isDue, type Outbox, remove, waitOf } from "./outbox.js";
 

@@ -4,14 +4,14 @@ import { once } from "node:events";
 import { appendFileSync, existsSync, readdirSync, rmSync } from "node:fs";
 import { createServer } from "node:http";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { EpochFolder } from "../files/store.js";
 import { openReportStore } from "../gateway/report-store.js";
 import { liteRandomness, makeReport } from "../protocol/client.js";
 import { DEFAULTS } from "../protocol/parameters.js";
 import { formatParameters } from "../protocol/public-parameters.js";
 import { roundOf } from "../protocol/round.js";
+import { plainReport } from "../reports/sealed-lines.js";
+import { EpochFolder } from "../store/store.js";
 import { Workspace } from "../testing/workspace.js";
-import { plainReport } from "../text/sealed-lines.js";
 import { collect } from "./collect.js";
 
 const WEB = { ...DEFAULTS, collection: "web", threshold: 2, period: 86_400 };

@@ -8,6 +8,9 @@ import { ifPossible, StarError } from "../errors.js";
 import { makeDurableFolder, syncFolder } from "../files/files.js";
 import { holdLock, type Lock } from "../files/lock.js";
 import { replaceFile } from "../files/replacement.js";
+import { attempt } from "../files/system-error.js";
+import type { PublicParameters } from "../protocol/public-parameters.js";
+import { hasPrivateRound, type Summary } from "../results/summary.js";
 import {
   EpochFolder,
   type Extent,
@@ -16,10 +19,7 @@ import {
   keepParameters,
   parametersOfEpoch,
   snapshot,
-} from "../files/store.js";
-import { attempt } from "../files/system-error.js";
-import type { PublicParameters } from "../protocol/public-parameters.js";
-import { hasPrivateRound, type Summary } from "../results/summary.js";
+} from "../store/store.js";
 import { fileSource } from "../text/source.js";
 import { type EpochSummary, readEpochSummary, rowsPath, summaryPath } from "./results.js";
 import type { RowOptions, WrittenRows } from "./rows.js";

@@ -3,10 +3,9 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { ifPossible, StarError } from "../errors.js";
-import { findVersioned } from "../files/files.js";
-import { epochsIn } from "../files/store.js";
 import { attempt } from "../files/system-error.js";
 import type { Summary } from "../results/summary.js";
+import { epochsIn, findVersioned } from "../store/store.js";
 
 export const SUMMARY_ENDING = ".summary.json";
 

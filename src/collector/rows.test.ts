@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { snapshot } from "../files/store.js";
 import { calibrate } from "../privacy/accountant.js";
 import { liteRandomness, makeReport } from "../protocol/client.js";
 import { afterClosing } from "../protocol/closed-epochs.js";
 import { DEFAULTS } from "../protocol/parameters.js";
 import { roundOf } from "../protocol/round.js";
+import { snapshot } from "../store/store.js";
 import { Workspace } from "../testing/workspace.js";
 import { replaceRows } from "./rows.js";
 

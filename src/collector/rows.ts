@@ -8,7 +8,6 @@ import type { JobOptions } from "../aggregator/job.js";
 import { makeDurableFolder } from "../files/files.js";
 import { writeText } from "../files/output.js";
 import { Replacement, removeLeftovers } from "../files/replacement.js";
-import type { Extent } from "../files/store.js";
 import { findShortfall } from "../privacy/accountant.js";
 import { closedParameters } from "../protocol/closed-epochs.js";
 import type { Parameters } from "../protocol/parameters.js";
@@ -16,6 +15,7 @@ import type { PublicParameters } from "../protocol/public-parameters.js";
 import { roundOf } from "../protocol/round.js";
 import { ndjsonRows } from "../results/row.js";
 import type { Summary } from "../results/summary.js";
+import type { Extent } from "../store/store.js";
 import { READ_BYTES, type Source, streamSource } from "../text/source.js";
 import { type EpochSummary, rowsPath, summaryPath } from "./results.js";
 

@@ -3,6 +3,7 @@
 
 import { type Measurement, prefixesOf } from "../protocol/measurement.js";
 import type { Parameters } from "../protocol/parameters.js";
+import type { PackedMeasurements } from "../reports/make-reports.js";
 
 export interface Limits {
   /** Randomness is kept in numbered slots, which start again from 0 when they run out. */
@@ -23,15 +24,9 @@ export interface PlainBatch {
 }
 
 /** The same in flat arrays, which take far less to keep, and to send to a thread. A value is what one slot stands for. */
-export interface Batch extends Pick<PlainBatch, "firstSlot"> {
-  readonly count: number;
-  /** Each value's slot, and its last part. */
+export interface Batch extends Pick<PlainBatch, "firstSlot">, PackedMeasurements {
+  /** Each value's slot. */
   readonly slots: readonly number[];
-  readonly parts: readonly string[];
-  /** For each layer of each measurement, the index of its value. */
-  readonly choices: Uint32Array;
-  /** By measurement. It ends with the last that has any. */
-  readonly aux: readonly (string | undefined)[];
 }
 
 export function packBatch({ firstSlot, slots, measurements }: PlainBatch): Batch {

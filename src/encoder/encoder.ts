@@ -5,12 +5,12 @@ import { wipeKernels } from "../native/wasm.js";
 import type { Measurement } from "../protocol/measurement.js";
 import { MAX_ELEMENTS, type Query } from "../protocol/randomness.js";
 import type { Setup, StarSetup } from "../protocol/setup.js";
+import type { Reports } from "../reports/make-reports.js";
 import { defaultJobs, FEW_ELEMENTS } from "../threads/capacity.js";
 import { mapOrdered } from "../threads/ordered.js";
 import { Pool } from "../threads/pool.js";
 import { type Batch, LIMITS, planBatches } from "./batches.js";
 import { drawCoins } from "./coins.js";
-import type { Reports } from "./make-reports.js";
 import type { AnsweredQuery } from "./query.js";
 import * as tasks from "./tasks.js";
 

@@ -2,15 +2,15 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { under } from "../client/request.js";
-import { isPassing, retryAfterMs } from "../client/retry.js";
+import { isPassing, retryAfterMs } from "../delivery/retry.js";
 import { StarError } from "../errors.js";
 import { readToken } from "../http/bearer.js";
 import type { NoAnswer } from "../http/connect.js";
 import { type Answer, Endpoint } from "../http/endpoint.js";
 import { type Headers, JSON_MEDIA_TYPE } from "../http/message.js";
+import { type TryOutcome, withRetries } from "../http/retries.js";
 import { isObject, parseJson } from "../protocol/json.js";
 import { type RandomnessRequest, REFUSALS } from "../protocol/randomness.js";
-import { type TryOutcome, withRetries } from "./retries.js";
 
 const RETRIES = 4;
 const TIMEOUT_MS = 50_000;

@@ -5,7 +5,7 @@ import type { Query } from "../protocol/randomness.js";
 import type { StarSetup } from "../protocol/setup.js";
 import type { AnsweredQuery, QueryInputs } from "./query.js";
 
-export { makeReports } from "./make-reports.js";
+export { makeReports } from "../reports/make-reports.js";
 
 export function digests({ round, measurements }: Pick<QueryInputs, "round" | "measurements">): Uint8Array {
   return Buffer.concat(measurements.map((measurement) => hardenedDigest(measurement, round)));

@@ -3,8 +3,8 @@ import { expect, test, vi } from "vitest";
 import { generateGatewayFiles } from "../gateway/key-files.js";
 import { folderStore } from "../library/client-node.js";
 import { generateKeys } from "../randomness/key-store.js";
+import { openStore } from "../store/store.js";
 import { Workspace } from "../testing/workspace.js";
-import { openStore } from "./store.js";
 
 const synced = vi.hoisted(() => new Set<number>());
 

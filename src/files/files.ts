@@ -16,7 +16,6 @@ import {
 import { basename, dirname, join, resolve } from "node:path";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { StarError } from "../errors.js";
-import { VersionedFile } from "../protocol/versioned-file.js";
 import { attempt, errorCode, systemError } from "./system-error.js";
 
 /** The mode of a file that holds secrets. */
@@ -33,12 +32,6 @@ export function readIfPresent(path: string): string | undefined {
     if (errorCode(error) === "ENOENT") return undefined;
     throw systemError(`read ${path}`, error);
   }
-}
-
-/** A stored JSON file that has only ever had one `version`. `hint` says what to do if it is damaged. */
-export function findVersioned(path: string, version: number, hint: string): VersionedFile | undefined {
-  const text = readIfPresent(path);
-  return text === undefined ? undefined : new VersionedFile(text, path, hint, [version]);
 }
 
 export function readRequired(path: string, hint: string): string {

@@ -4,7 +4,6 @@ import { randomInt } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { StarError } from "../errors.js";
 import { makeDurableFolder, PRIVATE, readRequired } from "../files/files.js";
-import { gatewayKeyPath, gatewayPubPath } from "../files/key-folder.js";
 import { withLock } from "../files/lock.js";
 import { removeLeftovers, replaceFile, requireReplaceable } from "../files/replacement.js";
 import { attempt } from "../files/system-error.js";
@@ -13,6 +12,7 @@ import { encodeKeyConfigs, type GatewayKey, generateGatewayKey, keyConfigOf } fr
 import { fromBase64url, toBase64url } from "../protocol/base64url.js";
 import { isInteger, isObject } from "../protocol/json.js";
 import { VersionedFile } from "../protocol/versioned-file.js";
+import { gatewayKeyPath, gatewayPubPath } from "../store/key-folder.js";
 
 const VERSION = 1;
 const KEY_IDS = 256;

@@ -3,8 +3,8 @@
 import { nativeHpke } from "../native/hpke.js";
 import type { GatewayKey } from "../ohttp/key-config.js";
 import { createUnsealer } from "../ohttp/sealed-report.js";
-import { parseSealed, plainReport } from "../text/sealed-lines.js";
-import { type Converted, convertLines, type SourceChunk, stageOf } from "../threads/chunks.js";
+import { type Converted, convertLines, type SourceChunk, stageOf } from "../reports/chunks.js";
+import { parseSealed, plainReport } from "../reports/sealed-lines.js";
 
 export async function openChunk({
   keys,

@@ -11,7 +11,7 @@ import { GroupCommit } from "../files/group-commit.js";
 import { holdLock, type Lock } from "../files/lock.js";
 import { systemError } from "../files/system-error.js";
 import { MAX_REPORT_BYTES } from "../ohttp/report-message.js";
-import { plainReport } from "../text/sealed-lines.js";
+import { plainReport } from "../reports/sealed-lines.js";
 import { plural } from "../words.js";
 import type { Sink } from "./service.js";
 

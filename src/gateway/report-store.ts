@@ -1,4 +1,4 @@
-// A gateway's files in a store: one of its own for each epoch. `files/store.ts` has the layout and the rule.
+// A gateway's files in a store: one of its own for each epoch. `store/store.ts` has the layout and the rule.
 
 import { randomBytes } from "node:crypto";
 import { fstatSync, rmSync } from "node:fs";
@@ -8,10 +8,10 @@ import { StarError } from "../errors.js";
 import { makeDurableFolder, syncFolder } from "../files/files.js";
 import { GroupCommit } from "../files/group-commit.js";
 import { requireRoom } from "../files/room.js";
-import { EpochFolder, neglectedCollections, openStore } from "../files/store.js";
 import { systemError } from "../files/system-error.js";
-import type { PlainReport } from "../text/sealed-lines.js";
-import { Admission, type AdmissionOptions } from "./admission.js";
+import type { PlainReport } from "../reports/sealed-lines.js";
+import { Admission, type AdmissionOptions } from "../store/admission.js";
+import { EpochFolder, neglectedCollections, openStore } from "../store/store.js";
 import type { Outcome, Sink } from "./service.js";
 
 const TICK_MS = 250;

@@ -1,6 +1,5 @@
 // The Oblivious Gateway Resource, which is also its own target: it stores the reports that it opens.
 
-import { epochMetrics } from "../http/epoch-metrics.js";
 import { jsonReply, RETRY_SOON, type Reply, refusal, reply } from "../http/message.js";
 import type { Metric, Post, Service } from "../http/router.js";
 import { nativeHpke } from "../native/hpke.js";
@@ -20,7 +19,8 @@ import {
 } from "../ohttp/report-message.js";
 import { createUnsealer, type Unsealer } from "../ohttp/sealed-report.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
-import { type PlainReport, plainReport } from "../text/sealed-lines.js";
+import { type PlainReport, plainReport } from "../reports/sealed-lines.js";
+import { epochMetrics } from "../store/epoch-metrics.js";
 import { publishedKeys, readGatewayKeys } from "./key-files.js";
 
 export type Outcome = "stored" | "too-early" | RefusalCause;

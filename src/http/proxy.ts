@@ -11,7 +11,7 @@ import { once } from "node:events";
 import { type IncomingMessage, request } from "node:http";
 import { BlockList, isIP, type Socket } from "node:net";
 import { unescape as percentDecoded } from "node:querystring";
-import { isPassing } from "../client/retry.js";
+import { isPassing } from "../delivery/retry.js";
 import { StarError } from "../errors.js";
 import { connectTo, hostOf, type NoAnswer, noAnswer, portOf, secure, Unreachable } from "./connect.js";
 import type { Headers } from "./message.js";

@@ -5,7 +5,7 @@
 // A message is share ‖ text ‖ tag, as in a report: the share is the associated data, and its x the nonce.
 
 import { type Cipher, createCipheriv } from "node:crypto";
-import { free } from "../threads/free.js";
+import { free } from "../spill/free.js";
 import { keptKernel, memoryOf } from "./wasm.js";
 
 interface Kernel {

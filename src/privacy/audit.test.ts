@@ -3,12 +3,12 @@
 import { createCipheriv, createHash } from "node:crypto";
 import { expect, test } from "vitest";
 import { inspect, inspectionRows } from "../aggregator/inspect/inspect.js";
-import { drawDummies } from "../encoder/dummies.js";
 import { isSent, liteRandomness, makeReport } from "../protocol/client.js";
 import { X_BYTES } from "../protocol/fields.js";
 import { DEFAULTS } from "../protocol/parameters.js";
 import { COIN_BYTES } from "../protocol/privacy.js";
 import { liteSetup } from "../protocol/setup.js";
+import { drawDummies } from "../reports/dummies.js";
 import { range, streamOf } from "../testing/rounds.js";
 import { calibrate } from "./accountant.js";
 

@@ -2,10 +2,10 @@
 
 import { realpathSync } from "node:fs";
 import { ifPossible, StarError } from "../errors.js";
-import { epochMetrics } from "../http/epoch-metrics.js";
 import type { Metric } from "../http/router.js";
 import { secondsOverdue } from "../protocol/public-parameters.js";
 import type { RandomnessRequest, RandomnessResponse } from "../protocol/randomness.js";
+import { epochMetrics } from "../store/epoch-metrics.js";
 import { Evaluator, evaluationPool, requirePublished } from "./evaluator.js";
 import { CurrentKey, folderParameters } from "./key-store.js";
 import type { Identity } from "./quota.js";

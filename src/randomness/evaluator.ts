@@ -1,7 +1,7 @@
 import { StarError } from "../errors.js";
-import { publicPath, secretPath } from "../files/key-folder.js";
 import { requireTestKeys } from "../protocol/public-parameters.js";
 import type { RandomnessRefusal, RandomnessRequest, RandomnessResponse } from "../protocol/randomness.js";
+import { publicPath, secretPath } from "../store/key-folder.js";
 import { defaultJobs, FEW_ELEMENTS } from "../threads/capacity.js";
 import { Pool } from "../threads/pool.js";
 import { plural } from "../words.js";

@@ -6,7 +6,6 @@ import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { StarError } from "../errors.js";
 import { makeDurableFolder, PRIVATE, readIfPresent, readRequired } from "../files/files.js";
-import { publicPath, readPublished, secretPath } from "../files/key-folder.js";
 import { isLocked, withLock } from "../files/lock.js";
 import { removeLeftovers, replaceFile, requireReplaceable } from "../files/replacement.js";
 import { fingerprint } from "../protocol/fingerprint.js";
@@ -19,6 +18,7 @@ import {
   resolveEpoch,
 } from "../protocol/public-parameters.js";
 import { type Round, roundOf } from "../protocol/round.js";
+import { publicPath, readPublished, secretPath } from "../store/key-folder.js";
 import { type Changes, changed } from "./changes.js";
 import {
   atEpoch,

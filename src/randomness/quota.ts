@@ -15,10 +15,10 @@ import {
 import { dirname, join } from "node:path";
 import { handOver, syncFolder } from "../files/files.js";
 import { GroupCommit } from "../files/group-commit.js";
-import { secretPath } from "../files/key-folder.js";
 import { requireLocksHeld, withLock } from "../files/lock.js";
 import { requireRoom } from "../files/room.js";
 import { attempt } from "../files/system-error.js";
+import { secretPath } from "../store/key-folder.js";
 import { Pool } from "../threads/pool.js";
 import { Counts, PSEUDONYM_BYTES } from "./counts.js";
 import type { EpochKey } from "./key-store.js";

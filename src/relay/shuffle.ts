@@ -1,9 +1,9 @@
 // The relay in a pipe. It passes on nothing but the sealed bytes, not even the order in which they came.
 
+import { type Converted, convertLines, type SourceChunk, stageOf } from "../reports/chunks.js";
+import { formatSealed, parseSealed } from "../reports/sealed-lines.js";
 import { Shuffle } from "../spill/shuffle.js";
 import { linesOf } from "../text/lines.js";
-import { formatSealed, parseSealed } from "../text/sealed-lines.js";
-import { type Converted, convertLines, type SourceChunk, stageOf } from "../threads/chunks.js";
 
 /** What the gateway sees of sealed reports that no shuffle hides. */
 export interface Marks {

@@ -1,8 +1,8 @@
 import { setImmediate } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 import { type ErrorCode, StarError } from "../errors.js";
+import { free } from "../spill/free.js";
 import { defaultJobs } from "./capacity.js";
-import { free } from "./free.js";
 
 /** The exports of a module whose functions each take one value that can be sent to a thread. */
 type Tasks<T> = { [Name in keyof T]: (input: never, memo: never) => unknown };

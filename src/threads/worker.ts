@@ -3,7 +3,7 @@
 import { on } from "node:events";
 import { type MessagePort, parentPort, workerData } from "node:worker_threads";
 import { StarError } from "../errors.js";
-import { free } from "./free.js";
+import { free } from "../spill/free.js";
 import type { Memo, ResultMessage, TaskMessage } from "./pool.js";
 
 const port = parentPort as MessagePort;

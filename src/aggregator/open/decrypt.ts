@@ -2,8 +2,8 @@
 
 import { BATCH_BYTES } from "../../native/gcm.js";
 import type { Fault } from "../../protocol/round.js";
+import type { Place } from "../../reports/report-lines.js";
 import { SortedStrings } from "../../spill/sorted-strings.js";
-import type { Place } from "../../text/report-lines.js";
 import { type Decrypter, type Plaintext, partOf, type Scheme } from "../formats/format.js";
 import type { Group } from "../group/groups.js";
 import type { Job } from "../job.js";

@@ -3,13 +3,13 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { formatReport } from "../../protocol/report.js";
+import { readReport } from "../../reports/report-lines.js";
 import { read } from "../../spill/scratch.js";
 import { flatMessage, nestedMessage } from "../../testing/brave.js";
 import { forger, liteRound } from "../../testing/forge.js";
 import { fuzz } from "../../testing/fuzz.js";
 import { damaged } from "../../testing/wire.js";
 import { linesOf } from "../../text/lines.js";
-import { readReport } from "../../text/report-lines.js";
 import { Findings } from "../findings.js";
 import { constellationFormat, staFormat } from "../formats/brave.js";
 import { extentOf } from "../group/partitions.js";

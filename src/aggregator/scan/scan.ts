@@ -2,9 +2,9 @@
 
 import { MAX_THRESHOLD } from "../../protocol/parameters.js";
 import type { Fault } from "../../protocol/round.js";
+import type { SourceChunk } from "../../reports/chunks.js";
+import { readReport } from "../../reports/report-lines.js";
 import { isBlank, type Line, lineNumberAt } from "../../text/lines.js";
-import { readReport } from "../../text/report-lines.js";
-import type { SourceChunk } from "../../threads/chunks.js";
 import { Findings, type FindingsData } from "../findings.js";
 import type { Format, Scheme } from "../formats/format.js";
 import { type Block, storeBlock } from "../group/partitions.js";

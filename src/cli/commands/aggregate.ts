@@ -5,10 +5,10 @@ import type { JobOptions } from "../../aggregator/job.js";
 import { StarError } from "../../errors.js";
 import { writeText } from "../../files/output.js";
 import type { PublicParameters } from "../../protocol/public-parameters.js";
+import { rejectLines } from "../../reports/report-lines.js";
 import type { Summary } from "../../results/summary.js";
 import { decode } from "../../text/decode.js";
 import { readLines } from "../../text/lines.js";
-import { rejectLines } from "../../text/report-lines.js";
 import { megabytes, plural } from "../../words.js";
 import {
   addMemoryOptions,

@@ -3,7 +3,6 @@ import { type Command, InvalidArgumentError } from "commander";
 import { type Config, findBudgetConflict, formatConfig, parseConfig } from "../../client/config.js";
 import { StarError } from "../../errors.js";
 import { readRequired } from "../../files/files.js";
-import { gatewayPubPath, publicPath, readPublished } from "../../files/key-folder.js";
 import { standardOutput } from "../../files/output.js";
 import { readToken } from "../../http/bearer.js";
 import type { NoAnswer } from "../../http/connect.js";
@@ -13,6 +12,7 @@ import type { Selection } from "../../measurements/entry.js";
 import { findShortfall } from "../../privacy/accountant.js";
 import { type JsonValue, parseExactJson } from "../../protocol/json.js";
 import { prefixOf } from "../../protocol/measurement.js";
+import { gatewayPubPath, publicPath, readPublished } from "../../store/key-folder.js";
 import { grouped, plural } from "../../words.js";
 import {
   type CommonFlags,
@@ -53,7 +53,7 @@ function spreadLength(text: string): number {
 }
 
 async function runConfig(flags: ConfigFlags): Promise<void> {
-  const { readGatewayPub } = await import("../../encoder/seal.js");
+  const { readGatewayPub } = await import("../../reports/seal.js");
   const { dir, budget, gateway: gatewayPath = gatewayPubPath(dir) } = flags;
   const server = serverUrl(flags.server, "--server");
   const relay = serverUrl(flags.relay, "--relay");

@@ -1,10 +1,10 @@
 import { type Command, Option } from "commander";
 import { collect, type Step } from "../../collector/collect.js";
 import { StarError } from "../../errors.js";
-import { neglectedCollections, openStore } from "../../files/store.js";
-import { readAccepted, twoForOneCollection } from "../../http/accepted.js";
 import type { PublicParameters } from "../../protocol/public-parameters.js";
 import { hiddenText } from "../../results/summary.js";
+import { readAccepted, twoForOneCollection } from "../../store/accepted.js";
+import { neglectedCollections, openStore } from "../../store/store.js";
 import { grouped, plural } from "../../words.js";
 import { addMemoryOptions, define, type MemoryFlags, nonEmpty } from "../options/common.js";
 import { acceptedSources, addStoreOptions, type StoreFlags } from "../options/store.js";

@@ -1,12 +1,12 @@
 import { randomBytes } from "node:crypto";
 import type { Command } from "commander";
-import { drawDummies, parametersToCover } from "../../encoder/dummies.js";
-import { publicPath, readPublished } from "../../files/key-folder.js";
 import { writeText } from "../../files/output.js";
 import { wipeKernels } from "../../native/wasm.js";
 import { secondsOverdue } from "../../protocol/public-parameters.js";
 import { roundOf } from "../../protocol/round.js";
+import { drawDummies, parametersToCover } from "../../reports/dummies.js";
 import { Shuffle } from "../../spill/shuffle.js";
+import { publicPath, readPublished } from "../../store/key-folder.js";
 import { type CommonFlags, define, dirOption, outputOption, parameter } from "../options/common.js";
 import { Outputs } from "../streams.js";
 import { warnOfShortfall } from "../terminal/advice.js";

@@ -1,11 +1,11 @@
 import { type Command, Option } from "commander";
-import { gatewayKeyPath, gatewayPubPath } from "../../files/key-folder.js";
 import { writeText } from "../../files/output.js";
 import type { Marks, ShuffledLines } from "../../relay/shuffle.js";
-import { rejectLines } from "../../text/report-lines.js";
+import type { Converted } from "../../reports/chunks.js";
+import { rejectLines } from "../../reports/report-lines.js";
+import { gatewayKeyPath, gatewayPubPath } from "../../store/key-folder.js";
 import type { Source } from "../../text/source.js";
 import { defaultJobs, defaultMemory } from "../../threads/capacity.js";
-import type { Converted } from "../../threads/chunks.js";
 import { grouped, plural } from "../../words.js";
 import { addOwnLineOptions, addStrangerLineOptions, BadLines } from "../options/bad-lines.js";
 import {
@@ -85,7 +85,7 @@ async function runKeygen({ dir, force, rotate }: KeygenFlags): Promise<void> {
 }
 
 async function runSeal(files: string[], flags: StageFlags): Promise<void> {
-  const { readGatewayPub, sealStage } = await import("../../encoder/seal.js");
+  const { readGatewayPub, sealStage } = await import("../../reports/seal.js");
   const { keys } = await readGatewayPub(flags.gateway ?? gatewayPubPath(flags.dir));
   await pipe(files, flags, { run: (sources) => sealStage(sources, { keys }, flags.jobs), done: "sealed" });
 }

@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { ifPossible } from "../../errors.js";
-import { publicPath, readPublished, secretPath } from "../../files/key-folder.js";
 import { fingerprint } from "../../protocol/fingerprint.js";
 import type { JsonObject } from "../../protocol/json.js";
 import { formatVersion, parametersOf } from "../../protocol/parameters.js";
 import { roundOf } from "../../protocol/round.js";
 import { changesToJson } from "../../randomness/changes.js";
+import { publicPath, readPublished, secretPath } from "../../store/key-folder.js";
 import { type CommonFlags, define, dirOption, outputOption } from "../options/common.js";
 import { Outputs } from "../streams.js";
 import { adviseOnGuarantee, warnOfShortfall } from "../terminal/advice.js";

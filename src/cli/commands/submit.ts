@@ -1,9 +1,9 @@
 import type { Command } from "commander";
-import type { RelayClient } from "../../encoder/relay-client.js";
-import type { Submission, Undelivered } from "../../encoder/submission.js";
 import { StarError } from "../../errors.js";
-import { gatewayPubPath } from "../../files/key-folder.js";
 import { writeText } from "../../files/output.js";
+import { gatewayPubPath } from "../../store/key-folder.js";
+import type { RelayClient } from "../../submit/relay-client.js";
+import type { Submission, Undelivered } from "../../submit/submission.js";
 import type { Source } from "../../text/source.js";
 import { grouped, plural } from "../../words.js";
 import { addOwnLineOptions, BadLines } from "../options/bad-lines.js";
@@ -76,9 +76,9 @@ function wayOut(remedies: readonly string[], undelivered: string | undefined): s
 }
 
 async function run(files: string[], flags: Flags): Promise<void> {
-  const { RelayClient } = await import("../../encoder/relay-client.js");
-  const { readGatewayPub } = await import("../../encoder/seal.js");
-  const { closedEpochGuard, Submission } = await import("../../encoder/submission.js");
+  const { RelayClient } = await import("../../submit/relay-client.js");
+  const { readGatewayPub } = await import("../../reports/seal.js");
+  const { closedEpochGuard, Submission } = await import("../../submit/submission.js");
   const { dir, gateway = gatewayPubPath(dir), proxy, retries, reuseConnections = false } = flags;
   const url = serverUrl(flags.relay, "--relay");
   const paths = orStandardInput(files);

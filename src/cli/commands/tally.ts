@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { countPrefixes, tally } from "../../analysis/tally.js";
-import { findPublished } from "../../files/key-folder.js";
 import { sealedAt } from "../../results/row.js";
+import { findPublished } from "../../store/key-folder.js";
 import { grouped, plural } from "../../words.js";
 import {
   addParameters,

@@ -2,12 +2,12 @@
 
 import { type Ledger, summarize } from "../../aggregator/findings.js";
 import { StarError } from "../../errors.js";
-import { findPublished } from "../../files/key-folder.js";
 import type { PublicParameters } from "../../protocol/public-parameters.js";
 import { SPLIT_ADVICE } from "../../protocol/report.js";
 import { parseRound } from "../../protocol/round.js";
+import type { Rejection, Rejections } from "../../reports/report-lines.js";
 import { hasPrivateRound, hiddenText, type Summary } from "../../results/summary.js";
-import type { Rejection, Rejections } from "../../text/report-lines.js";
+import { findPublished } from "../../store/key-folder.js";
 import type { Source } from "../../text/source.js";
 import { grouped, megabytes, plural } from "../../words.js";
 import { note, warn } from "./messages.js";

@@ -9,7 +9,7 @@ const HINT =
   "give --accept a collection's star.json, as a file or as a URL such as https://keys.example/star.json";
 
 async function fetchText(url: URL): Promise<string> {
-  const { Endpoint } = await import("./endpoint.js");
+  const { Endpoint } = await import("../http/endpoint.js");
   const endpoint = new Endpoint(url, {
     timeoutMs: TIMEOUT_MS,
     maxAnswerBytes: 1 << 16,

@@ -15,14 +15,21 @@
 import { closeSync, existsSync, fstatSync, openSync, readdirSync } from "node:fs";
 import { basename, join } from "node:path";
 import { ifPossible } from "../errors.js";
+import { endOfLastLine, makeDurableFolder, readIfPresent, syncFolder } from "../files/files.js";
+import { replaceFile } from "../files/replacement.js";
+import { attempt } from "../files/system-error.js";
 import { isObject } from "../protocol/json.js";
 import { formatParameters, type PublicParameters } from "../protocol/public-parameters.js";
-import { endOfLastLine, findVersioned, makeDurableFolder, readIfPresent, syncFolder } from "./files.js";
+import { VersionedFile } from "../protocol/versioned-file.js";
 import { findPublished, publicPath } from "./key-folder.js";
-import { replaceFile } from "./replacement.js";
-import { attempt } from "./system-error.js";
 
 const VERSION = 1;
+
+/** A stored JSON file that has only ever had one `version`. `hint` says what to do if it is damaged. */
+export function findVersioned(path: string, version: number, hint: string): VersionedFile | undefined {
+  const text = readIfPresent(path);
+  return text === undefined ? undefined : new VersionedFile(text, path, hint, [version]);
+}
 
 /** How many closed epochs still take reports. */
 export const DEFAULT_LATE = 3;

@@ -1,17 +1,17 @@
 // The reports of one `star submit`, from reading them to the account of those that were not delivered.
 
 import { StarError } from "../errors.js";
-import { findPublished, publicPath } from "../files/key-folder.js";
 import { isClosed, isOpen } from "../protocol/public-parameters.js";
 import type { Round } from "../protocol/round.js";
+import { chunksOf } from "../reports/chunks.js";
+import { type Place, parseLine, type Rejection } from "../reports/report-lines.js";
+import { plainReport } from "../reports/sealed-lines.js";
 import { closeScratch, createScratch } from "../spill/scratch.js";
 import { Shuffle } from "../spill/shuffle.js";
 import { SortedStrings, sortKey } from "../spill/sorted-strings.js";
+import { findPublished, publicPath } from "../store/key-folder.js";
 import { linesOf } from "../text/lines.js";
-import { type Place, parseLine, type Rejection } from "../text/report-lines.js";
-import { plainReport } from "../text/sealed-lines.js";
 import type { Source } from "../text/source.js";
-import { chunksOf } from "../threads/chunks.js";
 import { eachAtOnce } from "../threads/ordered.js";
 import type { RelayClient } from "./relay-client.js";
 

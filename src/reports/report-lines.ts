@@ -3,7 +3,7 @@
 import * as base64url from "../native/base64url.js";
 import { decodeReport, type Report, SPLIT_ADVICE } from "../protocol/report.js";
 import type { Fault } from "../protocol/round.js";
-import { LINE_TOO_LONG, type Line } from "./lines.js";
+import { LINE_TOO_LONG, type Line } from "../text/lines.js";
 
 /** What `parse` makes of a line, if it could be read at all. */
 export function parseLine<T>(

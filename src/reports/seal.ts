@@ -5,8 +5,8 @@ import { StarError } from "../errors.js";
 import { attempt } from "../files/system-error.js";
 import { nativeHpke } from "../native/hpke.js";
 import { createSealer, type Sealer } from "../ohttp/sealed-report.js";
-import { formatSealed, plainReport } from "../text/sealed-lines.js";
-import { type Converted, convertLines, type SourceChunk, stageOf } from "../threads/chunks.js";
+import { type Converted, convertLines, type SourceChunk, stageOf } from "./chunks.js";
+import { formatSealed, plainReport } from "./sealed-lines.js";
 
 /** The bytes of a `gateway.pub`, and what seals to them. */
 export async function readGatewayPub(path: string): Promise<{ keys: Uint8Array; seal: Sealer }> {

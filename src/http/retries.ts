@@ -1,6 +1,6 @@
 // How a command tries a request again. An application's client waits for its next flush instead.
 
-import { backOffMs } from "../client/retry.js";
+import { backOffMs } from "../delivery/retry.js";
 
 /** A server that asks for more patience than this is left alone, and the tries end. */
 export const LONGEST_RETRY_AFTER_MS = 300_000;

@@ -1,8 +1,8 @@
 // Where the key files are, and how anyone reads star.json. Only its owner opens a secret one.
 
 import { basename, join } from "node:path";
+import { readIfPresent, readRequired } from "../files/files.js";
 import { type PublicParameters, parseParameters } from "../protocol/public-parameters.js";
-import { readIfPresent, readRequired } from "./files.js";
 
 export const publicPath = (dir: string): string => join(dir, "star.json");
 export const secretPath = (dir: string): string => join(dir, "star.key");

@@ -1,12 +1,12 @@
 // Which reports a gateway with a store takes.
 
-import { isTooLate, keepParameters, parametersOfEpoch } from "../files/store.js";
-import { acceptedText, nameOf, readAccepted, twoForOneCollection } from "../http/accepted.js";
 import type { RefusalCause } from "../ohttp/report-message.js";
 import type { Parameters } from "../protocol/parameters.js";
 import { shortestCiphertext } from "../protocol/plaintext.js";
 import { type PublicParameters, parseParameters } from "../protocol/public-parameters.js";
 import { type Round, roundOf } from "../protocol/round.js";
+import { acceptedText, nameOf, readAccepted, twoForOneCollection } from "./accepted.js";
+import { isTooLate, keepParameters, parametersOfEpoch } from "./store.js";
 
 /** A `star.json`, followed as it changes. While it cannot be read, the last copy holds. */
 class Followed {

@@ -3,10 +3,10 @@
 import type { Fault } from "../protocol/round.js";
 import { jsonLineChunks } from "../text/json-lines.js";
 import { concatOwned, type LineChunk, linesOf } from "../text/lines.js";
-import { parseLine, type Rejection } from "../text/report-lines.js";
 import { inSlices, type Source } from "../text/source.js";
-import { mapOrdered } from "./ordered.js";
-import { Pool, type RunOptions } from "./pool.js";
+import { mapOrdered } from "../threads/ordered.js";
+import { Pool, type RunOptions } from "../threads/pool.js";
+import { parseLine, type Rejection } from "./report-lines.js";
 
 /** A few hundred lines: enough to be worth a thread, and few enough that all threads end together. */
 const CHUNK_BYTES = 1 << 17;

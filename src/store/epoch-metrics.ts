@@ -1,7 +1,7 @@
 // The gauges that the randomness server and the gateway both give, so that alerts can compare them.
 
+import type { Metric } from "../http/router.js";
 import { type PublicParameters, secondsOverdue } from "../protocol/public-parameters.js";
-import type { Metric } from "./router.js";
 
 type Clocked = Pick<PublicParameters, "collection" | "epoch"> & { readonly period?: number | undefined };
 

@@ -5,12 +5,12 @@
 
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { judgeAnswer, type Unacknowledged } from "../client/delivery.js";
+import { judgeAnswer, type Unacknowledged } from "../delivery/verdict.js";
 import { Endpoint, type EndpointOptions } from "../http/endpoint.js";
+import { LONGEST_RETRY_AFTER_MS, type TryOutcome, withRetries } from "../http/retries.js";
 import { REQUEST_MEDIA_TYPE } from "../ohttp/encapsulation.js";
 import { MAX_ANSWER_BYTES } from "../ohttp/report-message.js";
 import type { Sealer } from "../ohttp/sealed-report.js";
-import { LONGEST_RETRY_AFTER_MS, type TryOutcome, withRetries } from "./retries.js";
 
 interface RelayOptions extends Omit<EndpointOptions, "maxAnswerBytes"> {
   readonly seal: Sealer;

@@ -3,7 +3,7 @@ import { KEY_PROBLEM } from "../ohttp/encapsulation.js";
 import { encodeKeyConfigs, generateGatewayKey, keyConfigOf } from "../ohttp/key-config.js";
 import { portableHpke } from "../ohttp/portable-hpke.js";
 import { createSealer, createUnsealer } from "../ohttp/sealed-report.js";
-import { judgeAnswer } from "./delivery.js";
+import { judgeAnswer } from "./verdict.js";
 
 const key = generateGatewayKey(1);
 const seal = await createSealer(encodeKeyConfigs([keyConfigOf(key, portableHpke)]), portableHpke);

@@ -11,12 +11,22 @@ import { ciphertextLength, lastPlaintext, outerPlaintext } from "../protocol/pla
 import type { ReportBody } from "../protocol/report.js";
 import type { Round } from "../protocol/round.js";
 import type { Setup } from "../protocol/setup.js";
-import { free } from "../threads/free.js";
+import { free } from "../spill/free.js";
 import type { Memo } from "../threads/pool.js";
-import type { Batch } from "./batches.js";
 import { ReportWriter } from "./report-writer.js";
 
-export interface ReportInputs extends Pick<Batch, "count" | "parts" | "choices" | "aux"> {
+/** Many measurements, in which each distinct value stands once. */
+export interface PackedMeasurements {
+  readonly count: number;
+  /** Each value's last part. */
+  readonly parts: readonly string[];
+  /** For each layer of each measurement, the index of its value. */
+  readonly choices: Uint32Array;
+  /** By measurement. It ends with the last that has any. */
+  readonly aux: readonly (string | undefined)[];
+}
+
+export interface ReportInputs extends PackedMeasurements {
   readonly setup: Setup;
   /** Each value's r, as a binary string. */
   readonly randomness: readonly string[];
