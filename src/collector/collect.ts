@@ -6,7 +6,8 @@ import { existsSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { ifPossible, StarError } from "../errors.js";
 import { makeDurableFolder, syncFolder } from "../files/files.js";
-import { holdLock, type Lock } from "../files/lock.js";
+import { takeLease } from "../files/lease.js";
+import type { Lock } from "../files/lock.js";
 import { replaceFile } from "../files/replacement.js";
 import { attempt } from "../files/system-error.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
@@ -156,7 +157,7 @@ export async function* collect(published: PublicParameters, options: CollectOpti
   // A full disk must not stop the purge, so a failure is told only if the try after the purge fails too.
   ifPossible(() => keepParameters(options.store, published));
   makeDurableFolder(folder);
-  const lock = await holdLock(folder, "collect", options.onWait);
+  const lock = await takeLease(folder, "collect", options.onWait);
   if (lock === undefined) return yield { did: "nothing-while-locked" };
   try {
     const collector = new Collector(published, options, lock);

@@ -5,7 +5,7 @@ import { constants } from "node:os";
 import { expect, test, vi } from "vitest";
 import { Workspace } from "../testing/workspace.js";
 import { PRIVATE } from "./files.js";
-import { holdLock } from "./lock.js";
+import { takeLease } from "./lease.js";
 import { Replacement, replaceFile } from "./replacement.js";
 
 vi.mock("node:fs", async (original) => {
@@ -28,7 +28,7 @@ test.each([
     "mode",
     (path: string) => {
       vi.mocked(fchmodSync).mockImplementationOnce(failWith("EPERM"));
-      replaceFile(path, "new", PRIVATE);
+      replaceFile(path, "new", { mode: PRIVATE });
     },
   ],
 ])("a replacement that cannot get its %s keeps no file and no descriptor", (_, replace) => {
@@ -45,8 +45,8 @@ test.runIf(process.platform === "linux")("a lock that fails once it is won can b
   const fs = await vi.importActual<typeof import("node:fs")>("node:fs");
   // The bid is opened first, and then the folder for its beacon.
   vi.mocked(openSync).mockImplementationOnce(fs.openSync).mockImplementationOnce(failWith("EMFILE"));
-  await expect(holdLock(space.dir, "job", () => {})).rejects.toThrow(/cannot take a lock .*EMFILE/);
-  const lock = await holdLock(space.dir, "job", () => {});
+  await expect(takeLease(space.dir, "job", () => {})).rejects.toThrow(/cannot take a lock .*EMFILE/);
+  const lock = await takeLease(space.dir, "job", () => {});
   expect(lock?.isHeld()).toBe(true);
   lock?.release();
 });

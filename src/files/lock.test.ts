@@ -1,7 +1,8 @@
 import { existsSync, readdirSync, rmSync, utimesSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Workspace } from "../testing/workspace.js";
-import { holdLock, isLocked, withLock } from "./lock.js";
+import { takeLease } from "./lease.js";
+import { isLocked, withLock } from "./lock.js";
 import { ownedPath } from "./owned-files.js";
 import { replaceFile } from "./replacement.js";
 
@@ -18,7 +19,7 @@ function hurry(onTick = (_seconds) => {}) {
 }
 
 async function hold(space, name = "job", onWait = () => {}) {
-  const lock = await holdLock(space.dir, name, onWait);
+  const lock = await takeLease(space.dir, name, onWait);
   onTestFinished(() => lock?.release());
   return lock;
 }
@@ -70,9 +71,9 @@ test("a process id from another machine with this hostname is not looked up here
 
 test("work that has lost its lock replaces nothing", async () => {
   const space = new Workspace();
-  const stalled = withLock(space.dir, "job", () => {
+  const stalled = withLock(space.dir, "job", (lock) => {
     rmSync(space.path(readdirSync(space.dir)[0]));
-    replaceFile(space.path("file"), "stale");
+    replaceFile(space.path("file"), "stale", { lock });
   });
   await expect(stalled).rejects.toThrow("took the lock");
   expect(space.list()).toEqual([]);

@@ -9,10 +9,6 @@ export function processFields(pid: number): string[] {
   return stat?.slice(stat.lastIndexOf(") ") + 2).split(" ") ?? [];
 }
 
-/** Differs between machines and between boots, but not between containers. Empty if unknown. */
-export const bootId = (): string =>
-  ifPossible(() => readFileSync("/proc/sys/kernel/random/boot_id", "latin1").trim()) ?? "";
-
 /** Differs between containers. Empty if unknown. */
 export const pidNamespace = (): string => ifPossible(() => readlinkSync("/proc/self/ns/pid")) ?? "";
 

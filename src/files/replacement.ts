@@ -20,7 +20,7 @@ import { basename, dirname } from "node:path";
 import { StarError } from "../errors.js";
 import { onExit } from "./cleanup.js";
 import { destinationOf, handOver, PRIVATE, requireRegularFile, syncFolder } from "./files.js";
-import { requireLocksHeld } from "./lock.js";
+import type { Lock } from "./lock.js";
 import { discard, keepFresh, ownedPath, ownedPrefix, sweep } from "./owned-files.js";
 import { attempt, errorCode, systemError } from "./system-error.js";
 
@@ -93,9 +93,10 @@ export class Replacement {
     this.attempt(() => fsyncSync(this.fd));
   }
 
-  commit(): void {
+  /** With a `lock`, it commits only while that is held. */
+  commit(lock?: Lock): void {
     this.sync();
-    requireLocksHeld();
+    lock?.requireHeld();
     this.attempt(() => {
       renameSync(this.temporary, this.target);
       // The next best thing: a journalling file system syncs the rename along with the file.
@@ -122,7 +123,11 @@ export class Replacement {
 }
 
 /** For the files of a key folder, which its server must still be able to read when another user has written them. */
-export function replaceFile(path: string, data: string | Uint8Array, mode?: number): void {
+export function replaceFile(
+  path: string,
+  data: string | Uint8Array,
+  { mode, lock }: { mode?: number; lock?: Lock | undefined } = {},
+): void {
   const replacement = new Replacement(path, mode, (fd, old, folder) => {
     if (old || (process.geteuid?.() === 0 && folder.uid !== 0)) handOver(fd, old ?? folder);
     // Root reads every file, and the folder's owner may take one back.
@@ -136,7 +141,7 @@ export function replaceFile(path: string, data: string | Uint8Array, mode?: numb
   });
   try {
     replacement.write(data);
-    replacement.commit();
+    replacement.commit(lock);
   } finally {
     // A server runs on after a failure.
     replacement.close();

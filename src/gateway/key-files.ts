@@ -69,7 +69,7 @@ function isHalfDone(dir: string, mode: KeygenMode): boolean {
 export async function generateGatewayFiles(dir: string, mode: KeygenMode): Promise<boolean> {
   const [secret, published] = [gatewayKeyPath(dir), gatewayPubPath(dir)];
   makeDurableFolder(dir);
-  return withLock(dir, "gateway.key", async () => {
+  return withLock(dir, "gateway.key", (lock) => {
     // Under the lock no writer is at work, and a killed one's temporary file may hold a key.
     removeLeftovers(secret, 0);
     const fresh = !isHalfDone(dir, mode);
@@ -87,9 +87,12 @@ export async function generateGatewayFiles(dir: string, mode: KeygenMode): Promi
         ...key,
         privateKey: toBase64url(key.privateKey),
       }));
-      replaceFile(secret, `${JSON.stringify({ version: VERSION, keys }, null, 2)}\n`, PRIVATE);
+      replaceFile(secret, `${JSON.stringify({ version: VERSION, keys }, null, 2)}\n`, {
+        mode: PRIVATE,
+        lock,
+      });
     }
-    replaceFile(published, publishedKeys(readGatewayKeys(dir)));
+    replaceFile(published, publishedKeys(readGatewayKeys(dir)), { lock });
     return fresh;
   });
 }

@@ -1,7 +1,7 @@
 import { appendFileSync, mkdirSync, rmdirSync, rmSync, symlinkSync } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { holdLock } from "../files/lock.js";
+import { takeLease } from "../files/lease.js";
 import { formatReport } from "../protocol/report.js";
 import { Workspace } from "../testing/workspace.js";
 import { ReportLog } from "./report-log.js";
@@ -88,7 +88,7 @@ test("acknowledges nothing that is glued to another writer's torn line", async (
 test("writes nothing while another gateway has taken its lock", async () => {
   const { log, space } = await logOver("");
   await space.ok("rm .log.lock-*");
-  const usurper = await holdLock(space.dir, "log", () => {});
+  const usurper = await takeLease(space.dir, "log", () => {});
   await expect(log.append("a")).rejects.toThrow("another gateway");
   usurper.release();
   await log.append("b");

@@ -8,7 +8,8 @@ import { basename, dirname } from "node:path";
 import { StarError } from "../errors.js";
 import { destinationOf, endOfLastLine, syncFolder } from "../files/files.js";
 import { GroupCommit } from "../files/group-commit.js";
-import { holdLock, type Lock } from "../files/lock.js";
+import { takeLease } from "../files/lease.js";
+import type { Lock } from "../files/lock.js";
 import { systemError } from "../files/system-error.js";
 import { MAX_REPORT_BYTES } from "../ohttp/report-message.js";
 import { plainReport } from "../reports/sealed-lines.js";
@@ -125,7 +126,7 @@ export class ReportLog {
     if (this.lock?.isHeld() && identity === this.lockedPlace) return;
     this.lock?.release();
     this.lockedPlace = identity;
-    this.lock = await holdLock(folder, name, (seconds) =>
+    this.lock = await takeLease(folder, name, (seconds) =>
       this.warn(
         `the gateway that had ${this.path} shows no sign of life; taking over within ${seconds} seconds`,
       ),

@@ -16,13 +16,13 @@ export function folderStore(folder: string): Store {
   return {
     async update(change) {
       makeDurableFolder(folder, 0o700);
-      await withLock(folder, FILE, () => {
+      await withLock(folder, FILE, (lock) => {
         // Under the lock no writer is at work, and a killed one's temporary file holds measurements.
         removeLeftovers(path, 0);
         const old = readIfPresent(path);
         const text = change(old);
         if (text === old) return;
-        if (text !== undefined) return replaceFile(path, text, PRIVATE);
+        if (text !== undefined) return replaceFile(path, text, { mode: PRIVATE, lock });
         attempt(`remove ${path}`, () => {
           rmSync(path);
           syncFolder(folder);

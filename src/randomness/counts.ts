@@ -17,6 +17,7 @@ import {
 import { join } from "node:path";
 import type { StarError } from "../errors.js";
 import { PRIVATE, readIfPresent } from "../files/files.js";
+import type { Lock } from "../files/lock.js";
 import { replaceFile } from "../files/replacement.js";
 import { isInteger, isObject } from "../protocol/json.js";
 import { VersionedFile } from "../protocol/versioned-file.js";
@@ -65,9 +66,13 @@ export class Counts {
   private levels = 0;
   private changed = false;
 
-  constructor(private readonly folder: string) {
+  constructor(
+    private readonly folder: string,
+    private readonly lock?: Lock,
+  ) {
     const path = join(folder, "counts");
-    if (!existsSync(path)) replaceFile(path, `{"version":${VERSION}}\n`.padEnd(BUCKET_BYTES), PRIVATE);
+    if (!existsSync(path))
+      replaceFile(path, `{"version":${VERSION}}\n`.padEnd(BUCKET_BYTES), { mode: PRIVATE, lock });
     this.fd = openSync(path, "r+");
     try {
       const header = this.bucket.subarray(0, readSync(this.fd, this.bucket, 0, BUCKET_BYTES, 0));
@@ -107,6 +112,7 @@ export class Counts {
   }
 
   add({ pseudonym, position, count }: Slot, more: number): void {
+    this.lock?.requireHeld();
     if (position >= startOf(this.levels)) ftruncateSync(this.fd, startOf(++this.levels));
     const slot = Buffer.concat([pseudonym], SLOT_BYTES);
     slot.writeUIntBE(count + more, PSEUDONYM_BYTES, COUNT_BYTES);

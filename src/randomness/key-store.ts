@@ -6,7 +6,7 @@ import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { StarError } from "../errors.js";
 import { makeDurableFolder, PRIVATE, readIfPresent, readRequired } from "../files/files.js";
-import { isLocked, withLock } from "../files/lock.js";
+import { isLocked, type Lock, withLock } from "../files/lock.js";
 import { removeLeftovers, replaceFile, requireReplaceable } from "../files/replacement.js";
 import { fingerprint } from "../protocol/fingerprint.js";
 import { isObject } from "../protocol/json.js";
@@ -53,30 +53,30 @@ export function agree(keys: Keys, publicText: string | undefined): boolean {
   }
 }
 
-function publish(dir: string, keys: Keys): PublicParameters {
+function publish(dir: string, keys: Keys, lock: Lock): PublicParameters {
   const published = publicPart(keys);
-  replaceFile(publicPath(dir), formatParameters(published));
+  replaceFile(publicPath(dir), formatParameters(published), { lock });
   return published;
 }
 
-function store(dir: string, keys: Keys): PublicParameters {
+function store(dir: string, keys: Keys, lock: Lock): PublicParameters {
   requireReplaceable(publicPath(dir));
-  replaceFile(secretPath(dir), formatKeys(keys), PRIVATE);
-  return publish(dir, keys);
+  replaceFile(secretPath(dir), formatKeys(keys), { mode: PRIVATE, lock });
+  return publish(dir, keys, lock);
 }
 
-function changeKeys<T>(dir: string, change: () => T): Promise<T> {
-  return withLock(dir, KEY_LOCK, () => {
+function changeKeys<T>(dir: string, change: (lock: Lock) => T): Promise<T> {
+  return withLock(dir, KEY_LOCK, (lock) => {
     // Under the lock no writer is at work, and a killed one's temporary file may hold seeds.
     for (const path of [secretPath(dir), publicPath(dir)]) removeLeftovers(path, 0);
-    return change();
+    return change(lock);
   });
 }
 
-function changeExistingKeys<T>(dir: string, change: (old: Keys) => T): Promise<T> {
+function changeExistingKeys<T>(dir: string, change: (old: Keys, lock: Lock) => T): Promise<T> {
   // A missing folder should be reported as a missing key, not as a lock that cannot be taken.
   readKeyText(dir);
-  return changeKeys(dir, () => change(readKeys(dir)));
+  return changeKeys(dir, (lock) => change(readKeys(dir), lock));
 }
 
 /** Members that are absent ask for nothing. */
@@ -121,17 +121,17 @@ export async function generateKeys(dir: string, wanted: KeySettings, force: bool
   const collection = wanted.testSeed === undefined ? randomCollection() : "test";
   const fresh = changed<Keys>({ ...DEFAULTS, collection, seeds: {} }, wanted);
   makeDurableFolder(dir);
-  const generated = await changeKeys(dir, () => {
+  const generated = await changeKeys(dir, (lock) => {
     const existing = [secretPath(dir), publicPath(dir)].filter((path) => existsSync(path));
     if (existing.length === 0 || force) {
       const epoch = wanted.epoch ?? (wanted.period === undefined ? 0 : resolveEpoch("now", wanted.period));
       const replaced = findParameters(dir);
-      const published = store(dir, atEpoch(fresh, epoch));
+      const published = store(dir, atEpoch(fresh, epoch), lock);
       return { published, replaced, resumed: false };
     }
     const lone = !existing.includes(publicPath(dir)) && readKeys(dir);
     if (lone && !differs(lone, { testSeed: undefined, ...wanted }))
-      return { published: publish(dir, lone), resumed: true };
+      return { published: publish(dir, lone, lock), resumed: true };
     throw new StarError(
       "EXISTS",
       `${existing[0]} already exists`,
@@ -155,12 +155,12 @@ export interface Rotated {
 
 /** Deletes the seeds of the epochs that close, and then their quota counts. */
 export async function rotateKeys(dir: string, rotation: Rotation): Promise<Rotated> {
-  const done = await changeExistingKeys(dir, (old) => {
+  const done = await changeExistingKeys(dir, (old, lock) => {
     const repaired = !agree(old, readIfPresent(publicPath(dir)));
-    if (repaired) publish(dir, old);
+    if (repaired) publish(dir, old, lock);
     // A plain rotation that finds one half done is its rerun. Going on would close an epoch unasked.
     const keys = rotated(old, repaired ? { ...rotation, to: rotation.to ?? old.epoch } : rotation);
-    if (keys !== old) store(dir, keys);
+    if (keys !== old) store(dir, keys, lock);
     return { old, keys, repaired, unapplied: differs(keys, rotation.changes) };
   });
   try {
@@ -175,10 +175,10 @@ export async function rotateKeys(dir: string, rotation: Rotation): Promise<Rotat
 
 /** Replaces the queue, and gives the keys as they were. `star.json` is not touched. */
 export function queueChanges(dir: string, queued: Changes): Promise<Keys> {
-  return changeExistingKeys(dir, (old) => {
+  return changeExistingKeys(dir, (old, lock) => {
     // The rotation may have nobody watching, so whatever it would refuse is refused here.
     changed(old, queued);
-    replaceFile(secretPath(dir), formatKeys({ ...old, queued }), PRIVATE);
+    replaceFile(secretPath(dir), formatKeys({ ...old, queued }), { mode: PRIVATE, lock });
     return old;
   });
 }

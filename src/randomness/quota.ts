@@ -15,7 +15,7 @@ import {
 import { dirname, join } from "node:path";
 import { handOver, syncFolder } from "../files/files.js";
 import { GroupCommit } from "../files/group-commit.js";
-import { requireLocksHeld, withLock } from "../files/lock.js";
+import { type Lock, withLock } from "../files/lock.js";
 import { requireRoom } from "../files/room.js";
 import { attempt } from "../files/system-error.js";
 import { secretPath } from "../store/key-folder.js";
@@ -63,38 +63,43 @@ function debit(counts: Counts, limit: number, { pseudonym, elements }: Debit): B
   const slot = counts.find(Buffer.from(pseudonym, "hex"));
   const left = Math.max(0, limit - slot.count);
   if (elements > left) return { granted: false, left };
-  if (elements > 0) {
-    requireLocksHeld();
-    counts.add(slot, elements);
-  }
+  if (elements > 0) counts.add(slot, elements);
   return { granted: true, left: left - elements };
 }
 
-/** Grants each debit that fits within `limit`, in order. What is granted is on disk when this resolves. */
-export function debitAll(group: { dir: string; limit: number; debits: Debit[] }): Promise<Balance[]> {
-  const { dir, limit, debits } = group;
-  const folder = quotaPath(dir);
+function debitEach(folder: string, limit: number, debits: readonly Debit[], lock: Lock): Balance[] {
   const byEpoch = new Map<number, Counts>();
-  function countsOf(epoch: number): Counts {
-    if (!byEpoch.has(epoch)) {
-      const path = join(folder, String(epoch));
-      makeFolder(path);
-      byEpoch.set(epoch, new Counts(path));
-    }
-    return byEpoch.get(epoch) as Counts;
+  try {
+    const balances = debits.map((each) => {
+      const path = join(folder, String(each.epoch));
+      if (!byEpoch.has(each.epoch)) makeFolder(path);
+      const counts = byEpoch.get(each.epoch) ?? new Counts(path, lock);
+      byEpoch.set(each.epoch, counts);
+      return debit(counts, limit, each);
+    });
+    for (const counts of byEpoch.values()) counts.sync();
+    return balances;
+  } finally {
+    for (const counts of byEpoch.values()) counts.close();
   }
-  function debitEach(): Balance[] {
-    try {
-      const balances = debits.map((each) => debit(countsOf(each.epoch), limit, each));
-      for (const counts of byEpoch.values()) counts.sync();
-      return balances;
-    } finally {
-      for (const counts of byEpoch.values()) counts.close();
-    }
-  }
+}
+
+/** Grants each debit that fits within `limit`, in order. What is granted is on disk when this resolves. */
+export function debitAll({
+  dir,
+  limit,
+  debits,
+}: {
+  dir: string;
+  limit: number;
+  debits: Debit[];
+}): Promise<Balance[]> {
+  const folder = quotaPath(dir);
   makeFolder(folder);
   requireRoom(folder, SPARE_BYTES);
-  return withLock(folder, LOCK, () => attempt(`write to ${folder}`, debitEach));
+  return withLock(folder, LOCK, (lock) =>
+    attempt(`write to ${folder}`, () => debitEach(folder, limit, debits, lock)),
+  );
 }
 
 /** Removes the counts of some epochs. It asks under the lock, since a racing rotation may open another. */

@@ -2,7 +2,7 @@ import { fstatSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { ifPossible } from "../../errors.js";
 import { onExit } from "../../files/cleanup.js";
-import { tryLock } from "../../files/lock.js";
+import { type Lock, tryLock } from "../../files/lock.js";
 import type { Source } from "../../text/source.js";
 import { CLEAR_LINE, hasScreen, isQuiet } from "./messages.js";
 
@@ -38,7 +38,7 @@ export class Meter {
 }
 
 /** The stages of a pipeline share one terminal, so they take turns: whoever holds its lock draws. */
-function claimTerminal(): (() => void) | undefined {
+function claimTerminal(): Lock | undefined {
   return ifPossible(() => tryLock(tmpdir(), `star-progress-${process.getuid?.()}-${fstatSync(2).rdev}`));
 }
 
@@ -62,22 +62,22 @@ async function startBar(status: () => Status | undefined): Promise<() => void> {
       ).slice(0, columns);
     },
   });
-  let release: (() => void) | undefined;
+  let lock: Lock | undefined;
   const timer = setInterval(() => {
     const now = status();
     if (now === undefined) return;
-    if (release !== undefined) return bar.update(0, now);
-    release = claimTerminal();
-    if (release !== undefined) bar.start(1, 0, now);
+    if (lock !== undefined) return bar.update(0, now);
+    lock = claimTerminal();
+    if (lock !== undefined) bar.start(1, 0, now);
   }, TICK_MS).unref();
 
   return () => {
     clearInterval(timer);
-    if (release === undefined) return;
+    if (lock === undefined) return;
     // The bar goes back to the cursor that it saved, which messages from other stages have moved since.
     process.stderr.write(CLEAR_LINE + SAVE_CURSOR);
     bar.stop();
-    release();
+    lock.release();
   };
 }
 
