@@ -1,10 +1,10 @@
 // The randomness phase of `protocol/client.ts` on libsodium, for a request of many measurements.
 
 import { createHmac, randomBytes } from "node:crypto";
-import { fromBase64url, toBase64url } from "../native/base64url.js";
 import { hardenedDigest } from "../native/openssl.js";
 import { blind, finalize } from "../native/poprf.js";
 import { isElement, reduce } from "../native/ristretto.js";
+import { fromBase64url, toBase64url } from "../protocol/base64url.js";
 import {
   badProof,
   badPublicKey,
@@ -46,7 +46,7 @@ export interface AnsweredQuery {
 
 /** Verifies the proof, and returns the randomness for each input, end to end. */
 export function finishQuery({ setup, query, answer }: AnsweredQuery & { setup: StarSetup }): Uint8Array {
-  const bytes = (text: string): Buffer => fromBase64url(text) ?? Buffer.alloc(0);
+  const bytes = (text: string): Uint8Array => fromBase64url(text) ?? Buffer.alloc(0);
   const publicKey = bytes(setup.publicKey);
   if (!isElement(publicKey)) throw badPublicKey(setup.round);
   const evaluated = answer.evaluated.map(bytes);

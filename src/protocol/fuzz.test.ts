@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import * as native from "../native/base64url.js";
+import { fromBase64urlPooled } from "../reports/report-lines.js";
 import { fuzz, mutated, soup, withOtherMember } from "../testing/fuzz.js";
 import { fromBase64url, toBase64url } from "./base64url.js";
 import { canonicalize, cutAux, isCanonical, MAX_DEPTH } from "./canonical.js";
@@ -61,10 +61,10 @@ test("base64url has one spelling for any bytes", () =>
   fc.assert(
     fc.property(fc.uint8Array(), soup([..."AQgwEBz9-_+/= \né"], 9), (bytes, text) => {
       expect(fromBase64url(toBase64url(bytes), bytes.length)).toEqual(bytes);
-      expect(native.toBase64url(bytes)).toBe(toBase64url(bytes));
+      expect(Buffer.from(bytes).toString("base64url")).toBe(toBase64url(bytes));
       const valid = /^([\w-]{4})*([\w-][AQgw]|[\w-]{2}[AEIMQUYcgkosw048])?$/.test(text);
       expect(fromBase64url(text) !== undefined).toBe(valid);
-      expect(native.fromBase64url(text)).toEqual(valid ? Buffer.from(fromBase64url(text)) : undefined);
+      expect(fromBase64urlPooled(text)).toEqual(valid ? Buffer.from(fromBase64url(text)) : undefined);
     }),
     fuzz(),
   ));

@@ -1,4 +1,4 @@
-import { type Base64url, fromBase64url, toBase64url } from "./base64url.js";
+import { fromBase64url, toBase64url } from "./base64url.js";
 import { FIELDS, isBelowModulus, X_BYTES } from "./fields.js";
 import { isObject, parseJson } from "./json.js";
 import { type Fault, parseRound, type Round } from "./round.js";
@@ -39,21 +39,15 @@ export function ciphertextLimits({ layers, sampling }: Round): [least: number, m
   return [MIN_CIPHERTEXT_BYTES, layers === undefined ? 49_166 : MAX_LAYERED_CIPHERTEXT_BYTES];
 }
 
-const PORTABLE: Base64url = { toBase64url, fromBase64url };
-
 /** A line is `lineStart`, the share, BEFORE_CIPHERTEXT, the ciphertext and LINE_END. */
 export const lineStart = (label: string, tag: string): string =>
   `{"round":"${label}","tag":"${tag}","share":"`;
 export const BEFORE_CIPHERTEXT = '","ciphertext":"';
 export const LINE_END = '"}';
 
-export function formatReport(
-  label: string,
-  { tag, share, ciphertext }: ReportBody,
-  codec = PORTABLE,
-): string {
-  const start = lineStart(label, codec.toBase64url(tag));
-  return start + codec.toBase64url(share) + BEFORE_CIPHERTEXT + codec.toBase64url(ciphertext) + LINE_END;
+export function formatReport(label: string, { tag, share, ciphertext }: ReportBody): string {
+  const start = lineStart(label, toBase64url(tag));
+  return start + toBase64url(share) + BEFORE_CIPHERTEXT + toBase64url(ciphertext) + LINE_END;
 }
 
 /** The length of what `formatReport` gives, with a newline. */
@@ -122,14 +116,14 @@ function notJson(line: string): Malformed {
 }
 
 /** Reads a report from bytes, which must be UTF-8. */
-export function decodeReport(bytes: Uint8Array, codec = PORTABLE): Report | Malformed {
+export function decodeReport(bytes: Uint8Array, decode = fromBase64url): Report | Malformed {
   const line = fromUtf8(bytes);
   if (line === undefined) return { kind: "unreadable", reason: "the line is not UTF-8 text" };
-  return parseReport(line, codec);
+  return parseReport(line, decode);
 }
 
 /** Reads a report in any JSON spelling. */
-export function parseReport(line: string, codec = PORTABLE): Report | Malformed {
+export function parseReport(line: string, decode = fromBase64url): Report | Malformed {
   // A byte order mark starts any line at which two files were joined, and U+001E each line of RFC 7464.
   const value = parseJson(line[0] === "\uFEFF" || line[0] === "\x1e" ? line.slice(1) : line);
   if (value === undefined) return notJson(line);
@@ -141,7 +135,7 @@ export function parseReport(line: string, codec = PORTABLE): Report | Malformed 
   const body: Partial<Record<keyof ReportBody, Uint8Array>> = {};
   for (const name of ["tag", "share", "ciphertext"] as const) {
     if (typeof value[name] !== "string") return notAReport(value);
-    body[name] = codec.fromBase64url(value[name]);
+    body[name] = decode(value[name]);
     if (body[name] === undefined)
       return { kind: `bad-${name}`, reason: `the ${name} is not unpadded base64url` };
   }

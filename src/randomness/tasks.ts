@@ -1,9 +1,9 @@
 // The server's heavy work, for a thread pool.
 
 import { createHmac, randomBytes } from "node:crypto";
-import { fromBase64url, toBase64url } from "../native/base64url.js";
 import { blindEvaluate } from "../native/poprf.js";
 import { isElement, reduce } from "../native/ristretto.js";
+import { fromBase64url, toBase64url } from "../protocol/base64url.js";
 import type { RandomnessRefusal, RandomnessRequest, RandomnessResponse } from "../protocol/randomness.js";
 import { refuse } from "./request.js";
 
@@ -21,7 +21,7 @@ function nonceBytes({ request, secretKey, seed }: EvaluateTask): Buffer {
     .digest();
 }
 
-function elementsOf(request: RandomnessRequest): Buffer[] | RandomnessRefusal {
+function elementsOf(request: RandomnessRequest): Uint8Array[] | RandomnessRefusal {
   const blinded = request.blinded.map((text) => fromBase64url(text) ?? Buffer.alloc(0));
   const bad = blinded.findIndex((element) => !isElement(element));
   if (bad >= 0) {

@@ -1,6 +1,5 @@
 // Strangers' lines, and the account of those that cannot be used.
 
-import * as base64url from "../native/base64url.js";
 import { decodeReport, type Report, SPLIT_ADVICE } from "../protocol/report.js";
 import type { Fault } from "../protocol/round.js";
 import { LINE_TOO_LONG, type Line } from "../text/lines.js";
@@ -13,7 +12,15 @@ export function parseLine<T>(
   return problem === undefined ? parse(bytes) : { kind: "unreadable", reason: problem };
 }
 
-export const decodeQuickly = (bytes: Buffer): Report | Fault => decodeReport(bytes, base64url);
+/** `fromBase64url` for every line of a file. That one gives each result memory of its own, in three times the time. */
+export function fromBase64urlPooled(text: unknown): Buffer | undefined {
+  if (typeof text !== "string") return undefined;
+  const bytes = Buffer.from(text, "base64url");
+  // Node skips what it does not like, so only the round trip shows that there was one spelling.
+  return bytes.toString("base64url") === text ? bytes : undefined;
+}
+
+export const decodeQuickly = (bytes: Uint8Array): Report | Fault => decodeReport(bytes, fromBase64urlPooled);
 
 /** Like `parseLine`, for a line that should be a plain report. */
 export function readReport<T = Report>(

@@ -1,7 +1,7 @@
 // The lines of a batch. Reports are made group by group, and each goes straight to its place, with no string between.
 
-import { toBase64url } from "../native/base64url.js";
 import type { Sealed } from "../native/gcm.js";
+import { toBase64url } from "../protocol/base64url.js";
 import { FIELDS } from "../protocol/fields.js";
 import { BEFORE_CIPHERTEXT, LINE_END, lineLength, lineStart } from "../protocol/report.js";
 import type { Round } from "../protocol/round.js";

@@ -1,11 +1,12 @@
 // The two kinds of line on the oblivious path: a report, and a sealed report.
 
-import * as base64url from "../native/base64url.js";
 import { REQUEST_OVERHEAD } from "../ohttp/encapsulation.js";
 import { MAX_SEALED_BYTES } from "../ohttp/report-message.js";
+import { toBase64url } from "../protocol/base64url.js";
 import { isObject, parseJson } from "../protocol/json.js";
-import { decodeReport, formatReport } from "../protocol/report.js";
+import { formatReport } from "../protocol/report.js";
 import type { Fault, Round } from "../protocol/round.js";
+import { decodeQuickly, fromBase64urlPooled } from "./report-lines.js";
 
 export interface PlainReport {
   readonly round: Round;
@@ -19,14 +20,14 @@ export interface PlainReport {
  * mark a client, or read as a line break to some program, and none of them survives this.
  */
 export function plainReport(bytes: Uint8Array): PlainReport | Fault {
-  const report = decodeReport(bytes, base64url);
+  const report = decodeQuickly(bytes);
   if ("kind" in report) return report;
   const { round, ciphertext } = report;
-  return { round, text: formatReport(round.label, report, base64url), ciphertextBytes: ciphertext.length };
+  return { round, text: formatReport(round.label, report), ciphertextBytes: ciphertext.length };
 }
 
 export function formatSealed(sealed: Uint8Array): string {
-  return `{"sealed":"${base64url.toBase64url(sealed)}"}`;
+  return `{"sealed":"${toBase64url(sealed)}"}`;
 }
 
 export function parseSealed(line: Buffer): Uint8Array | Fault {
@@ -37,7 +38,7 @@ export function parseSealed(line: Buffer): Uint8Array | Fault {
       isObject(value) && "ciphertext" in value ? "it looks like a plain report" : 'it has no "sealed"';
     return { kind: "not-sealed", reason: `not a sealed report: ${what}` };
   }
-  const sealed = base64url.fromBase64url(value.sealed);
+  const sealed = fromBase64urlPooled(value.sealed);
   if (sealed && sealed.length >= REQUEST_OVERHEAD && sealed.length <= MAX_SEALED_BYTES) return sealed;
   return {
     kind: "bad-sealed",

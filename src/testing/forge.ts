@@ -3,7 +3,6 @@
 import { hash } from "node:crypto";
 import { gcm } from "@noble/ciphers/aes.js";
 import { makeShares } from "../field/kernel.js";
-import * as base64url from "../native/base64url.js";
 import { coefficientsOf, hardenedDigest } from "../native/openssl.js";
 import { deriveSharing } from "../protocol/adss.js";
 import { FIELDS, X_BYTES } from "../protocol/fields.js";
@@ -41,5 +40,5 @@ export function forger(round: Round, measurement: string): (forgery: Forgery) =>
 }
 
 export function reportLines(round: Round, bodies: readonly ReportBody[]): string {
-  return bodies.map((body) => `${formatReport(round.label, body, base64url)}\n`).join("");
+  return bodies.map((body) => `${formatReport(round.label, body)}\n`).join("");
 }

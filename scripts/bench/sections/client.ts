@@ -3,7 +3,6 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { finishQuery } from "../../../dist/encoder/query.js";
 import { makeShares } from "../../../dist/field/kernel.js";
-import * as base64url from "../../../dist/native/base64url.js";
 import { Gcm } from "../../../dist/native/gcm.js";
 import { coefficientsOf } from "../../../dist/native/openssl.js";
 import { deriveSharing } from "../../../dist/protocol/adss.js";
@@ -55,7 +54,7 @@ async function timeClients(
     );
     return step(
       "write the line",
-      () => `${formatReport(round.label, { tag: sharing.tag, share, ciphertext }, base64url)}\n`,
+      () => `${formatReport(round.label, { tag: sharing.tag, share, ciphertext })}\n`,
     );
   });
 

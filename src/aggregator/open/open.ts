@@ -1,6 +1,6 @@
 // Opens the groups of one partition: for each, recover the key, decrypt, count, and go one layer in.
 
-import { toBase64url } from "../../native/base64url.js";
+import { toBase64url } from "../../protocol/base64url.js";
 import { prefixOf } from "../../protocol/measurement.js";
 import { isOpen } from "../../protocol/public-parameters.js";
 import type { Extent } from "../../spill/scratch.js";
