@@ -1,13 +1,19 @@
 // A client that an application ships: it records values, and flushes them as reports when that is safe.
 
+import type { Transport } from "../delivery/answer.js";
+import { type Fetch, transportOver } from "../delivery/fetch.js";
+import { relayDelivery } from "../delivery/relay.js";
 import { StarError } from "../errors.js";
+import { portableHpke } from "../ohttp/portable-hpke.js";
+import { createSealer, type Sealer } from "../ohttp/sealed-report.js";
 import type { JsonValue } from "../protocol/json.js";
 import { toMeasurement } from "../protocol/measurement.js";
-import { parseConfig } from "./config.js";
-import { type FlushResult, flush } from "./flush.js";
-import { type Dropped, MAX_VALUES, msLeft, type Store, transactOn } from "./outbox.js";
+import { type Config, parseConfig } from "./config.js";
+import { Flush, type FlushResult, type Transact } from "./flush.js";
+import { KeyHolder } from "./key-holder.js";
+import { type ClientStatus, Outbox } from "./outbox.js";
 import { misfit } from "./policy.js";
-import { type Fetch, requestWith } from "./request.js";
+import { emptyState, formatState, parseState, type Store } from "./store.js";
 
 export interface ClientOptions {
   /** What `star client config` prints, parsed or as text. */
@@ -17,16 +23,6 @@ export interface ClientOptions {
   readonly token?: string | undefined;
   /** Takes the place of the global `fetch`, for a proxy or a test. */
   readonly fetch?: Fetch | undefined;
-}
-
-export interface ClientStatus {
-  /** The names whose value waits to be encoded. */
-  readonly names: readonly string[];
-  /** A report has `sendInMs` once its epoch is known to be closed. */
-  readonly reports: readonly { readonly epoch: number; readonly sendInMs?: number }[];
-  /** Since the store was made. */
-  readonly sent: number;
-  readonly dropped: Readonly<Dropped>;
 }
 
 export interface Client {
@@ -53,17 +49,32 @@ function inTurn(): <T>(task: () => Promise<T>) => Promise<T> {
   };
 }
 
-export function createClient({ config: given, store, token, fetch: own }: ClientOptions): Client {
-  if (typeof store?.update !== "function") throw usage("store must be a store, such as indexedDbStore gives");
-  if (token !== undefined && !(typeof token === "string" && /^[!-~]+$/.test(token)))
-    throw usage("token must be printable ASCII without spaces");
-  const config = parseConfig(typeof given === "string" ? given : JSON.stringify(given ?? null));
+function transactOn(store: Store, config: Config): Transact {
+  const { collection } = config.parameters;
+  return async <T>(step: (outbox: Outbox) => T) => {
+    let result: T | undefined;
+    await store.update((text) => {
+      const state = text === undefined ? emptyState(collection) : parseState(text, collection);
+      result = step(new Outbox(state, config, Date.now()));
+      // Only a recorded value starts an outbox, so a flush that is under way cannot undo `forget`.
+      return text === undefined && state.values.length === 0 ? undefined : formatState(state);
+    });
+    return result as T;
+  };
+}
+
+/** For the command, which has checked its arguments and has a transport of its own. */
+export function openClient(config: Config, store: Store, transport: Transport, token?: string): Client {
   const { parameters } = config;
   const [nextUpdate, nextFlush] = [inTurn(), inTurn()];
   // A store may serve waiting updates in any order, and an older value must outlast neither a newer one nor `forget`.
   const ordered: Store = { update: (change) => nextUpdate(() => store.update(change)) };
-  const transact = transactOn(ordered, parameters.collection);
-  const request = requestWith(own ?? ((url, init) => fetch(url, init)), token);
+  const transact = transactOn(ordered, config);
+  const shipped = (): Promise<Sealer> => createSealer(config.gateway, portableHpke);
+  const delivery = relayDelivery(config.relay, transport, (fetched) =>
+    fetched ? createSealer(fetched, portableHpke).catch(shipped) : shipped(),
+  );
+  const keyHolder = new KeyHolder(config, transport, token);
 
   return {
     async record(name, value, aux) {
@@ -72,28 +83,18 @@ export function createClient({ config: given, store, token, fetch: own }: Client
       const measurement = toMeasurement(value, aux, parameters.layers);
       const error = misfit(measurement, parameters);
       if (error) throw error;
-      await transact((outbox) => {
-        const { values } = outbox;
-        // The next flush has this value to encode, whatever else it comes for.
-        outbox.look = undefined;
-        const earlier = values.find((each) => each.name === name);
-        if (earlier) earlier.measurement = measurement;
-        else if (values.length < MAX_VALUES) values.push({ name, measurement });
-        else
-          throw new StarError("FULL", `${MAX_VALUES} names are waiting already`, "flush, or use fewer names");
-      });
+      await transact((outbox) => outbox.record(name, measurement));
     },
-    flush: () => nextFlush(() => flush(config, transact, request)),
-    status: () =>
-      transact(({ values, reports, leaving, sent, dropped }) => ({
-        names: values.map(({ name }) => name),
-        reports: [...leaving, ...reports].map(({ epoch, send }) => ({
-          epoch,
-          ...(send && { sendInMs: msLeft(send) }),
-        })),
-        sent,
-        dropped,
-      })),
+    flush: () => nextFlush(() => new Flush(config, transact, keyHolder, delivery).run()),
+    status: () => transact((outbox) => outbox.status()),
     forget: () => ordered.update(() => undefined),
   };
+}
+
+export function createClient({ config: given, store, token, fetch: own }: ClientOptions): Client {
+  if (typeof store?.update !== "function") throw usage("store must be a store, such as indexedDbStore gives");
+  if (token !== undefined && !(typeof token === "string" && /^[!-~]+$/.test(token)))
+    throw usage("token must be printable ASCII without spaces");
+  const config = parseConfig(typeof given === "string" ? given : JSON.stringify(given ?? null));
+  return openClient(config, store, transportOver(own ?? ((url, init) => fetch(url, init))), token);
 }

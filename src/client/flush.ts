@@ -1,28 +1,14 @@
-// One flush: refresh the parameters, encode what may be encoded, and send what is due.
+// The steps of one flush. They take turns between the outbox, which decides, and the network.
 
-import { isPassing, retryAfterMs } from "../delivery/retry.js";
-import type { HttpAnswer } from "../delivery/verdict.js";
-import { StarError } from "../errors.js";
-import { toBase64url } from "../protocol/base64url.js";
-import { isClosed, type PublicParameters, parseParameters } from "../protocol/public-parameters.js";
-import { starSetup } from "../protocol/setup.js";
-import { type Config, usableKey } from "./config.js";
-import { encodeAll } from "./encode.js";
-import { causeOf, FlushRun, random } from "./flush-run.js";
-import {
-  type Delay,
-  type Dropped,
-  type HeldReport,
-  isDue,
-  msLeft,
-  type Outbox,
-  remove,
-  type Transact,
-  waitOf,
-} from "./outbox.js";
+import type { Delivery } from "../delivery/delivery.js";
+import { makeReport } from "../protocol/client.js";
+import type { PublicParameters } from "../protocol/public-parameters.js";
+import { type StarSetup, starSetup } from "../protocol/setup.js";
+import type { Config } from "./config.js";
+import type { KeyHolder } from "./key-holder.js";
+import { addDropped, type Outbox, type Progress } from "./outbox.js";
 import { foreignness, requireNoWeaker } from "./policy.js";
-import { type Request, under } from "./request.js";
-import { sendAll } from "./send.js";
+import type { Delay, Dropped, Queue } from "./store.js";
 
 export interface FlushResult {
   /** The values that became reports. */
@@ -38,102 +24,103 @@ export interface FlushResult {
   readonly nextFlushMs: number;
 }
 
-/** A report this many epochs from the current one is of no use, and would mark its sender as long absent. */
-const MAX_AGE = 7;
+/** Runs one atomic step on the outbox. The store may run it again, so it must change nothing else. */
+export type Transact = <T>(step: (outbox: Outbox) => T) => Promise<T>;
 
-export async function flush(config: Config, transact: Transact, request: Request): Promise<FlushResult> {
-  const run = new FlushRun(config, transact, request);
-  try {
-    const published = await refresh(run);
-    if (published) {
-      if (!foreignness(published, config.parameters)) await schedule(run, published);
-      await refreshGatewayKey(run);
-      requireNoWeaker(published, config.parameters);
-      await encodeAll(run, starSetup(published));
+export class Flush {
+  private readonly total: Progress = { encoded: 0, sent: 0, dropped: {} };
+
+  constructor(
+    private readonly config: Config,
+    private readonly transact: Transact,
+    private readonly keyHolder: KeyHolder,
+    private readonly delivery: Delivery,
+  ) {}
+
+  async run(): Promise<FlushResult> {
+    try {
+      const published = await this.refresh();
+      if (published) {
+        requireNoWeaker(published, this.config.parameters);
+        await this.encodeValues(starSetup(published));
+      }
+    } finally {
+      // The reports that wait were made under good parameters, whatever is wrong with today's.
+      await this.step((outbox) => outbox.readCoins());
+      await this.sendDue("reports");
+      await this.sendDue("sample");
     }
-  } finally {
-    // The reports of closed epochs were made under good parameters, whatever is wrong with today's.
-    await sendAll(run);
+    return this.result();
   }
-  const { encoded, sent, dropped, delayed } = run;
-  return transact((outbox) => ({
-    encoded,
-    sent,
-    dropped,
-    waiting: outbox.values.length + outbox.reports.length + outbox.leaving.length,
-    ...(delayed && { delayed }),
-    nextFlushMs: nextFlushMs(run, outbox),
-  }));
-}
 
-function wantsRefresh(run: FlushRun, outbox: Outbox): boolean {
-  const { values, reports, look } = outbox;
-  // A direct request just before each report would tell its host who sends it, and undo the spread.
-  const cameToSend = run.config.spread > 0 && msLeft(look) > 0 && reports.some(isDue);
-  return values.length + reports.length > 0 && !cameToSend && run.mayAsk(outbox, "server");
-}
-
-/** The current `star.json`. It alone says which epoch it is, since a device's clock may be far out. */
-async function refresh(run: FlushRun): Promise<PublicParameters | undefined> {
-  if (!(await run.transact((outbox) => wantsRefresh(run, outbox)))) return undefined;
-  const { files, server, parameters } = run.config;
-  const [published, answer] = await fetchParameters(run, under(files ?? server, "star.json"));
-  if (!published) return tryLater(run, answer);
-  if (files || published.collection === parameters.collection) return published;
-  // The server may have gained a collection since the config was made.
-  const [own, second] = await fetchParameters(run, under(server, `${parameters.collection}/star.json`));
-  return !second || isPassing(second.status) ? tryLater(run, second) : (own ?? published);
-}
-
-async function tryLater(run: FlushRun, answer: HttpAnswer | undefined): Promise<undefined> {
-  await run.backOff("server", causeOf(answer), retryAfterMs(answer?.retryAfter));
-}
-
-async function fetchParameters(
-  run: FlushRun,
-  url: URL,
-): Promise<[PublicParameters | undefined, HttpAnswer | undefined]> {
-  const answer = await run.request(url);
-  try {
-    if (answer?.status === 200) return [parseParameters(new TextDecoder().decode(answer.body)), answer];
-  } catch (error) {
-    // A captive portal answers everything with a page of its own, but no waiting mends a later format.
-    if (!(error instanceof StarError) || error.code !== "BAD_FILE") throw error;
-  }
-  return [undefined, answer];
-}
-
-/** Fetched with `star.json` and kept, so that no report has to be announced by a request for it. */
-async function refreshGatewayKey(run: FlushRun): Promise<void> {
-  const { files } = run.config;
-  if (!files || !(await run.transact(({ reports }) => reports.some(({ send }) => send)))) return;
-  const answer = await run.request(under(files, "gateway.pub"));
-  const key = answer?.status === 200 && usableKey(answer.body);
-  if (key) await run.transact((outbox) => Object.assign(outbox, { gateway: toBase64url(key) }));
-}
-
-/** Gives each report whose epoch has closed a time of its own. */
-async function schedule(run: FlushRun, published: PublicParameters): Promise<void> {
-  const isTooOld = ({ epoch }: HeldReport): boolean => Math.abs(published.epoch - epoch) > MAX_AGE;
-  await run.drop("too-old", ({ reports, leaving }) => remove(reports, isTooOld) + remove(leaving, isTooOld));
-  await run.transact((outbox) => {
-    outbox.look = waitOf(run.somePollMs());
-    for (const report of outbox.reports) {
-      if (isClosed({ ...report, collection: outbox.collection }, published))
-        report.send ??= waitOf(random() * run.config.spread * 1000);
+  /** Fetches `star.json` if anything waits for it, and learns from it which epochs have closed. */
+  private async refresh(): Promise<PublicParameters | undefined> {
+    const { files, parameters } = this.config;
+    if (!(await this.step((outbox) => outbox.wantsRefresh()))) return undefined;
+    const published = await this.keyHolder.parameters();
+    if ("failure" in published) return this.step((outbox) => void outbox.backOff("server", published));
+    if (!foreignness(published, parameters)) await this.step((outbox) => outbox.schedule(published.epoch));
+    // The gateway's key is fetched now and kept, so that no report has to be announced by a request for it.
+    if (files && (await this.step((outbox) => outbox.hasScheduled()))) {
+      const key = await this.keyHolder.gatewayKey(files);
+      if (key) await this.step((outbox) => outbox.keepGatewayKey(key));
     }
-  });
-}
+    return published;
+  }
 
-function nextFlushMs(run: FlushRun, { values, reports, look, backOffs }: Outbox): number {
-  const server = msLeft(look) || (backOffs.server ? msLeft(backOffs.server) : run.somePollMs());
-  const relay = msLeft(backOffs.relay);
-  const times = [
-    ...values.map(({ claim }) => Math.min(server, msLeft(claim) || server)),
-    // Looking goes on during a long spread, so that no look is left to the moment of sending.
-    ...reports.map(({ send, sampled }) =>
-      send ? Math.max(Math.min(msLeft(send), server), sampled === undefined ? relay : 0) : server,
-    ),
-  ];
-  return times.length === 0 ? run.somePollMs() : Math.min(...times);
+  /** Each value has its own request, so a quota refuses only the last. */
+  private async encodeValues(setup: StarSetup): Promise<void> {
+    const { parameters } = setup;
+    await this.step((outbox) => outbox.dropMisfits(parameters));
+    for (;;) {
+      const value = await this.step((outbox) => outbox.claimValue(parameters));
+      if (!value) return;
+      const release = (): Promise<void> => this.step((outbox) => outbox.releaseValue(value));
+      const randomness = await this.keyHolder.randomness(setup, value.measurement).catch(async (error) => {
+        await release();
+        throw error;
+      });
+      if (!("failure" in randomness)) {
+        const report = makeReport(setup, value.measurement, randomness);
+        await this.step((outbox) => outbox.keepReport(setup, value, report));
+        continue;
+      }
+      await release();
+      if (randomness.kind !== "quota-spent")
+        return this.step((outbox) => outbox.backOff("server", randomness));
+      await this.step((outbox) => outbox.noteQuotaSpent(parameters.epoch));
+    }
+  }
+
+  private async sendDue(queue: Queue): Promise<void> {
+    for (;;) {
+      const parcel = await this.step((outbox) => outbox.claimParcel(queue));
+      if (!parcel) return;
+      const verdict = await this.delivery.send(parcel);
+      if (verdict.kind !== "acknowledged" && verdict.kind !== "refused")
+        return this.step((outbox) => outbox.postpone(queue, parcel, verdict));
+      const refusal = verdict.kind === "refused" ? (verdict.cause ?? "refused") : undefined;
+      await this.step((outbox) => outbox.settle(queue, parcel, refusal));
+    }
+  }
+
+  private result(): Promise<FlushResult> {
+    const { delayed, ...counts } = this.total;
+    return this.transact((outbox) => {
+      const { names, reports } = outbox.status();
+      const waiting = names.length + reports.length;
+      return { ...counts, waiting, ...(delayed && { delayed }), nextFlushMs: outbox.nextFlushMs() };
+    });
+  }
+
+  /** Adds what a step has done to the result, once the store has kept it. */
+  private async step<T>(step: (outbox: Outbox) => T): Promise<T> {
+    const { total } = this;
+    const [result, progress] = await this.transact((outbox) => [step(outbox), outbox.progress] as const);
+    total.encoded += progress.encoded;
+    total.sent += progress.sent;
+    total.delayed ??= progress.delayed;
+    for (const [cause, count] of Object.entries(progress.dropped)) addDropped(total.dropped, cause, count);
+    return result;
+  }
 }

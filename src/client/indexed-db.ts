@@ -1,5 +1,5 @@
 import { StarError } from "../errors.js";
-import type { Store } from "./outbox.js";
+import type { Store } from "./store.js";
 
 const TABLE = "outbox";
 const KEY = "outbox";

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { range } from "../testing/rounds.js";
 import { HOUR, pass, textOf, World } from "../testing/world.js";
-import { memoryStore } from "./outbox.js";
+import { memoryStore } from "./store.js";
 
 async function storeWith(text) {
   const store = memoryStore();

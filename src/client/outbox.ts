@@ -1,195 +1,298 @@
-// All that a client keeps, as one text in its store. Every change is one atomic step and no step waits for
-// the network, so a crash or a second client on the same store can only ever repeat work.
+// Every change that a client's outbox can undergo. Each is one atomic step of the store, and none waits for the
+// network, so a crash or a second client on the same store can only ever repeat work.
+//
+//   a value    record → claimValue → keepReport
+//   a report   schedule → (if private, readCoins) → claimParcel → settle, or postpone and claim again
 
+import { backOffMs, type Failure } from "../delivery/answer.js";
+import type { Parcel } from "../delivery/delivery.js";
+import { CLIENT_LIMITS } from "../delivery/fetch.js";
 import { StarError } from "../errors.js";
-import { isObject, type JsonObject } from "../protocol/json.js";
+import { fromBase64url, toBase64url } from "../protocol/base64url.js";
+import { isSent } from "../protocol/client.js";
 import type { Measurement } from "../protocol/measurement.js";
-import { VersionedFile } from "../protocol/versioned-file.js";
-import type { History } from "./history.js";
+import type { Parameters } from "../protocol/parameters.js";
+import type { Setup } from "../protocol/setup.js";
+import type { Config } from "./config.js";
+import { mayHaveReported, noteReported } from "./history.js";
+import { costOf, misfit, reportsLeft } from "./policy.js";
+import type { Delay, Dropped, HeldReport, OutboxState, Queue, RecordedValue, Wait } from "./store.js";
 
-/** Holds one text. */
-export interface Store {
-  /**
-   * Replaces the text by what `change` makes of it, with no other update in between, and resolves once
-   * that is durable. `undefined` stands for no text. If `change` throws, the text stays and this rejects.
-   * A store that finds a conflict may call `change` again, with the newer text.
-   */
-  update(change: (text: string | undefined) => string | undefined): Promise<void>;
+const MAX_VALUES = 256;
+const MAX_REPORTS = 1024;
+/** A report this many epochs from the current one is of no use, and would mark its sender as long absent. */
+const MAX_AGE = 7;
+const HOUR_MS = 3_600_000;
+/** The longest `Retry-After` that is believed. */
+const LONGEST_WAIT_MS = 24 * HOUR_MS;
+/** Longer than a request can take. After a crash, this is how long the claimed value or report waits. */
+const CLAIM_MS = CLIENT_LIMITS.timeoutMs + 10_000;
+
+/** From 0 to 1. A relay that could predict it could tell which reports have one sender. */
+const random = (): number => crypto.getRandomValues(new Uint32Array(1))[0] / 2 ** 32;
+
+/** Takes the items that meet `test` out of `list`, and gives them. */
+function takeOut<T>(list: T[], test: (item: T) => boolean): T[] {
+  const taken = list.filter(test);
+  list.splice(0, list.length, ...list.filter((item) => !test(item)));
+  return taken;
 }
 
-/** Forgets everything when the program ends, so it is for tests. */
-export function memoryStore(): Store {
-  let stored: string | undefined;
-  return {
-    async update(change) {
-      stored = change(stored);
-    },
-  };
+export function addDropped(counts: Dropped, cause: string, count: number): void {
+  if (count > 0) counts[cause] = (counts[cause] ?? 0) + count;
 }
 
-/** Its length is kept too, so that a clock that is set back cannot make it longer. */
-export interface Wait {
-  until: number;
-  readonly ms: number;
+type Setback = Failure & { readonly kind?: string };
+
+function delayOf({ kind, status }: Setback): Delay {
+  if (kind === "stale-key") return "stale-keys";
+  if (status === undefined) return "offline";
+  return status === 429 ? "rate-limited" : "unavailable";
 }
 
-export const waitOf = (ms: number): Wait => ({ until: Date.now() + Math.ceil(ms), ms: Math.ceil(ms) });
-export const msLeft = (wait: Wait | undefined): number => Math.max(0, (wait?.until ?? 0) - Date.now());
-
-export interface Value {
-  readonly name: string;
-  measurement: Measurement;
-  /** Set while some flush is getting its randomness, so that another does not spend quota on it too. */
-  claim?: (Wait & { readonly id: string }) | undefined;
-}
-
-export interface HeldReport {
-  readonly epoch: number;
-  readonly text: string;
-  /** Absent until the epoch is known to be closed. */
-  send?: Wait;
-  /** In a private round, its coin. Nothing reads it until `send` is over, and the report leaves `reports`. */
-  readonly sampled?: boolean;
-}
-
-export const isDue = ({ send }: HeldReport): boolean => send !== undefined && msLeft(send) === 0;
-
-/** The relay has a back-off for each list of reports. */
-export type Peer = "server" | "relay" | "leaving";
-
-/** Why a flush could not do all that was due. */
-export type Delay = "offline" | "unavailable" | "rate-limited" | "stale-keys";
-
-export interface BackOff extends Wait {
-  readonly failures: number;
-  readonly cause: Delay;
-}
-
-/** Counts by cause. */
-export type Dropped = Record<string, number>;
-
-export interface Outbox {
-  readonly version: 1;
-  readonly collection: string;
-  /** The longest waiting comes first. */
-  values: Value[];
-  reports: HeldReport[];
-  /**
-   * The sampled reports of private rounds whose time has come. They give their coins away, so they have no say
-   * in what is asked of the server or the static host, or in when the next flush is.
-   */
-  leaving: HeldReport[];
-  readonly history: History;
-  /** Until `star.json` is to be fetched again. */
-  look?: Wait | undefined;
-  /** The gateway's key as the static host last gave it, in base64url. */
-  gateway?: string | undefined;
-  /** The epoch whose quota is spent. */
-  spent?: number;
-  readonly backOffs: Partial<Record<Peer, BackOff>>;
+/** What a step has done, for the result of its flush. */
+export interface Progress {
+  encoded: number;
   sent: number;
   readonly dropped: Dropped;
+  delayed?: Delay | undefined;
 }
 
-export const MAX_VALUES = 256;
-export const MAX_REPORTS = 1024;
-
-/** Takes the items that meet `test` out of `list`, and counts them. */
-export function remove<T>(list: T[], test: (item: T) => boolean): number {
-  const kept = list.filter((item) => !test(item));
-  return list.splice(0, list.length, ...kept).length - kept.length;
+export interface ClientStatus {
+  /** The names whose value waits to be encoded. */
+  readonly names: readonly string[];
+  /** A report has `sendInMs` once its epoch is known to be closed. */
+  readonly reports: readonly { readonly epoch: number; readonly sendInMs?: number }[];
+  /** Since the store was made. */
+  readonly sent: number;
+  readonly dropped: Readonly<Dropped>;
 }
 
-const ERASE = "forget() or star client forget erases it";
+/** The state as one step finds it, at one moment. */
+export class Outbox {
+  readonly progress: Progress = { encoded: 0, sent: 0, dropped: {} };
 
-const isText = (value: unknown): boolean => typeof value === "string";
-const areNumbers = (...values: unknown[]): boolean => values.every(Number.isSafeInteger);
-const areTexts = (list: unknown): boolean => Array.isArray(list) && list.every(isText);
-const isWait = (wait: unknown): boolean =>
-  wait === undefined || (isObject(wait) && areNumbers(wait.until, wait.ms));
-const isListOf = (list: unknown, check: (item: JsonObject) => boolean): boolean =>
-  Array.isArray(list) && list.every((item) => isObject(item) && check(item));
-const isMeasurement = (value: unknown): boolean =>
-  isObject(value) && areTexts(value.parts) && (value.aux === undefined || isText(value.aux));
-const isReport = ({ epoch, text, send, sampled = true }: JsonObject): boolean =>
-  areNumbers(epoch) && isText(text) && isWait(send) && typeof sampled === "boolean";
-
-function isWhole({
-  collection,
-  values,
-  reports,
-  leaving = [],
-  history,
-  look,
-  backOffs,
-  sent,
-  dropped,
-}: JsonObject): boolean {
-  return (
-    isText(collection) &&
-    isListOf(
-      values,
-      ({ name, measurement, claim }) => isText(name) && isMeasurement(measurement) && isWait(claim),
-    ) &&
-    isListOf(reports, isReport) &&
-    isListOf(leaving, isReport) &&
-    isObject(history) &&
-    isListOf(
-      history.recent,
-      ({ epoch, names, epsilon = 0 }) => areNumbers(epoch) && areTexts(names) && Number.isFinite(epsilon),
-    ) &&
-    isListOf(history.past, ({ from, to }) => areNumbers(from, to)) &&
-    isWait(look) &&
-    isObject(backOffs) &&
-    isListOf(Object.values(backOffs), (backOff) => isWait(backOff) && areNumbers(backOff.failures)) &&
-    isObject(dropped) &&
-    areNumbers(sent, ...Object.values(dropped))
-  );
-}
-
-const emptyOutbox = (collection: string): Outbox => ({
-  version: 1,
-  collection,
-  values: [],
-  reports: [],
-  leaving: [],
-  history: { recent: [], past: [] },
-  backOffs: {},
-  sent: 0,
-  dropped: {},
-});
-
-function parseOutbox(text: string, collection: string): Outbox {
-  const file = new VersionedFile(text, "the client's store", ERASE, [1]);
-  if (!isWhole(file.members)) throw file.damaged("a member is missing or has the wrong type");
-  const outbox = file.members as unknown as Outbox;
-  if (outbox.collection !== collection) {
-    const hint = `give each collection a store of its own; ${ERASE}`;
-    throw new StarError("USAGE", "the client's store belongs to another collection", hint);
+  constructor(
+    private readonly state: OutboxState,
+    private readonly config: Config,
+    private readonly now: number,
+  ) {
+    const { nextRefresh, values, reports, sample, backOffs } = state;
+    const waits = [
+      nextRefresh,
+      ...values.map(({ claim }) => claim),
+      ...[...reports, ...sample].map(({ send }) => send),
+      ...Object.values(backOffs),
+    ];
+    for (const wait of waits) if (wait) wait.until = Math.min(wait.until, now + wait.ms);
   }
-  outbox.leaving ??= [];
-  const waits = [
-    outbox.look,
-    ...outbox.values.map(({ claim }) => claim),
-    ...[...outbox.reports, ...outbox.leaving].map(({ send }) => send),
-    ...Object.values(outbox.backOffs),
-  ];
-  for (const wait of waits) if (wait) wait.until = Math.min(wait.until, Date.now() + wait.ms);
-  return outbox;
-}
 
-/** Runs one atomic step, which changes the outbox in place. It may be run again, so it should count nothing else. */
-export type Transact = <T>(step: (outbox: Outbox) => T) => Promise<T>;
+  record(name: string, measurement: Measurement): void {
+    const { values } = this.state;
+    // The next flush has this value to encode, whatever else it comes for.
+    this.state.nextRefresh = undefined;
+    const earlier = values.find((each) => each.name === name);
+    if (earlier) earlier.measurement = measurement;
+    else if (values.length < MAX_VALUES) values.push({ name, measurement });
+    else throw new StarError("FULL", `${MAX_VALUES} names are waiting already`, "flush, or use fewer names");
+  }
 
-export function transactOn(store: Store, collection: string): Transact {
-  return async <T>(step: (outbox: Outbox) => T) => {
-    let result: T | undefined;
-    await store.update((text) => {
-      const outbox = text === undefined ? emptyOutbox(collection) : parseOutbox(text, collection);
-      result = step(outbox);
-      // Only a recorded value starts an outbox, so a flush that is under way cannot undo `forget`.
-      return text === undefined && outbox.values.length === 0 ? undefined : JSON.stringify(outbox);
-    });
-    return result as T;
-  };
+  // Following the key holder.
+
+  wantsRefresh(): boolean {
+    const { values, reports, nextRefresh } = this.state;
+    // A direct request just before each report would tell its host who sends it, and undo the spread.
+    const cameToSend = this.config.spread > 0 && this.msLeft(nextRefresh) > 0 && reports.some(this.isDue);
+    return values.length + reports.length > 0 && !cameToSend && this.mayTry("server");
+  }
+
+  /** Gives each report whose epoch has closed a time of its own. */
+  schedule(openEpoch: number): void {
+    const { state } = this;
+    for (const queue of [state.reports, state.sample])
+      this.drop("too-old", takeOut(queue, ({ epoch }) => Math.abs(openEpoch - epoch) > MAX_AGE).length);
+    state.nextRefresh = this.waitOf(this.somePollMs());
+    for (const report of state.reports)
+      if (report.epoch < openEpoch) report.send ??= this.waitOf(random() * this.config.spread * 1000);
+  }
+
+  hasScheduled(): boolean {
+    return this.state.reports.some(({ send }) => send);
+  }
+
+  keepGatewayKey(key: Uint8Array): void {
+    this.state.gateway = toBase64url(key);
+  }
+
+  // From values to reports.
+
+  dropMisfits(parameters: Parameters): void {
+    const misfits = takeOut(this.state.values, ({ measurement }) => !!misfit(measurement, parameters));
+    this.drop("does-not-fit", misfits.length);
+  }
+
+  /** The longest waiting value that may be encoded now. With none left, the server has done all that it should. */
+  claimValue(parameters: Parameters): RecordedValue | undefined {
+    const { values, history, quotaSpentIn } = this.state;
+    // A value that another flush has claimed keeps its share of the budget, so the oldest still come first.
+    const value = values
+      .filter(({ name, measurement }) => this.mayEncode(name, parameters) && !misfit(measurement, parameters))
+      .slice(0, reportsLeft(this.config, parameters, history))
+      .find(({ claim }) => this.msLeft(claim) === 0);
+    if (value && quotaSpentIn !== parameters.epoch)
+      return Object.assign(value, { claim: { ...this.waitOf(CLAIM_MS), id: String(random()) } });
+    if (value) this.progress.delayed = "rate-limited";
+    this.recover("server");
+    return undefined;
+  }
+
+  /** A report exists only if this step stores it, so no crash or rival can make a second, or draw its coin again. */
+  keepReport(setup: Setup, claimed: RecordedValue, text: string): void {
+    const { values, reports, history } = this.state;
+    const { parameters } = setup;
+    const { epoch, privacy } = parameters;
+    const held = values.find(({ name }) => name === claimed.name);
+    const unchanged = JSON.stringify(held?.measurement) === JSON.stringify(claimed.measurement);
+    // Slow hardening can outlast a claim, so that alone does not decide. But with neither, the value was forgotten.
+    const isWanted = unchanged || held?.claim?.id === claimed.claim?.id;
+    this.releaseValue(claimed);
+    if (!isWanted || !this.mayEncode(claimed.name, parameters)) return;
+    if (reportsLeft(this.config, parameters, history) === 0) return;
+    reports.push({ epoch, text, ...(privacy && { sampled: isSent(setup) }) });
+    noteReported(history, claimed.name, epoch, costOf(this.config, parameters));
+    this.progress.encoded++;
+    // A value that was recorded in the meantime waits for the next epoch.
+    if (unchanged) takeOut(values, (value) => value === held);
+  }
+
+  releaseValue({ claim }: RecordedValue): void {
+    for (const value of this.state.values) if (value.claim?.id === claim?.id) value.claim = undefined;
+  }
+
+  noteQuotaSpent(epoch: number): void {
+    this.state.quotaSpentIn = epoch;
+  }
+
+  // Sending reports.
+
+  /** Each private report whose time has come joins the sample, or ends here and counts as sent. */
+  readCoins(): void {
+    const due = takeOut(this.state.reports, (report) => this.isDue(report) && report.sampled !== undefined);
+    for (const { sampled, ...report } of due) {
+      if (sampled) this.state.sample.push(report);
+      else this.countAsSent(1);
+    }
+  }
+
+  /** One of the reports that are due, at random: the order of recording is not for the gateway to see. */
+  claimParcel(queue: Queue): Parcel | undefined {
+    const due = this.state[queue].filter((report) => this.isDue(report) && report.sampled === undefined);
+    if (due.length === 0 || !this.mayTry(queue)) return undefined;
+    const report = due[Math.floor(random() * due.length)];
+    report.send = this.waitOf(CLAIM_MS);
+    const gatewayKey = this.config.files && fromBase64url(this.state.gateway);
+    return { epoch: report.epoch, reports: [report.text], gatewayKey };
+  }
+
+  /** The parcel was acknowledged, or else refused for good with this cause. */
+  settle(queue: Queue, parcel: Parcel, refusal?: string): void {
+    this.recover(queue);
+    const { length } = takeOut(this.state[queue], ({ text }) => parcel.reports.includes(text));
+    if (refusal) this.drop(refusal, length);
+    else this.countAsSent(length);
+  }
+
+  postpone(queue: Queue, parcel: Parcel, setback: Setback): void {
+    const { state } = this;
+    this.backOff(queue, setback);
+    if (setback.kind === "stale-key" && queue === "reports") state.gateway = state.nextRefresh = undefined;
+    for (const report of state[queue]) if (parcel.reports.includes(report.text)) report.send = this.waitOf(0);
+  }
+
+  // Waiting.
+
+  backOff(what: "server" | Queue, setback: Setback): void {
+    const { backOffs } = this.state;
+    const cause = delayOf(setback);
+    const failures = (backOffs[what]?.failures ?? 0) + 1;
+    const askedMs = Math.min(setback.retryAfterMs ?? 0, LONGEST_WAIT_MS);
+    const wait = this.waitOf(Math.max(backOffMs(failures, 1000, this.pollMs), askedMs));
+    backOffs[what] = { ...wait, failures, cause };
+    if (what === "server") this.state.nextRefresh = undefined;
+    this.progress.delayed = cause;
+  }
+
+  nextFlushMs(): number {
+    const { values, reports, nextRefresh, backOffs } = this.state;
+    const untilRetry = backOffs.server ? this.msLeft(backOffs.server) : this.somePollMs();
+    const refresh = this.msLeft(nextRefresh) || untilRetry;
+    const relay = this.msLeft(backOffs.reports);
+    const times = [
+      ...values.map(({ claim }) => Math.min(refresh, this.msLeft(claim) || refresh)),
+      // Refreshing goes on during a long spread, so that none of it is left to the moment of sending.
+      ...reports.map(({ send, sampled }) =>
+        send ? Math.max(Math.min(this.msLeft(send), refresh), sampled === undefined ? relay : 0) : refresh,
+      ),
+    ];
+    return times.length === 0 ? this.somePollMs() : Math.min(...times);
+  }
+
+  status(): ClientStatus {
+    const { values, reports, sample, sent, dropped } = this.state;
+    return {
+      names: values.map(({ name }) => name),
+      reports: [...sample, ...reports].map(({ epoch, send }) => ({
+        epoch,
+        ...(send && { sendInMs: this.msLeft(send) }),
+      })),
+      sent,
+      dropped,
+    };
+  }
+
+  private mayEncode(name: string, { epoch }: Parameters): boolean {
+    return this.state.reports.length < MAX_REPORTS && !mayHaveReported(this.state.history, name, epoch);
+  }
+
+  private mayTry(what: "server" | Queue): boolean {
+    const backOff = this.state.backOffs[what];
+    if (this.msLeft(backOff) === 0) return true;
+    this.progress.delayed = backOff?.cause;
+    return false;
+  }
+
+  /** A back-off that another flush has just begun stays. */
+  private recover(what: "server" | Queue): void {
+    if (this.msLeft(this.state.backOffs[what]) === 0) this.state.backOffs[what] = undefined;
+  }
+
+  private countAsSent(count: number): void {
+    this.state.sent += count;
+    this.progress.sent += count;
+  }
+
+  private drop(cause: string, count: number): void {
+    for (const counts of [this.state.dropped, this.progress.dropped]) addDropped(counts, cause, count);
+  }
+
+  /** How often to look for the next epoch. */
+  private get pollMs(): number {
+    const { period } = this.config.parameters;
+    return period === undefined ? HOUR_MS / 4 : Math.min(Math.max((period * 1000) / 8, 1000), HOUR_MS);
+  }
+
+  /** Half of it is random, so that clients do not all come at once. */
+  private somePollMs(): number {
+    return Math.ceil((this.pollMs * (1 + random())) / 2);
+  }
+
+  private waitOf(ms: number): Wait {
+    return { until: this.now + Math.ceil(ms), ms: Math.ceil(ms) };
+  }
+
+  private msLeft(wait: Wait | undefined): number {
+    return Math.max(0, (wait?.until ?? 0) - this.now);
+  }
+
+  private readonly isDue = ({ send }: HeldReport): boolean => send !== undefined && this.msLeft(send) === 0;
 }

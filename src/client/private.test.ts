@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { answerLost, HOUR, offline, pass, START, textOf, World } from "../testing/world.js";
-import { memoryStore } from "./outbox.js";
 import { requireNoWeaker } from "./policy.js";
+import { memoryStore } from "./store.js";
 
 const PRIVACY = { epsilon: 0.1, delta: 1e-8, rate: 0.25, dummySizes: 2, dummyWeight: 1.5 };
 const PRIVATE = { threshold: 3, auxBytes: 0, privacy: PRIVACY };

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { range } from "../testing/rounds.js";
 import { HOUR, START, World } from "../testing/world.js";
-import { memoryStore } from "./outbox.js";
+import { memoryStore } from "./store.js";
 
 // The curve in JavaScript would take most of the time, and the other tests seal with it.
 vi.mock("../ohttp/portable-hpke.js", async () => ({

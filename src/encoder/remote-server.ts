@@ -1,14 +1,12 @@
 // A randomness server that is reached over HTTP.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { under } from "../client/request.js";
-import { isPassing, retryAfterMs } from "../delivery/retry.js";
+import { type Failure, failureOf, under } from "../delivery/answer.js";
 import { StarError } from "../errors.js";
 import { readToken } from "../http/bearer.js";
-import type { NoAnswer } from "../http/connect.js";
-import { type Answer, Endpoint } from "../http/endpoint.js";
+import { Endpoint } from "../http/endpoint.js";
 import { type Headers, JSON_MEDIA_TYPE } from "../http/message.js";
-import { type TryOutcome, withRetries } from "../http/retries.js";
+import { withRetries } from "../http/retries.js";
 import { isObject, parseJson } from "../protocol/json.js";
 import { type RandomnessRequest, REFUSALS } from "../protocol/randomness.js";
 
@@ -40,34 +38,28 @@ export class RemoteServer {
 
   /** The response or the protocol's refusal, parsed but not checked. */
   async ask(request: RandomnessRequest): Promise<unknown> {
-    const outcome = await withRetries(
-      RETRIES,
-      () => this.send(request),
-      (ms) => sleep(ms, true),
-    );
-    if (outcome.error) throw outcome.error;
-    return outcome.response;
+    let response: unknown;
+    const attempt = async (): Promise<Failure | undefined> => {
+      const answer = await this.endpoint.post(this.headers, JSON.stringify(request));
+      if ("failure" in answer) return answer;
+      const parsed = parseJson(answer.body.toString());
+      const refused = isObject(parsed) && REFUSALS.some((code) => code === parsed.error);
+      if (answer.status !== 200 && !refused) return failureOf(answer);
+      response = parsed;
+      return undefined;
+    };
+    const failure = await withRetries(RETRIES, attempt, (ms) => sleep(ms, true));
+    if (failure) throw this.errorOf(failure);
+    return response;
   }
 
   close(): void {
     this.endpoint.close();
   }
 
-  private async send(
-    request: RandomnessRequest,
-  ): Promise<TryOutcome & { response?: unknown; error?: StarError }> {
-    const answer = await this.endpoint.post(this.headers, JSON.stringify(request));
-    if ("failure" in answer) return { passing: answer.passing, error: this.failure(answer) };
-    const response = parseJson(answer.body.toString());
-    const refused = isObject(response) && REFUSALS.some((code) => code === response.error);
-    if (answer.status === 200 || refused) return { passing: false, response };
-    const asked = retryAfterMs(answer.headers["retry-after"]);
-    return { passing: isPassing(answer.status), retryAfterMs: asked, error: this.failure(answer) };
-  }
-
-  private failure(answer: Answer | NoAnswer): StarError {
+  private errorOf(answer: Failure): StarError {
     const server = `the randomness server at ${this.endpoint.name}`;
-    if ("failure" in answer) {
+    if (answer.status === undefined) {
       const hint = answer.remedy ?? "check --server and that the server runs";
       return new StarError("IO", `cannot use ${server}: ${answer.failure}`, hint);
     }
@@ -83,7 +75,7 @@ export class RemoteServer {
         "ask its operator for one, and name it with --token-file",
       );
     }
-    const hint = isPassing(answer.status)
+    const hint = answer.passing
       ? "try again later"
       : "give --server the URL that star serve randomness prints, without /eval; redirects are not followed";
     return new StarError("BAD_RESPONSE", `${server} answered with status ${answer.status}`, hint);

@@ -5,6 +5,7 @@ import { once } from "node:events";
 import { connect, isIP, type Socket } from "node:net";
 import tls from "node:tls";
 import { promisify } from "node:util";
+import type { Failure } from "../delivery/answer.js";
 import { errorCode } from "../files/system-error.js";
 
 /** How long an address has to itself before the next one is tried as well (RFC 8305 §5). */
@@ -70,19 +71,9 @@ export async function connectTo(url: URL, signal: AbortSignal): Promise<Socket> 
   return secure(await race(await addressesOf(hostOf(url)), portOf(url), signal), url, signal);
 }
 
-/** No whole answer came. The request may still have been carried out. */
-export interface NoAnswer {
-  /** Holds none of the other side's words. */
-  readonly failure: string;
-  /** Whether another try could end otherwise. */
-  readonly passing: boolean;
-  /** What to put right, where waiting is unlikely to be enough. */
-  readonly remedy?: string;
-}
-
 /** Carries a failure that is worded already out of the making of a connection. */
 export class Unreachable extends Error {
-  constructor(readonly why: NoAnswer) {
+  constructor(readonly why: Failure) {
     super(why.failure);
   }
 }
@@ -90,7 +81,7 @@ export class Unreachable extends Error {
 /** Node's codes for a certificate that is not trusted, and for a peer that does not speak TLS. */
 const TLS_FAILURE = /CERT|^UNABLE_TO_|^ERR_TLS_|^ERR_SSL_|^EPROTO$/;
 
-export function noAnswer(error: unknown, peer: "server" | "proxy" = "server"): NoAnswer {
+export function noAnswer(error: unknown, peer: "server" | "proxy" = "server"): Failure {
   if (error instanceof Unreachable) return error.why;
   const code = errorCode(error) ?? "unknown cause";
   const toPeer = peer === "proxy" ? " to the proxy" : "";

@@ -4,8 +4,9 @@
 import { once } from "node:events";
 import { type IncomingHttpHeaders, type IncomingMessage, type RequestOptions, request } from "node:http";
 import { brotliDecompressSync, unzipSync } from "node:zlib";
+import type { Answer, Failure } from "../delivery/answer.js";
 import { errorCode } from "../files/system-error.js";
-import { connectTo, type NoAnswer, noAnswer } from "./connect.js";
+import { connectTo, noAnswer } from "./connect.js";
 import { ConnectionPool } from "./connection-pool.js";
 import { type Headers, readBody } from "./message.js";
 import {
@@ -17,8 +18,7 @@ import {
   proxyFor,
 } from "./proxy.js";
 
-export interface Answer {
-  readonly status: number;
+interface NodeAnswer extends Answer {
   readonly headers: IncomingHttpHeaders;
   readonly body: Buffer;
 }
@@ -33,8 +33,8 @@ export interface EndpointOptions {
   readonly proxy?: string | undefined;
 }
 
-const LATE: NoAnswer = { failure: "no answer in time", passing: true };
-const TOO_LONG: NoAnswer = {
+const LATE: Failure = { failure: "no answer in time", passing: true };
+const TOO_LONG: Failure = {
   failure: "the answer is too long",
   passing: false,
   remedy: "check that the URL names the right server",
@@ -48,7 +48,7 @@ const DECOMPRESSORS = new Map([
 ]);
 
 /** A request without Accept-Encoding allows any coding (RFC 9110 §12.5.3), and object stores use that. */
-function decompressed(answer: Answer, maxOutputLength: number): Answer | NoAnswer {
+function decompressed(answer: NodeAnswer, maxOutputLength: number): NodeAnswer | Failure {
   const coding = answer.headers["content-encoding"]?.toLowerCase() ?? "";
   const decompress = DECOMPRESSORS.get(coding);
   if (!decompress || answer.body.length === 0) return answer;
@@ -82,11 +82,11 @@ export class Endpoint {
     );
   }
 
-  get(): Promise<Answer | NoAnswer> {
+  get(): Promise<NodeAnswer | Failure> {
     return this.send({});
   }
 
-  post(headers: Headers, body: string | Uint8Array): Promise<Answer | NoAnswer> {
+  post(headers: Headers, body: string | Uint8Array): Promise<NodeAnswer | Failure> {
     return this.send(headers, body);
   }
 
@@ -94,10 +94,10 @@ export class Endpoint {
     this.pool.close();
   }
 
-  private async send(headers: Headers, body?: string | Uint8Array): Promise<Answer | NoAnswer> {
+  private async send(headers: Headers, body?: string | Uint8Array): Promise<NodeAnswer | Failure> {
     const attempt = new AbortController();
     let timer: NodeJS.Timeout | undefined;
-    const late = new Promise<NoAnswer>((resolve) => {
+    const late = new Promise<Failure>((resolve) => {
       timer = setTimeout(resolve, this.options.timeoutMs, LATE);
     });
     const exchange = this.pool.lend(attempt, (connection) => this.exchange(connection, headers, body));
@@ -111,7 +111,7 @@ export class Endpoint {
     connection: RequestOptions,
     headers: Headers,
     body: string | Uint8Array | undefined,
-  ): Promise<Answer | NoAnswer> {
+  ): Promise<NodeAnswer | Failure> {
     const { url, forwarder, options } = this;
     const sending = request({
       ...connection,

@@ -33,11 +33,6 @@ export const RETRY_SOON = { "retry-after": "1" } as const;
 
 export const BUSY = refusal(503, "the server is busy", RETRY_SOON);
 
-/** In lower case and without parameters. */
-export function mediaTypeOf({ headers }: Pick<IncomingMessage, "headers">): string {
-  return (headers["content-type"] ?? "").split(";")[0].trim().toLowerCase();
-}
-
 /**
  * Collects a body while `accepts` agrees to its growing length, and gives `undefined` once it does not.
  * The connection stays open either way, so that a refusal can still be sent. Rejects if it breaks.

@@ -11,9 +11,9 @@ import { once } from "node:events";
 import { type IncomingMessage, request } from "node:http";
 import { BlockList, isIP, type Socket } from "node:net";
 import { unescape as percentDecoded } from "node:querystring";
-import { isPassing } from "../delivery/retry.js";
+import { type Failure, isPassing } from "../delivery/answer.js";
 import { StarError } from "../errors.js";
-import { connectTo, hostOf, type NoAnswer, noAnswer, portOf, secure, Unreachable } from "./connect.js";
+import { connectTo, hostOf, noAnswer, portOf, secure, Unreachable } from "./connect.js";
 import type { Headers } from "./message.js";
 
 export interface ProxyServer {
@@ -102,7 +102,7 @@ export function proxyAuthorization({ login }: ProxyServer): Headers {
   return { "proxy-authorization": `Basic ${encoded}` };
 }
 
-export function loginRefused({ login, source }: ProxyServer, detail = "status 407"): NoAnswer {
+export function loginRefused({ login, source }: ProxyServer, detail = "status 407"): Failure {
   return {
     failure: `the proxy ${login ? "does not accept the" : "wants a"} user name and password (${detail})`,
     passing: false,
@@ -110,7 +110,7 @@ export function loginRefused({ login, source }: ProxyServer, detail = "status 40
   };
 }
 
-function noTunnel({ source }: ProxyServer, detail: string, passing: boolean): NoAnswer {
+function noTunnel({ source }: ProxyServer, detail: string, passing: boolean): Failure {
   return {
     failure: `the proxy opened no tunnel (${detail})`,
     passing,

@@ -1,19 +1,12 @@
 // How a command tries a request again. An application's client waits for its next flush instead.
 
-import { backOffMs } from "../delivery/retry.js";
+import { backOffMs, type Failure } from "../delivery/answer.js";
 
 /** A server that asks for more patience than this is left alone, and the tries end. */
 export const LONGEST_RETRY_AFTER_MS = 300_000;
 
-export interface TryOutcome {
-  /** Whether another try could end otherwise. */
-  readonly passing: boolean;
-  /** The wait that the server asked for. */
-  readonly retryAfterMs?: number;
-}
-
 /** Gives the outcome of the last try. `wait` resolves to `false` to call off the rest. */
-export async function withRetries<T extends TryOutcome | undefined>(
+export async function withRetries<T extends Pick<Failure, "passing" | "retryAfterMs"> | undefined>(
   retries: number,
   attempt: () => Promise<T>,
   wait: (ms: number) => Promise<boolean>,

@@ -1,8 +1,9 @@
 // From a request to its reply. Whatever can be refused from the headers alone is refused before the body is read.
 
 import type { IncomingMessage } from "node:http";
+import { mediaTypeOf } from "../delivery/answer.js";
 import { MAX_HEADER_LINES, MAX_HELD_BYTES, SMALL_BODY_BYTES } from "./limits.js";
-import { BUSY, healthReply, mediaTypeOf, type Reply, readBody, refusal } from "./message.js";
+import { BUSY, healthReply, type Reply, readBody, refusal } from "./message.js";
 
 export interface Post {
   readonly maxBytes: number;

@@ -2,7 +2,7 @@
 
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import type { Store } from "../client/outbox.js";
+import type { Store } from "../client/store.js";
 import { makeDurableFolder, PRIVATE, readIfPresent, syncFolder } from "../files/files.js";
 import { withLock } from "../files/lock.js";
 import { removeLeftovers, replaceFile } from "../files/replacement.js";

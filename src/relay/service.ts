@@ -1,8 +1,9 @@
 // The Oblivious Relay Resource (RFC 9458 §6.2). It builds each request anew from the body alone.
 
+import { mediaTypeOf } from "../delivery/answer.js";
 import { StarError } from "../errors.js";
 import { Endpoint } from "../http/endpoint.js";
-import { mediaTypeOf, RETRY_SOON, type Reply, refusal } from "../http/message.js";
+import { RETRY_SOON, type Reply, refusal } from "../http/message.js";
 import type { Service } from "../http/router.js";
 import { REQUEST_MEDIA_TYPE, REQUEST_OVERHEAD } from "../ohttp/encapsulation.js";
 import { MAX_ANSWER_BYTES, MAX_SEALED_BYTES } from "../ohttp/report-message.js";

@@ -1,5 +1,6 @@
 // The star.json of a collection that the aggregator takes, from a file or over HTTP.
 
+import { failureOf } from "../delivery/answer.js";
 import { StarError } from "../errors.js";
 import { readIfPresent } from "../files/files.js";
 import { type PublicParameters, parseParameters } from "../protocol/public-parameters.js";
@@ -16,13 +17,9 @@ async function fetchText(url: URL): Promise<string> {
     reuseConnections: false,
   });
   const answer = await endpoint.get().finally(() => endpoint.close());
-  if ("status" in answer && answer.status === 200) return answer.body.toString();
-  const why = "failure" in answer ? answer.failure : `the server answered with status ${answer.status}`;
-  throw new StarError(
-    "IO",
-    `cannot fetch ${nameOf(url)}: ${why}`,
-    ("remedy" in answer && answer.remedy) || HINT,
-  );
+  if ("body" in answer && answer.status === 200) return answer.body.toString();
+  const { failure, remedy = HINT } = failureOf(answer);
+  throw new StarError("IO", `cannot fetch ${nameOf(url)}: ${failure}`, remedy);
 }
 
 /** A URL's query may hold a secret. */

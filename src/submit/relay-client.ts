@@ -5,9 +5,10 @@
 
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { judgeAnswer, type Unacknowledged } from "../delivery/verdict.js";
+import type { Undelivered } from "../delivery/delivery.js";
+import { judgeAnswer } from "../delivery/relay.js";
 import { Endpoint, type EndpointOptions } from "../http/endpoint.js";
-import { LONGEST_RETRY_AFTER_MS, type TryOutcome, withRetries } from "../http/retries.js";
+import { LONGEST_RETRY_AFTER_MS, withRetries } from "../http/retries.js";
 import { REQUEST_MEDIA_TYPE } from "../ohttp/encapsulation.js";
 import { MAX_ANSWER_BYTES } from "../ohttp/report-message.js";
 import type { Sealer } from "../ohttp/sealed-report.js";
@@ -19,17 +20,10 @@ interface RelayOptions extends Omit<EndpointOptions, "maxAnswerBytes"> {
   readonly retries: number;
 }
 
-interface Failure extends TryOutcome {
-  readonly kind: Unacknowledged["kind"] | "no-answer";
-  readonly reason: string;
-  /** What to put right, where sending the same again is unlikely to be enough. */
-  readonly remedy?: string | undefined;
-}
-
 /** After this many reports in a row have failed, the way is taken to be shut. */
 const FAILURES_IN_A_ROW = 8;
 
-function remedyFor({ kind, status, cause }: Unacknowledged, keysPath: string): string | undefined {
+function remedyFor({ kind, status = 0, cause }: Undelivered, keysPath: string): string | undefined {
   switch (kind) {
     case "try-again":
       return undefined;
@@ -83,7 +77,9 @@ export class RelayClient {
     this.stopping.abort(reason);
   }
 
-  private giveUp({ kind, reason, remedy, retryAfterMs = 0 }: Failure): string {
+  private giveUp(undelivered: Undelivered): string {
+    const { kind, failure: reason, retryAfterMs = 0 } = undelivered;
+    const remedy = undelivered.remedy ?? remedyFor(undelivered, this.options.keysPath);
     if (retryAfterMs > LONGEST_RETRY_AFTER_MS) {
       this.stop("a long wait was asked for");
       this.remedies.add("submit again after the wait that was asked for");
@@ -105,21 +101,15 @@ export class RelayClient {
     return !signal.aborted;
   }
 
-  private async send(report: Uint8Array): Promise<Failure | undefined> {
+  private async send(report: Uint8Array): Promise<Undelivered | undefined> {
     // Every try has a fresh HPKE context (§6.1), so the relay cannot match a retry by its bytes.
     const request = await this.options.seal(report);
     const answer = await this.endpoint.post({ "content-type": REQUEST_MEDIA_TYPE }, request.sealed);
-    if ("failure" in answer) return { ...answer, kind: "no-answer", reason: answer.failure };
-    const { "content-type": contentType, "retry-after": retryAfter } = answer.headers;
-    const verdict = await judgeAnswer(request, { ...answer, contentType, retryAfter });
+    const verdict = await judgeAnswer(request, answer);
     if (verdict.kind === "acknowledged") return undefined;
-    if (verdict.retryAfterMs <= LONGEST_RETRY_AFTER_MS) {
-      this.notBefore = Math.max(this.notBefore, performance.now() + verdict.retryAfterMs);
-    }
-    return {
-      ...verdict,
-      passing: verdict.kind === "try-again",
-      remedy: remedyFor(verdict, this.options.keysPath),
-    };
+    const { retryAfterMs = 0 } = verdict;
+    if (retryAfterMs <= LONGEST_RETRY_AFTER_MS)
+      this.notBefore = Math.max(this.notBefore, performance.now() + retryAfterMs);
+    return verdict;
   }
 }

@@ -3,8 +3,8 @@
 import { onTestFinished, vi } from "vitest";
 import { type Client, type ClientOptions, createClient } from "../client/client.js";
 import { formatConfig } from "../client/config.js";
-import { memoryStore, type Store } from "../client/outbox.js";
-import type { Fetch } from "../client/request.js";
+import { memoryStore, type Store } from "../client/store.js";
+import type { Fetch } from "../delivery/fetch.js";
 import { aggregate } from "../library/aggregate.js";
 import { nativeHpke } from "../native/hpke.js";
 import { KEY_PROBLEM, RESPONSE_MEDIA_TYPE } from "../ohttp/encapsulation.js";
@@ -15,7 +15,7 @@ import { formatParameters } from "../protocol/public-parameters.js";
 import { roundOf } from "../protocol/round.js";
 import type { EpochKey } from "../randomness/key-store.js";
 import { atEpoch, type Keys, keyPair, publicPart } from "../randomness/keys.js";
-import { checkRequest, refuse } from "../randomness/request.js";
+import { checkRound, parseRequest, refuse } from "../randomness/request.js";
 import { evaluate } from "../randomness/tasks.js";
 
 export const HOUR = 3_600_000;
@@ -152,8 +152,9 @@ export class World {
   }
 
   private evaluate(value: unknown): Response {
-    const request = checkRequest(value, this.key);
-    if ("error" in request) return Response.json(request, { status: 409 });
+    const request = parseRequest(value);
+    const refusal = "error" in request ? request : checkRound(request, this.key);
+    if (refusal) return Response.json(refusal, { status: 409 });
     if (this.quota-- <= 0) return Response.json(refuse(request, "rate-limited", "spent"), { status: 429 });
     return Response.json(evaluate({ request, secretKey: this.key.secretKey }));
   }

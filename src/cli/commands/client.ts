@@ -1,12 +1,13 @@
 import { existsSync } from "node:fs";
 import { type Command, InvalidArgumentError } from "commander";
 import { type Config, findBudgetConflict, formatConfig, parseConfig } from "../../client/config.js";
+import { type Failure, failureOf, type Transport } from "../../delivery/answer.js";
+import { CLIENT_LIMITS } from "../../delivery/fetch.js";
 import { StarError } from "../../errors.js";
 import { readRequired } from "../../files/files.js";
 import { standardOutput } from "../../files/output.js";
 import { readToken } from "../../http/bearer.js";
-import type { NoAnswer } from "../../http/connect.js";
-import type { Client, ClientOptions, FlushResult } from "../../library/client.js";
+import type { Client, FlushResult } from "../../library/client.js";
 import { folderStore } from "../../library/client-node.js";
 import type { Selection } from "../../measurements/entry.js";
 import { findShortfall } from "../../privacy/accountant.js";
@@ -85,13 +86,23 @@ function readConfig(path: string): Config {
   return parseConfig(readRequired(path, "make it with star client config"), path);
 }
 
-async function open(
-  config: Config,
-  store: string,
-  network: Pick<ClientOptions, "token" | "fetch"> = {},
-): Promise<Client> {
-  const { createClient } = await import("../../library/client.js");
-  return createClient({ config: formatConfig(config), store: folderStore(store), ...network });
+/** Node's `fetch` ignores proxies, adds headers that name the runtime, and sends every report over one connection. */
+function transportThrough(proxy: string | undefined): Transport {
+  return async (url, post) => {
+    const { Endpoint } = await import("../../http/endpoint.js");
+    const endpoint = new Endpoint(url, { ...CLIENT_LIMITS, reuseConnections: false, proxy });
+    const answer = await (post ? endpoint.post(post.headers, post.body) : endpoint.get());
+    endpoint.close();
+    if ("failure" in answer) tellFailure(endpoint.name, answer);
+    else if (answer.status === 404 || answer.status === 405)
+      tellFailure(endpoint.name, { ...failureOf(answer, "it"), remedy: "check the URLs in the config" });
+    return answer;
+  };
+}
+
+async function open(config: Config, store: string, proxy?: string, token?: string): Promise<Client> {
+  const { openClient } = await import("../../client/client.js");
+  return openClient(config, folderStore(store), transportThrough(proxy), token);
 }
 
 async function print(value: object): Promise<void> {
@@ -107,7 +118,7 @@ async function runRecord(name: string, flags: StoreFlags & Selection): Promise<v
 }
 
 /** Being offline is ordinary, but cron must pass on a fault that no waiting mends. */
-function tellFailure(endpoint: string, { failure, passing, remedy }: NoAnswer): void {
+function tellFailure(endpoint: string, { failure, passing, remedy }: Failure): void {
   (passing ? note : warn)(`cannot use ${endpoint}: ${failure}${remedy ? `; ${remedy}` : ""}`);
 }
 
@@ -129,13 +140,12 @@ function tellResult({ encoded, sent, dropped, waiting, delayed }: FlushResult, c
 }
 
 async function runFlush(flags: StoreFlags & { tokenFile?: string; proxy?: string }): Promise<void> {
-  const { fetchThrough } = await import("../../http/fetch.js");
   const { proxyFor } = await import("../../http/proxy.js");
   const config = readConfig(flags.config);
-  // Inside `fetch`, a proxy's unusable URL would pass for being offline.
+  // A proxy's unusable URL should show before anything is claimed.
   for (const url of [config.server, config.relay, config.files]) if (url) proxyFor(url, flags.proxy);
   const token = flags.tokenFile === undefined ? undefined : readToken(flags.tokenFile);
-  const client = await open(config, flags.store, { token, fetch: fetchThrough(flags.proxy, tellFailure) });
+  const client = await open(config, flags.store, flags.proxy, token);
   const result = await client.flush().catch(async (error: unknown) => {
     // A message may change, so a program needs the code.
     if (error instanceof StarError) await print({ error: error.code });

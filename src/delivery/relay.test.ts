@@ -3,7 +3,7 @@ import { KEY_PROBLEM } from "../ohttp/encapsulation.js";
 import { encodeKeyConfigs, generateGatewayKey, keyConfigOf } from "../ohttp/key-config.js";
 import { portableHpke } from "../ohttp/portable-hpke.js";
 import { createSealer, createUnsealer } from "../ohttp/sealed-report.js";
-import { judgeAnswer } from "./verdict.js";
+import { judgeAnswer } from "./relay.js";
 
 const key = generateGatewayKey(1);
 const seal = await createSealer(encodeKeyConfigs([keyConfigOf(key, portableHpke)]), portableHpke);
@@ -17,7 +17,11 @@ test.each([
 ])("the gateway's sealed %i is %j", async (status, verdict) => {
   assert(unsealed.kind === "report");
   const body = await unsealed.sealResponse(status, [["retry-after", "2"]]);
-  const answer = { status: 200, contentType: "Message/OHTTP-res; a=b", retryAfter: "9", body };
+  const answer = {
+    status: 200,
+    headers: { "content-type": "Message/OHTTP-res; a=b", "retry-after": "9" },
+    body,
+  };
   expect(await judgeAnswer(request, answer)).toMatchObject(verdict);
 });
 
@@ -29,6 +33,10 @@ test.each([
   [400, "application/problem+json", JSON.stringify({ type: KEY_PROBLEM }), "stale-key", 9000],
   [429, null, "", "try-again", 9000],
 ])("the relay's %i of type %s with %j is %s", async (status, contentType, text, kind, retryAfterMs) => {
-  const answer = { status, contentType, retryAfter: "9", body: new TextEncoder().encode(text) };
+  const answer = {
+    status,
+    headers: { "content-type": contentType, "retry-after": "9" },
+    body: new TextEncoder().encode(text),
+  };
   expect(await judgeAnswer(request, answer)).toMatchObject({ kind, status, retryAfterMs });
 });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { backOffMs, retryAfterMs } from "./retry.js";
+import { backOffMs, retryAfterMs } from "./answer.js";
 
 const NOW = Date.UTC(2030, 0, 1);
 

@@ -1,0 +1,75 @@
+// What comes of an HTTP request, however it was sent, and when to try it again.
+
+export interface Answer {
+  readonly status: number;
+  readonly headers: {
+    readonly "content-type"?: string | undefined;
+    readonly "retry-after"?: string | undefined;
+  };
+  readonly body: Uint8Array;
+}
+
+/** A request that came to nothing, though it may have been carried out. */
+export interface Failure {
+  /** Holds none of the other side's words. */
+  readonly failure: string;
+  /** Whether another try could end otherwise. */
+  readonly passing: boolean;
+  /** What to put right, where waiting is unlikely to be enough. */
+  readonly remedy?: string | undefined;
+  /** Absent if no whole answer came. */
+  readonly status?: number;
+  /** The wait that the server asked for. */
+  readonly retryAfterMs?: number;
+}
+
+export interface Post {
+  readonly headers: Readonly<Record<string, string>>;
+  readonly body: string | Uint8Array;
+}
+
+/** Makes one request, which is a GET unless there is something to post. It never rejects. */
+export type Transport = (url: URL, post?: Post) => Promise<Answer | Failure>;
+
+/** `base` is where a server's routes start. */
+export function under(base: URL, name: string): URL {
+  const url = new URL(base);
+  url.pathname = `${url.pathname.replace(/\/+$/, "")}/${name}`;
+  return url;
+}
+
+/** In lower case and without parameters. */
+export function mediaTypeOf({ headers }: Pick<Answer, "headers">): string {
+  return (headers["content-type"] ?? "").split(";")[0].trim().toLowerCase();
+}
+
+/** Whether the status tells of a state that passes. */
+export function isPassing(status: number): boolean {
+  return [408, 425, 429, 500, 502, 503, 504].includes(status);
+}
+
+/** Reads `Retry-After`, which is seconds or a date (RFC 9110 §10.2.3). Anything else asks for no wait. */
+export function retryAfterMs(value: string | undefined, now = Date.now()): number {
+  if (!value) return 0;
+  if (/^\d+$/.test(value)) return Number(value) * 1000;
+  // Every HTTP date starts with the day's name and is in GMT, which one of the old forms leaves unsaid.
+  const date = /^[A-Z][a-z]{2}/.test(value) ? Date.parse(value.replace(/( GMT)?$/, " GMT")) : Number.NaN;
+  return date > now ? date - now : 0;
+}
+
+/** The failure in an answer that is of no use. */
+export function failureOf(answer: Answer | Failure, who = "the server"): Failure {
+  if ("failure" in answer) return answer;
+  const { status, headers } = answer;
+  return {
+    failure: `${who} answered with status ${status}`,
+    passing: isPassing(status),
+    status,
+    retryAfterMs: retryAfterMs(headers["retry-after"]),
+  };
+}
+
+/** The wait after failure number `failures`, from 1. Half of it is random, so that clients spread out. */
+export function backOffMs(failures: number, firstMs = 250, longestMs = 30_000): number {
+  return (Math.min(firstMs * 2 ** (failures - 1), longestMs) * (1 + Math.random())) / 2;
+}
