@@ -1,5 +1,6 @@
 // What an application ships. `policy.ts` has what follows from it.
 
+import { ifPossible } from "../errors.js";
 import { decodeKeyConfigs, encodeKeyConfigs } from "../ohttp/key-config.js";
 import { MalformedError } from "../ohttp/wire.js";
 import { fromBase64url, toBase64url } from "../protocol/base64url.js";
@@ -60,7 +61,7 @@ export function parseConfig(text: string, name = "the config"): Config {
   const { members } = file;
   function url(member: string): URL {
     const value = members[member];
-    const parsed = typeof value === "string" && URL.canParse(value) ? new URL(value) : undefined;
+    const parsed = typeof value === "string" ? ifPossible(() => new URL(value)) : undefined;
     if (parsed && /^https?:$/.test(parsed.protocol) && parsed.username + parsed.password === "")
       return parsed;
     throw file.damaged(`"${member}" must be an http or https URL without a user name or a password`);
