@@ -14,11 +14,11 @@ import type { PublicParameters } from "../protocol/public-parameters.js";
 import { hasPrivateRound, type Summary } from "../results/summary.js";
 import {
   EpochFolder,
-  type Extent,
   epochsIn,
   isTooLate,
   keepParameters,
   parametersOfEpoch,
+  type Snapshot,
   snapshot,
 } from "../store/store.js";
 import { fileSource } from "../text/source.js";
@@ -42,8 +42,8 @@ export type Step =
   | { readonly did: "nothing-while-locked" };
 
 /** Files only grow, so their names and sizes tell whether anything is new. */
-function digestOf(extents: readonly Extent[], { aux = true, auxStats = false }: CollectOptions): string {
-  const files = extents.map(({ path, size }) => [basename(path), size]);
+function digestOf(snapshots: readonly Snapshot[], { aux = true, auxStats = false }: CollectOptions): string {
+  const files = snapshots.map(({ path, size }) => [basename(path), size]);
   return createHash("sha256").update(JSON.stringify({ files, aux, auxStats })).digest("hex");
 }
 
@@ -106,26 +106,26 @@ class Collector {
       ({ privacy }) => privacy,
     );
     if (isPrivate && !final) return yield { did: "withheld", epoch };
-    const extents = (folder.counted() ?? folder.reportFiles().map(snapshot)).filter(({ size }) => size);
-    const inputs = digestOf(extents, options);
+    const snapshots = (folder.counted() ?? folder.reportFiles().map(snapshot)).filter(({ size }) => size);
+    const inputs = digestOf(snapshots, options);
     // A run with other flags may have been killed between the rows and the summary, and a purge would leave it so.
     const isNew =
       earlier?.inputs !== inputs || (final && earlier.rows !== (await digestOfRows(results, epoch)));
-    if (extents.length === 0 || !(isNew || final)) return;
+    if (snapshots.length === 0 || !(isNew || final)) return;
 
     // The reports have the last word, since the store may not know the parameters that their epoch had.
     const mayPublish = (found: Summary): boolean => {
       this.requireLock();
       if (!isPrivate && !hasPrivateRound(found)) return true;
       // A refused report can still reach a file after `final`, and the run after a kill must write the same rows.
-      if (final) folder.keepCounted(extents);
+      if (final) folder.keepCounted(snapshots);
       return final;
     };
     async function aggregate(): Promise<WrittenRows | undefined> {
       // A run that finds nothing new should not wait for the aggregator to load.
       const { replaceRows } = await import("./rows.js");
       const parameters = folder.parameters();
-      return replaceRows(results, epoch, extents, { ...options, parameters, published, mayPublish });
+      return replaceRows(results, epoch, snapshots, { ...options, parameters, published, mayPublish });
     }
     const result = isNew ? await aggregate() : earlier;
     if (!result) return yield { did: "withheld", epoch };

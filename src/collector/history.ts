@@ -109,14 +109,14 @@ async function readRounds(folder: string, summary: EpochSummary): Promise<RoundR
   });
 }
 
-export interface History {
+export interface PastResults {
   readonly collection: string;
   readonly results: readonly EpochResults[];
   /** The epochs that are left out, because their rows and their summary do not belong together. */
   readonly mismatched: readonly number[];
 }
 
-export async function readHistory(folder: string): Promise<History> {
+export async function readHistory(folder: string): Promise<PastResults> {
   const results: EpochResults[] = [];
   let collection = "";
   let waiting = epochsIn(folder, SUMMARY_ENDING);

@@ -15,7 +15,7 @@ import type { PublicParameters } from "../protocol/public-parameters.js";
 import { roundOf } from "../protocol/round.js";
 import { ndjsonRows } from "../results/row.js";
 import type { Summary } from "../results/summary.js";
-import type { Extent } from "../store/store.js";
+import type { Snapshot } from "../store/store.js";
 import { READ_BYTES, type Source, streamSource } from "../text/source.js";
 import { type EpochSummary, rowsPath, summaryPath } from "./results.js";
 
@@ -33,7 +33,7 @@ interface EpochOptions extends RowOptions {
 
 export type WrittenRows = Omit<EpochSummary, "inputs" | "final">;
 
-function sourceOf({ path, size }: Extent): Source {
+function sourceOf({ path, size }: Snapshot): Source {
   const open = (): AsyncIterable<Buffer> =>
     createReadStream(path, { end: size - 1, highWaterMark: Math.min(size, READ_BYTES) });
   return { ...streamSource(path, open, size), layout: "lines" };
@@ -50,11 +50,11 @@ function guaranteeOf(
   return { epsilon, delta };
 }
 
-/** `extents` must hold all of the epoch's reports: a value may reach the threshold only in all together. */
+/** `snapshots` must hold all of the epoch's reports: a value may reach the threshold only in all together. */
 export async function replaceRows(
   results: string,
   epoch: number,
-  extents: readonly Extent[],
+  snapshots: readonly Snapshot[],
   { parameters, published, mayPublish, aux = true, auxStats, memory, tmpDir, jobs }: EpochOptions,
 ): Promise<WrittenRows | undefined> {
   makeDurableFolder(results);
@@ -68,7 +68,7 @@ export async function replaceRows(
   }
   try {
     const threshold = parameters?.threshold;
-    const aggregation = await aggregate(extents.map(sourceOf), { threshold, aux, memory, tmpDir, jobs });
+    const aggregation = await aggregate(snapshots.map(sourceOf), { threshold, aux, memory, tmpDir, jobs });
     try {
       const layout = { aux, auxStats, round: true, perReport: false, layered: aggregation.ledger.layered };
       await writeText({ write }, ndjsonRows(aggregation.rows(), layout));

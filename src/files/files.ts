@@ -11,11 +11,12 @@ import {
   readSync,
   realpathSync,
   type Stats,
+  statfsSync,
   statSync,
 } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-import { StarError } from "../errors.js";
+import { ifPossible, StarError } from "../errors.js";
 import { attempt, errorCode, systemError } from "./system-error.js";
 
 /** The mode of a file that holds secrets. */
@@ -105,4 +106,12 @@ export function requireRegularFile(path: string, verb: "read" | "write"): void {
   const stats = attempt(`${verb} ${path}`, () => statSync(path, { throwIfNoEntry: false }));
   if (stats === undefined ? !path.endsWith("/") : stats.isFile()) return;
   throw new StarError("IO", `cannot ${verb} ${path}: it is not a regular file`, "name a file on a disk");
+}
+
+/** Fails if the folder's disk has less than `spareBytes` free, or on a small disk less than a twentieth. */
+export function requireRoom(folder: string, spareBytes: number): void {
+  // Where the disk does not say, the write itself will tell.
+  const { bavail = 0, blocks = 0, bsize = 0 } = ifPossible(() => statfsSync(folder)) ?? {};
+  if (bavail * bsize >= Math.min(spareBytes, (blocks * bsize) / 20)) return;
+  throw new StarError("IO", `cannot write to ${folder}: the disk is nearly full (ENOSPC)`, "free some space");
 }

@@ -122,7 +122,7 @@ export class Replacement {
   }
 }
 
-/** For the files of a key folder, which its server must still be able to read when another user has written them. */
+/** For a server's files, which it must still be able to read when another user has written them. */
 export function replaceFile(
   path: string,
   data: string | Uint8Array,

@@ -1,16 +1,14 @@
-// The gateway's output file. A report counts as stored only once it is synced, on a line of its own.
-// The file is only ever appended to. No lock reaches a writer that knows it by another name, so whatever
-// looks like a torn line may be followed by someone's acknowledged reports a moment later.
+// The gateway's output file, which is never cut. No lock reaches a writer that knows it by another name, so
+// whatever looks like a torn line may be followed by someone's acknowledged reports a moment later.
 
 import { statSync } from "node:fs";
-import { type FileHandle, open } from "node:fs/promises";
+import type { FileHandle } from "node:fs/promises";
 import { basename, dirname } from "node:path";
 import { StarError } from "../errors.js";
-import { destinationOf, endOfLastLine, syncFolder } from "../files/files.js";
-import { GroupCommit } from "../files/group-commit.js";
+import { AppendLog } from "../files/append-log.js";
+import { destinationOf, endOfLastLine } from "../files/files.js";
 import { takeLease } from "../files/lease.js";
 import type { Lock } from "../files/lock.js";
-import { systemError } from "../files/system-error.js";
 import { MAX_REPORT_BYTES } from "../ohttp/report-message.js";
 import { plainReport } from "../reports/sealed-lines.js";
 import { plural } from "../words.js";
@@ -67,11 +65,10 @@ function placeOf(path: string): { folder: string; name: string; identity: string
   return { folder, name: basename(target), identity: `${statSync(folder).ino}:${target}` };
 }
 
-export class ReportLog {
-  private readonly commits = new GroupCommit<string, undefined>((lines) => this.commit(lines.join("")));
-  private file: FileHandle | undefined;
-  private lock: Lock | undefined;
-  private lockedPlace: string | undefined;
+/** Reports of a refused group may be in the file. They come again, and count once. */
+export class ReportLog extends AppendLog<void> {
+  private lease: Lock | undefined;
+  private leasedPlace: string | undefined;
   private stale = false;
   /** What a failed sync left can be read now and be gone after a restart, its last newline included. */
   private unsynced = false;
@@ -79,7 +76,9 @@ export class ReportLog {
   private constructor(
     private readonly path: string,
     private readonly warn: (message: string) => void,
-  ) {}
+  ) {
+    super(`write ${path}`);
+  }
 
   static async open(path: string, warn: (message: string) => void): Promise<ReportLog> {
     const log = new ReportLog(path, warn);
@@ -92,46 +91,46 @@ export class ReportLog {
     }
   }
 
-  /** Resolves once the report is on disk. */
-  append(report: string): Promise<void> {
-    return this.commits.add(`${report}\n`);
-  }
-
-  /** Resolves once every earlier report is settled and the file is open. */
-  flush(): Promise<void> {
-    return this.commits.add("");
-  }
-
   /** Once this resolves, nothing more is written to a file that was renamed before the call. */
   reopen(): Promise<void> {
     this.stale = true;
-    return this.flush();
+    return this.append();
   }
 
-  /** No append may be under way. */
-  async close(): Promise<void> {
-    await this.forget();
-    this.lock?.release();
+  override async close(): Promise<void> {
+    await super.close();
+    this.lease?.release();
   }
 
-  private async forget(): Promise<void> {
-    const { file } = this;
-    this.file = undefined;
-    // Whatever was acknowledged has been synced, so a failure here loses nothing.
-    await file?.close().catch(() => {});
+  protected async commit(text: string): Promise<void> {
+    const file = (!this.stale && this.lease?.isHeld() && this.currentFile()) || (await this.start());
+    if (text === "") return;
+    await this.store(file, this.unsynced ? `\n${text}` : text);
+    this.unsynced = false;
   }
 
-  private async takeLock(): Promise<void> {
+  protected override async write(file: FileHandle, text: string): Promise<void> {
+    if (!(await appendLines(file, text))) {
+      throw new StarError(
+        "IO",
+        `another process changed ${this.path} in the middle of a write`,
+        "stop it, or give each gateway its own file",
+      );
+    }
+    this.unsynced = true;
+  }
+
+  private async keepLease(): Promise<void> {
     const { folder, name, identity } = placeOf(this.path);
-    if (this.lock?.isHeld() && identity === this.lockedPlace) return;
-    this.lock?.release();
-    this.lockedPlace = identity;
-    this.lock = await takeLease(folder, name, (seconds) =>
+    if (this.lease?.isHeld() && identity === this.leasedPlace) return;
+    this.lease?.release();
+    this.leasedPlace = identity;
+    this.lease = await takeLease(folder, name, (seconds) =>
       this.warn(
         `the gateway that had ${this.path} shows no sign of life; taking over within ${seconds} seconds`,
       ),
     );
-    if (this.lock) return;
+    if (this.lease) return;
     throw new StarError(
       "LOCKED",
       `another gateway is writing to ${this.path}`,
@@ -139,15 +138,11 @@ export class ReportLog {
     );
   }
 
-  private async current(): Promise<FileHandle> {
-    const stats = await this.file?.stat();
-    // A file that was deleted would swallow reports for as long as it stayed open.
-    if (this.file && stats?.nlink && !this.stale && this.lock?.isHeld()) return this.file;
+  private async start(): Promise<FileHandle> {
     this.stale = false;
-    await this.forget();
-    await this.takeLock();
-    const file = await open(this.path, "a+");
-    this.file = file;
+    await this.closeFile();
+    await this.keepLease();
+    const file = await this.openFile(this.path, "a+");
     const torn = await tornBytes(file, this.path);
     // On a full disk, ending the last line is left to the first append that gets through.
     const ended = await appendLines(file, "").catch(() => false);
@@ -157,30 +152,7 @@ export class ReportLog {
       );
     }
     await file.sync();
-    syncFolder(dirname(destinationOf(this.path)));
     return file;
-  }
-
-  private async commit(text: string): Promise<never[]> {
-    try {
-      const file = await this.current();
-      if (text === "") return [];
-      if (!(await appendLines(file, this.unsynced ? `\n${text}` : text))) {
-        throw new StarError(
-          "IO",
-          `another process changed ${this.path} in the middle of a write`,
-          "stop it, or give each gateway its own file",
-        );
-      }
-      this.unsynced = true;
-      await file.datasync();
-      this.unsynced = false;
-      return [];
-    } catch (error) {
-      // The whole group is refused. Those of its reports that are in the file come again, and count once.
-      await this.forget();
-      throw systemError(`write ${this.path}`, error);
-    }
   }
 }
 
@@ -189,7 +161,8 @@ export async function openReportFile(path: string, warn: (message: string) => vo
   const log = await ReportLog.open(path, warn);
   return {
     take: ({ text }) => log.append(text).then(() => "stored"),
-    check: () => log.flush(),
+    // Even an append of nothing waits for the earlier ones, and opens the file.
+    check: () => log.append(),
     reload: () => log.reopen(),
     close: () => log.close(),
   };

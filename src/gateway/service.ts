@@ -23,7 +23,7 @@ import { type PlainReport, plainReport } from "../reports/sealed-lines.js";
 import { epochMetrics } from "../store/epoch-metrics.js";
 import { publishedKeys, readGatewayKeys } from "./key-files.js";
 
-export type Outcome = "stored" | "too-early" | RefusalCause;
+type Outcome = "stored" | "too-early" | RefusalCause;
 
 /** Where a gateway puts the reports that it opens. */
 export interface Sink {

@@ -2,10 +2,11 @@ import { StarError } from "../errors.js";
 import { requireTestKeys } from "../protocol/public-parameters.js";
 import type { RandomnessRefusal, RandomnessRequest, RandomnessResponse } from "../protocol/randomness.js";
 import { publicPath, secretPath } from "../store/key-folder.js";
-import { defaultJobs, FEW_ELEMENTS } from "../threads/capacity.js";
+import { defaultJobs } from "../threads/capacity.js";
 import { Pool } from "../threads/pool.js";
 import { plural } from "../words.js";
-import { CurrentKey, type EpochKey } from "./key-store.js";
+import { CurrentKey } from "./key-store.js";
+import type { EpochKey } from "./keys.js";
 import { type Balance, type Identity, Quota, removeCounts } from "./quota.js";
 import { checkRound, parseRequest, refuse } from "./request.js";
 import * as tasks from "./tasks.js";
@@ -22,6 +23,8 @@ export interface EvaluatorOptions {
 }
 
 const THREAD_MIB = 48;
+/** Evaluating so many takes about as long as a thread takes to start. */
+const FEW_ELEMENTS = 256;
 
 export function evaluationPool(jobs: number = defaultJobs(THREAD_MIB)): Pool<typeof tasks> {
   return new Pool(new URL("./tasks.js", import.meta.url), tasks, jobs);

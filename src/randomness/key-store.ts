@@ -4,7 +4,7 @@
 import { randomInt } from "node:crypto";
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { StarError } from "../errors.js";
+import { ifPossible, StarError } from "../errors.js";
 import { makeDurableFolder, PRIVATE, readIfPresent, readRequired } from "../files/files.js";
 import { isLocked, type Lock, withLock } from "../files/lock.js";
 import { removeLeftovers, replaceFile, requireReplaceable } from "../files/replacement.js";
@@ -17,11 +17,12 @@ import {
   parseParameters,
   resolveEpoch,
 } from "../protocol/public-parameters.js";
-import { type Round, roundOf } from "../protocol/round.js";
+import { roundOf } from "../protocol/round.js";
 import { publicPath, readPublished, secretPath } from "../store/key-folder.js";
 import { type Changes, changed } from "./changes.js";
 import {
   atEpoch,
+  type EpochKey,
   formatKeys,
   type Keys,
   keyPair,
@@ -45,12 +46,7 @@ export function readKeys(dir: string): Keys {
 
 /** Whether `publicText` is the `star.json` that follows from the keys. */
 export function agree(keys: Keys, publicText: string | undefined): boolean {
-  try {
-    return fingerprint(parseParameters(publicText ?? "")) === fingerprint(publicPart(keys));
-  } catch (error) {
-    if (error instanceof StarError) return false;
-    throw error;
-  }
+  return ifPossible(() => fingerprint(parseParameters(publicText ?? ""))) === fingerprint(publicPart(keys));
 }
 
 function publish(dir: string, keys: Keys, lock: Lock): PublicParameters {
@@ -93,14 +89,7 @@ function randomCollection(): string {
 
 /** Damaged files are a reason to replace the keys, so they must not stand in the way. */
 function findParameters(dir: string): PublicParameters | undefined {
-  for (const read of [() => publicPart(readKeys(dir)), () => readPublished(dir)]) {
-    try {
-      return read();
-    } catch (error) {
-      if (!(error instanceof StarError)) throw error;
-    }
-  }
-  return undefined;
+  return ifPossible(() => publicPart(readKeys(dir))) ?? ifPossible(() => readPublished(dir));
 }
 
 /** What either file says of the folder. If neither can, the error is that of `star.key`. */
@@ -181,15 +170,6 @@ export function queueChanges(dir: string, queued: Changes): Promise<Keys> {
     replaceFile(secretPath(dir), formatKeys({ ...old, queued }), { mode: PRIVATE, lock });
     return old;
   });
-}
-
-export interface EpochKey {
-  readonly round: Round;
-  readonly secretKey: Uint8Array;
-  readonly test: boolean;
-  readonly period?: number | undefined;
-  /** The text of `star.json`, or `undefined` while it disagrees with `star.key`. */
-  readonly publicText: string | undefined;
 }
 
 const ROTATION_WAITS = 500;

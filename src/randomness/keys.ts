@@ -13,6 +13,7 @@ import {
   resolveEpoch,
   secondsOverdue,
 } from "../protocol/public-parameters.js";
+import type { Round } from "../protocol/round.js";
 import { VersionedFile } from "../protocol/versioned-file.js";
 import { type Changes, changed, changesToJson, combined, queuedIn } from "./changes.js";
 
@@ -24,6 +25,16 @@ export interface Keys extends Parameters, ClosedEpochs {
   readonly seeds: Readonly<Record<string, string>>;
   /** What the next epoch changes. */
   readonly queued?: Changes | undefined;
+}
+
+/** What a server needs of the keys to answer in the open epoch. */
+export interface EpochKey {
+  readonly round: Round;
+  readonly secretKey: Uint8Array;
+  readonly test: boolean;
+  readonly period?: number | undefined;
+  /** The text of `star.json`, or `undefined` while it disagrees with `star.key`. */
+  readonly publicText: string | undefined;
 }
 
 /** How many epochs after the current one have a published key. */

@@ -13,15 +13,14 @@ import {
   statSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import { handOver, syncFolder } from "../files/files.js";
+import { handOver, requireRoom, syncFolder } from "../files/files.js";
 import { GroupCommit } from "../files/group-commit.js";
 import { type Lock, withLock } from "../files/lock.js";
-import { requireRoom } from "../files/room.js";
 import { attempt } from "../files/system-error.js";
 import { secretPath } from "../store/key-folder.js";
 import { Pool } from "../threads/pool.js";
 import { Counts, PSEUDONYM_BYTES } from "./counts.js";
-import type { EpochKey } from "./key-store.js";
+import type { EpochKey } from "./keys.js";
 
 interface Debit {
   readonly epoch: number;

@@ -7,7 +7,7 @@ import {
   type RandomnessRequest,
 } from "../protocol/randomness.js";
 import { parseRound } from "../protocol/round.js";
-import type { EpochKey } from "./key-store.js";
+import type { EpochKey } from "./keys.js";
 
 function isId(id: unknown): id is string {
   return typeof id === "string" && id.length <= 2 * MAX_ID_LENGTH && [...id].length <= MAX_ID_LENGTH;

@@ -2,8 +2,8 @@
 
 import { StarError } from "../errors.js";
 import { RETURN_TO_CLOCK, resolveEpoch, secondsOverdue } from "../protocol/public-parameters.js";
-import { CurrentKey, type EpochKey, type Rotated, rotateKeys } from "./key-store.js";
-import { dueEpoch } from "./keys.js";
+import { CurrentKey, type Rotated, rotateKeys } from "./key-store.js";
+import { dueEpoch, type EpochKey } from "./keys.js";
 
 export interface RotationListener {
   /** Hears only of what this process did. */

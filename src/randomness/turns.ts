@@ -5,7 +5,7 @@
 import { MAX_ELEMENTS } from "../protocol/randomness.js";
 
 /** More than this would wait longer than a client does. */
-export const MAX_WAITING_ELEMENTS = 32 * MAX_ELEMENTS;
+const MAX_WAITING_ELEMENTS = 32 * MAX_ELEMENTS;
 /** A thread is given one batch, or enough small requests to share a trip to the disk. */
 export const ELEMENTS_PER_THREAD = 64;
 

@@ -2,7 +2,7 @@
 
 import { failureOf } from "../delivery/answer.js";
 import { StarError } from "../errors.js";
-import { readIfPresent } from "../files/files.js";
+import { readRequired } from "../files/files.js";
 import { type PublicParameters, parseParameters } from "../protocol/public-parameters.js";
 
 const TIMEOUT_MS = 10_000;
@@ -27,9 +27,7 @@ export const nameOf = (source: string | URL): string =>
   typeof source === "string" ? source : source.origin + source.pathname;
 
 export async function acceptedText(source: string | URL): Promise<string> {
-  const text = typeof source === "string" ? readIfPresent(source) : await fetchText(source);
-  if (text === undefined) throw new StarError("MISSING", `${source} does not exist`, HINT);
-  return text;
+  return typeof source === "string" ? readRequired(source, HINT) : fetchText(source);
 }
 
 export async function readAccepted(source: string | URL): Promise<PublicParameters> {

@@ -63,10 +63,13 @@ class Followed {
   }
 }
 
-type Fits = (round: Round, ciphertextBytes: number) => boolean;
+export type Fits = (round: Round, ciphertextBytes: number) => boolean;
 
-/** The lengths are not in the label, but a ciphertext shows them: it is the shortest, plus whole paddings. */
-function fitting(parameters: Parameters): Fits {
+/**
+ * Whether a report was made under an epoch's parameters. The lengths are not in the label, but a ciphertext
+ * shows them: it is the shortest, plus whole paddings.
+ */
+export function fitting(parameters: Parameters): Fits {
   const { label } = roundOf(parameters, "star");
   const shortest = shortestCiphertext(parameters);
   return (round, bytes) =>

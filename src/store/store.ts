@@ -48,14 +48,14 @@ export function epochsIn(folder: string, ending = ""): number[] {
 
 type Mark = "final" | "counted" | `${string}.${number}.counted` | "published" | "purged";
 
-/** The start of a file of reports. */
-export interface Extent {
+/** A file of reports, up to the size that it had at some moment. */
+export interface Snapshot {
   readonly path: string;
   readonly size: number;
 }
 
 /** A file's whole lines as they are now. What follows them is being written, or was never acknowledged. */
-export function snapshot(path: string): Extent {
+export function snapshot(path: string): Snapshot {
   return attempt(`read ${path}`, () => {
     const fd = openSync(path, "r");
     try {
@@ -69,7 +69,11 @@ export function snapshot(path: string): Extent {
 export class EpochFolder {
   readonly path: string;
 
-  constructor(store: string, collection: string, epoch: number) {
+  constructor(
+    store: string,
+    readonly collection: string,
+    readonly epoch: number,
+  ) {
     this.path = join(store, collection, String(epoch));
   }
 
@@ -92,7 +96,7 @@ export class EpochFolder {
   }
 
   /** What `keepCounted` was given, if it has been called. */
-  counted(): Extent[] | undefined {
+  counted(): Snapshot[] | undefined {
     if (!this.has("counted")) return this.countedInJson();
     const sizes = new Map<string, number>();
     for (const mark of this.names()) {
@@ -104,7 +108,7 @@ export class EpochFolder {
   }
 
   /** A store may also hold the sizes in one file, which cannot be written to a full disk. */
-  private countedInJson(): Extent[] | undefined {
+  private countedInJson(): Snapshot[] | undefined {
     const path = join(this.path, "counted.json");
     const file = findVersioned(path, VERSION, "restore it, or remove it if no result was published");
     if (file === undefined) return undefined;
@@ -117,8 +121,8 @@ export class EpochFolder {
     }));
   }
 
-  keepCounted(extents: readonly Extent[]): void {
-    for (const { path, size } of extents) this.mark(`${basename(path)}.${size}.counted`);
+  keepCounted(snapshots: readonly Snapshot[]): void {
+    for (const { path, size } of snapshots) this.mark(`${basename(path)}.${size}.counted`);
     this.mark("counted");
   }
 

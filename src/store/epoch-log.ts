@@ -1,0 +1,39 @@
+// One writer's file among an epoch's. `store.ts` has the layout, and the rule of `final`.
+
+import { randomBytes } from "node:crypto";
+import { rmSync } from "node:fs";
+import type { FileHandle } from "node:fs/promises";
+import { join } from "node:path";
+import { AppendLog } from "../files/append-log.js";
+import { makeDurableFolder, requireRoom } from "../files/files.js";
+import type { EpochFolder } from "./store.js";
+
+/** For `collect`, whose results may be on the same disk, and which frees the store only after writing them. */
+const SPARE_BYTES = 64 << 20;
+
+/** Each file is new and has one writer, so a torn line can only be a file's last. */
+export class EpochLog extends AppendLog<"stored" | "too-late"> {
+  private path = "";
+
+  constructor(readonly folder: EpochFolder) {
+    super(`write to ${folder.path}`);
+  }
+
+  protected async commit(text: string): Promise<"stored" | "too-late"> {
+    const { folder } = this;
+    if (folder.has("final")) return "too-late";
+    const file = this.currentFile() ?? (await this.create());
+    requireRoom(folder.path, SPARE_BYTES);
+    await this.store(file, text);
+    if (!folder.has("final")) return "stored";
+    // A purge that has listed the files already would miss this one.
+    if (folder.has("purged")) rmSync(this.path, { force: true });
+    return "too-late";
+  }
+
+  private create(): Promise<FileHandle> {
+    makeDurableFolder(this.folder.path);
+    this.path = join(this.folder.path, `${randomBytes(8).toString("hex")}.ndjson`);
+    return this.openFile(this.path, "ax");
+  }
+}
