@@ -70,7 +70,7 @@ function applyManners(command: Command): void {
   for (const child of command.commands) applyManners(child);
 }
 
-/** Loads the command that `firstArgument` names, or all of them if it names none. */
+/** Loads the command that `firstArgument` names, or all of them if it names none, or `completion`, which lists them. */
 export async function createProgram(firstArgument?: string): Promise<Command> {
   const { version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8"));
   const program = new Command("star")
@@ -84,7 +84,7 @@ export async function createProgram(firstArgument?: string): Promise<Command> {
   const all = Object.entries(PARTIES).flatMap(([party, loaders]) =>
     Object.entries(loaders).map(([name, load]) => ({ party, name, load })),
   );
-  const named = all.filter(({ name }) => name === firstArgument);
+  const named = all.filter(({ name }) => name === firstArgument && name !== "completion");
   const wanted = named.length > 0 || firstArgument === "--version" || firstArgument === "-V" ? named : all;
   for (const { party, load } of wanted) program.addCommand((await load()).command().helpGroup(party));
   program.commandsGroup("Anyone:").helpCommand("help [COMMAND]", "show a command's help");

@@ -1,16 +1,18 @@
 // The encoder's stages. A run is `blind`, then an exchange with the server, then `finish`; STARLite is `lite`.
 // The last stage keeps the threads busy. The earlier ones run only a little ahead, since batches are large.
 
+import { createHmac, randomBytes } from "node:crypto";
 import { wipeKernels } from "../native/wasm.js";
 import type { Measurement } from "../protocol/measurement.js";
+import { COIN_BYTES, isSampled } from "../protocol/privacy.js";
 import { MAX_ELEMENTS, type Query } from "../protocol/randomness.js";
+import type { Round } from "../protocol/round.js";
 import type { Setup, StarSetup } from "../protocol/setup.js";
 import type { Reports } from "../reports/make-reports.js";
-import { defaultJobs, FEW_ELEMENTS } from "../threads/capacity.js";
+import { defaultJobs } from "../threads/capacity.js";
 import { mapOrdered } from "../threads/ordered.js";
 import { Pool } from "../threads/pool.js";
 import { type Batch, LIMITS, planBatches } from "./batches.js";
-import { drawCoins } from "./coins.js";
 import type { AnsweredQuery } from "./query.js";
 import * as tasks from "./tasks.js";
 
@@ -45,11 +47,30 @@ const PRF_OUTPUT_BYTES = 64;
 const DIGEST_BYTES = 32;
 /** Hardening is slow on purpose, so hardened measurements are spread over the threads a few at a time. */
 const HARDENED_PER_TASK = 32;
-/** About the work that it takes to start a thread. */
+/** Each is about the work that it takes to start a thread. */
+const FEW_ELEMENTS = 256;
 const FEW_REPORTS = 4096;
 
 /** Each thread comes with batches in flight, and with its part of a `star eval` child. */
 export const encoderJobs = (): number => defaultJobs(200);
+
+/** The sampling of `protocol/client.ts`: whether each of `count` reports is sent, if the round is private. */
+function drawCoins(
+  { sampling, label }: Round,
+  seed: string | undefined,
+  firstIndex: number,
+  count: number,
+): boolean[] | undefined {
+  if (!sampling) return undefined;
+  const random = randomBytes(count * COIN_BYTES);
+  const coin = (i: number): Buffer =>
+    seed === undefined
+      ? random.subarray(i * COIN_BYTES)
+      : createHmac("sha256", seed)
+          .update(`coin\0${label}\0${firstIndex + i}`)
+          .digest();
+  return Array.from({ length: count }, (_, i) => isSampled(sampling.rate, coin(i)));
+}
 
 export class Encoder {
   private readonly pool: Pool<typeof tasks>;

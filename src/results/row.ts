@@ -1,4 +1,4 @@
-// A row of results, and its two forms for programs: NDJSON and CSV.
+// A row of results, and its forms for programs: NDJSON, CSV and P3A.
 
 import type { Estimate } from "../privacy/estimate.js";
 import { parseJson } from "../protocol/json.js";
@@ -155,5 +155,29 @@ export function* csvRows(
       for (const piece of auxArray(row)) yield doubled(safeJson(piece));
       yield `"${end}`;
     } else yield start + end;
+  }
+}
+
+/** An attribute is `name|value`. Any other goes whole under its position, behind the bar that no name can hold. */
+function fieldsOf(attributes: readonly unknown[]): string[] {
+  const taken = new Set(["total", "epoch"]);
+  return attributes.map((attribute, index) => {
+    const [name, value, ...more] = typeof attribute === "string" ? attribute.split("|") : [];
+    if (value === undefined || more.length > 0 || taken.has(name))
+      return `"|${index + 1}":${JSON.stringify(attribute)}`;
+    taken.add(name);
+    return `${JSON.stringify(name)}:${JSON.stringify(value.replace(/^\0+|(?<!\0)\0+$/g, ""))}`;
+  });
+}
+
+/**
+ * Rows as Brave's own aggregator writes them: a field for each attribute, and a total. A message counts once,
+ * at the deepest layer that opened, so a prefix's total can be below the threshold.
+ */
+export function* p3aRows(rows: Iterable<Row>, showEpoch: boolean): Generator<string> {
+  for (const { measurement, rest, round } of rows) {
+    if (!rest) continue;
+    const epoch = showEpoch ? [`"epoch":${round?.epoch}`] : [];
+    yield `{${[...fieldsOf(JSON.parse(measurement)), `"total":${rest}`, ...epoch].join(",")}}\n`;
   }
 }

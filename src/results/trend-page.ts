@@ -2,8 +2,7 @@
 
 import { createHash } from "node:crypto";
 import { grouped, plural } from "../words.js";
-import { type Filling, Markup, markup } from "./markup.js";
-import { type Epoch, isPrivate, type Point, shareOf, sizeOf, type Trend, type Value } from "./trend.js";
+import { type Epoch, isPrivate, type Point, shareOf, sizeOf, type Trend, type TrendValue } from "./trend.js";
 import { PRIVATE_STYLE, STYLE } from "./trend-style.js";
 import {
   type Branch,
@@ -30,6 +29,24 @@ const MAX_CARDS = 12;
 const MAX_ROWS = 300;
 /** Beyond this many, the columns of a plot touch. */
 const MAX_SPACED = 60;
+
+class Markup {
+  constructor(readonly text: string) {}
+}
+
+type Filling = Markup | string | number | false | undefined | readonly Filling[];
+
+function textOf(filling: Filling): string {
+  if (filling instanceof Markup) return filling.text;
+  if (Array.isArray(filling)) return filling.map(textOf).join("");
+  if (filling === false || filling === undefined) return "";
+  return String(filling).replace(/[<>&"']/g, (character) => `&#${character.charCodeAt(0)};`);
+}
+
+/** HTML in which whatever is filled in stays text, unless it is markup itself. */
+function markup(pieces: TemplateStringsArray, ...fillings: Filling[]): Markup {
+  return new Markup(pieces.map((piece, i) => piece + textOf(fillings[i])).join(""));
+}
 
 const isExact = (point: Point | undefined): point is Point & { count: number } =>
   point !== undefined && point.estimate === undefined && point.count === point.atMost;
@@ -144,7 +161,7 @@ hidden, so its share is known only as a range. A blank is an epoch without resul
 
   private latestEpoch(): Markup {
     const { latest, trend } = this;
-    const size = (value: Value): number => sizeOf(latest.pointOf(value) as Point) ?? 0;
+    const size = (value: TrendValue): number => sizeOf(latest.pointOf(value) as Point) ?? 0;
     const all = trend.values.filter((value) => latest.pointOf(value)).sort((a, b) => size(b) - size(a));
     const left = all.length - MAX_ROWS;
     const roots = treeOf(all.slice(0, MAX_ROWS));
@@ -181,7 +198,7 @@ ${left > 0 && markup`<p>And ${plural(left, "smaller value")}.</p>`}`;
 ${children.map((child, i) => this.branch(child, unfolded && i === 0))}${others > 0 && !isPrivate(latest) && rest}</div></details>\n`;
   }
 
-  private change(value: Value): string {
+  private change(value: TrendValue): string {
     const { latest } = this;
     const previous = this.slots.at(-2);
     const [before, after] = [previous?.pointOf(value), latest.pointOf(value)];

@@ -1,7 +1,7 @@
 // A trend for programs: one row for each value in each epoch, as NDJSON or tidy CSV.
 
 import { cell } from "./row.js";
-import { type Epoch, isPrivate, type Point, shareOf, sizeOf, type Trend, type Value } from "./trend.js";
+import { type Epoch, isPrivate, type Point, shareOf, sizeOf, type Trend, type TrendValue } from "./trend.js";
 
 const FIGURES = ["count", "share", "atMost", "shareAtMost", "reports", "final"] as const;
 /** Only a private epoch has these. */
@@ -19,7 +19,7 @@ function figuresOf(point: Point, epoch: Epoch): Figures {
   return isPrivate(epoch) ? { ...figures, estimate, low, high: atMost, estimateSum: whole } : figures;
 }
 
-function* rowsOf({ epochs, values }: Trend): Generator<[Epoch, Value, Figures]> {
+function* rowsOf({ epochs, values }: Trend): Generator<[Epoch, TrendValue, Figures]> {
   for (const epoch of epochs) {
     for (const value of values) {
       const point = epoch.pointOf(value);
@@ -40,7 +40,7 @@ export function* trendCsv(trend: Trend): Generator<string> {
   const names = [...FIGURES, ...(trend.epochs.some(isPrivate) ? ESTIMATES : [])];
   yield `${["epoch", "start", ...columns, "depth", ...names].join()}\n`;
 
-  const cellsOf = ({ attributes, depth }: Value): string =>
+  const cellsOf = ({ attributes, depth }: TrendValue): string =>
     [...columns.map((_, i) => (i < attributes.length ? cell(attributes[i], false) : "")), depth].join();
   const cells = new Map(trend.values.map((value) => [value, cellsOf(value)]));
   for (const [{ epoch, start }, value, figures] of rowsOf(trend))

@@ -4,7 +4,7 @@ import { groupBy } from "../group-by.js";
 import { prefixOf } from "../protocol/measurement.js";
 import { grouped, plural } from "../words.js";
 import { shown } from "./display.js";
-import { type Epoch, isPrivate, type Point, shareOf, type Trend, type Value } from "./trend.js";
+import { type Epoch, isPrivate, type Point, shareOf, type Trend, type TrendValue } from "./trend.js";
 
 /** One line of figures through time. */
 export type Series = (epoch: Epoch) => Point | undefined;
@@ -21,7 +21,7 @@ export const REVEALED: Series = ({ totals, whole }) =>
 export const isTotal = (series: Series): boolean => series === REPORTS || series === REVEALED;
 
 export const seriesOf =
-  (value: Value): Series =>
+  (value: TrendValue): Series =>
   (epoch) =>
     epoch.pointOf(value);
 
@@ -37,23 +37,23 @@ export function timeline(epochs: readonly Epoch[]): (Epoch | undefined)[] {
 }
 
 export interface Branch {
-  readonly value: Value;
+  readonly value: TrendValue;
   /** How many of its attributes its parent has, which its name leaves out. */
   readonly inherited: number;
   readonly children: readonly Branch[];
 }
 
-export const nameOf = ({ attributes }: Value, from = 0): string =>
+export const nameOf = ({ attributes }: TrendValue, from = 0): string =>
   attributes.slice(from).map(shown).join(" › ");
 
 /** Puts each value under its parent, if that is among them. Siblings keep their order. */
-export function treeOf(values: readonly Value[]): Branch[] {
+export function treeOf(values: readonly TrendValue[]): Branch[] {
   const present = new Set(values.map(({ measurement }) => measurement));
   const families = groupBy(values, ({ attributes }) => {
     const parent = prefixOf(attributes.slice(0, -1), true);
     return attributes.length > 1 && present.has(parent) ? parent : undefined;
   });
-  const below = (parent?: Value): Branch[] =>
+  const below = (parent?: TrendValue): Branch[] =>
     (families.get(parent?.measurement) ?? []).map((value) => ({
       value,
       inherited: parent?.attributes.length ?? 0,

@@ -13,7 +13,7 @@ export interface EpochResults {
 }
 
 /** A measurement or a prefix that some epoch revealed. Its texts are canonical. */
-export interface Value {
+export interface TrendValue {
   readonly measurement: string;
   /** The items of an array, or else the measurement alone. Items past MAX_ITEMS are one attribute, an array. */
   readonly attributes: readonly string[];
@@ -53,7 +53,7 @@ export interface Epoch {
   readonly whole: number;
   readonly rounds: readonly Round[];
   /** `undefined` if the epoch measured nothing of that shape, as when it had fewer layers. */
-  pointOf(value: Value): Point | undefined;
+  pointOf(value: TrendValue): Point | undefined;
 }
 
 export interface Trend {
@@ -61,7 +61,7 @@ export interface Trend {
   /** Those with results, in order. There is at least one. */
   readonly epochs: readonly Epoch[];
   /** The weightiest first. */
-  readonly values: readonly Value[];
+  readonly values: readonly TrendValue[];
 }
 
 export interface Narrowing {
@@ -92,14 +92,14 @@ export const shareOf = (size: number, { whole }: Epoch): number =>
 const clientsOf = ({ count, clients }: Found): Estimate =>
   clients ?? { estimate: count, low: count, high: count };
 
-function measures({ layers }: Round, { measurement, attributes, flat }: Value): boolean {
+function measures({ layers }: Round, { measurement, attributes, flat }: TrendValue): boolean {
   if (layers === undefined) return flat;
   return attributes[0] !== measurement && attributes.length <= layers;
 }
 
 /** `bounds` has one for each round. */
 function pointOf(
-  value: Value,
+  value: TrendValue,
   rounds: readonly RoundResults[],
   bounds: readonly ((attributes: readonly string[]) => number)[],
 ): Point | undefined {
@@ -160,7 +160,7 @@ function epochOf(results: EpochResults): Epoch {
   return { epoch, start: dated[0]?.start, final, rounds, ...figures };
 }
 
-function describe(measurement: string, flat: boolean, layered: boolean): Value {
+function describe(measurement: string, flat: boolean, layered: boolean): TrendValue {
   const attributes = attributesOf(measurement);
   return { measurement, attributes, depth: layered ? attributes.length : 1, flat };
 }

@@ -60,15 +60,12 @@ export function capacity(
   };
 }
 
-/** The PRF takes about as long for so many elements as a thread takes to start. */
-export const FEW_ELEMENTS = 256;
-
 /** One thread for each core, as far as threads of `threadMib` each fit. */
 export function defaultJobs(threadMib = 128, { cores, bytes }: Capacity = capacity()): number {
   return Math.max(1, Math.min(cores, Math.floor((bytes - BASE_BYTES) / (threadMib * MIB))));
 }
 
-/** The default of `--memory`. Where there is room, it holds a million reports with the default lengths. */
+/** The default of `--memory`. Where there is room, it holds a million records of a few hundred bytes. */
 export function defaultMemory(threads: number, { bytes }: Capacity = capacity()): number {
   // The other half is for sorting, and for garbage.
   const spare = (bytes - BASE_BYTES - threads * 64 * MIB) / 2;

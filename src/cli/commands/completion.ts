@@ -3,7 +3,6 @@
 import { Argument, type Command, type Option } from "commander";
 import { standardOutput } from "../../files/output.js";
 import { define } from "../options/common.js";
-import { createProgram } from "../program.js";
 
 interface CommandNode {
   /** The words that lead to the command, without `star`. */
@@ -132,8 +131,8 @@ ${lines.join("\n")}
 
 const SHELLS = { bash, zsh, fish };
 
-async function run(shell: keyof typeof SHELLS): Promise<void> {
-  await standardOutput(process.stdout).write(SHELLS[shell](nodesOf(await createProgram())));
+async function run(shell: keyof typeof SHELLS, _flags: unknown, { parent }: Command): Promise<void> {
+  await standardOutput(process.stdout).write(SHELLS[shell](nodesOf(parent as Command)));
 }
 
 export function command(): Command {

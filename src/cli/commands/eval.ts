@@ -1,5 +1,4 @@
 import type { Command } from "commander";
-import { StarError } from "../../errors.js";
 import { writeNdjson } from "../../files/ndjson.js";
 import { parseJson } from "../../protocol/json.js";
 import type { RandomnessResponse } from "../../protocol/randomness.js";
@@ -8,7 +7,15 @@ import { readLines } from "../../text/lines.js";
 import type { Source } from "../../text/source.js";
 import { mapOrdered } from "../../threads/ordered.js";
 import { plural } from "../../words.js";
-import { addStreams, type CommonFlags, define, jobsOption, nonEmpty, seedOption } from "../options/common.js";
+import {
+  addStreams,
+  type CommonFlags,
+  define,
+  jobsOption,
+  nonEmpty,
+  requireAllOrNone,
+  seedOption,
+} from "../options/common.js";
 import { quotaOption } from "../options/network.js";
 import { Outputs, openInputs, orStandardInput, writesToScreen } from "../streams.js";
 import { EXIT, note, thenTell } from "../terminal/messages.js";
@@ -27,15 +34,9 @@ async function* requestsIn(sources: readonly Source[]): AsyncGenerator<unknown> 
 }
 
 async function run(files: string[], flags: Flags): Promise<void> {
-  if ((flags.quota === undefined) !== (flags.identity === undefined)) {
-    throw new StarError(
-      "USAGE",
-      "--quota and --identity go together",
-      "give both, as in --quota 10 --identity alice",
-    );
-  }
-  const identity =
-    flags.identity === undefined ? undefined : ({ kind: "name", value: flags.identity } as const);
+  const { quota, identity: name } = flags;
+  requireAllOrNone({ "--quota": quota, "--identity": name }, "give both, as in --quota 10 --identity alice");
+  const identity = name === undefined ? undefined : ({ kind: "name", value: name } as const);
   const { Evaluator } = await import("../../randomness/evaluator.js");
   const paths = orStandardInput(files);
   const meter = new Meter(openInputs(paths, "requests"));

@@ -2,11 +2,10 @@ import type { Command } from "commander";
 import { plan, readSample } from "../../analysis/plan.js";
 import { type Guarantee, privatePlan } from "../../analysis/private-plan.js";
 import { StarError } from "../../errors.js";
-import type { Parameters } from "../../protocol/parameters.js";
-import { NO_PRIVATE_LAYERS } from "../../protocol/parameters.js";
+import { NO_PRIVATE_LAYERS, type Parameters } from "../../protocol/parameters.js";
 import { findPublished } from "../../store/key-folder.js";
 import { addChartOptions, type ChartFlags, openChartOutput } from "../options/charts.js";
-import { addStreams, chooseParameters, define, parameter } from "../options/common.js";
+import { addStreams, chooseParameters, define, parameter, requireAllOrNone } from "../options/common.js";
 import { addMeasurementOptions, type MeasurementFlags, MeasurementInput } from "../options/measurements.js";
 import { deltaOption, epsilonOption, type PrivacyFlags } from "../options/privacy.js";
 import { orStandardInput } from "../streams.js";
@@ -29,13 +28,8 @@ function thresholds(text: string, earlier: number[] = []): number[] {
 }
 
 function guaranteeOf({ epsilon, delta, layers }: Flags, parameters: Parameters): Guarantee | undefined {
-  if (epsilon === undefined && delta === undefined) return undefined;
-  if (epsilon === undefined || delta === undefined)
-    throw new StarError(
-      "USAGE",
-      "--epsilon and --delta go together",
-      "give both, as in --epsilon 1 --delta 1e-8",
-    );
+  requireAllOrNone({ "--epsilon": epsilon, "--delta": delta }, "give both, as in --epsilon 1 --delta 1e-8");
+  if (epsilon === undefined || delta === undefined) return undefined;
   if (parameters.layers === undefined) return { epsilon, delta };
   throw new StarError(
     "USAGE",

@@ -1,8 +1,136 @@
-import type { Command } from "commander";
-import { define, withSubcommands } from "../options/common.js";
-import { gateway } from "./serve/gateway.js";
-import { randomness } from "./serve/randomness.js";
-import { relay } from "./serve/relay.js";
+import { type Command, Option } from "commander";
+import { StarError } from "../../errors.js";
+import type { Sink } from "../../gateway/service.js";
+import type { Rotated } from "../../randomness/key-store.js";
+import { define, dirOption, jobsOption, nonEmpty, withSubcommands } from "../options/common.js";
+import { allowOriginOption, proxyOption, quotaOption, serverUrl } from "../options/network.js";
+import { acceptedSources, addStoreOptions, type StoreFlags } from "../options/store.js";
+import { addServerOptions, type ServerFlags, serve } from "../server.js";
+import { Outputs } from "../streams.js";
+import { warnOfRefusal } from "../terminal/advice.js";
+import { note, warn } from "../terminal/messages.js";
+
+interface RandomnessFlags extends ServerFlags {
+  readonly dir: readonly string[];
+  readonly rotate?: boolean;
+  readonly quota?: number;
+  readonly tokens?: string;
+  readonly trustProxy?: readonly string[];
+  readonly jobs?: number;
+}
+
+const HERE: readonly string[] = ["."];
+
+const dirsOption = (): Option =>
+  new Option("--dir <DIR>", "the folder of a collection's key files; repeat it for more")
+    .env("STAR_DIR")
+    .default(HERE, "the current folder")
+    .argParser((dir, earlier: readonly string[]) => (earlier === HERE ? [dir] : [...earlier, dir]));
+
+function onRotated({ old, keys, repaired, countsError }: Rotated): void {
+  const { collection, epoch } = keys;
+  if (countsError) warn(`${countsError.message}; the next rotation removes the old quota counts`);
+  if (repaired) warn(`finished a half-done rotation of ${collection}`);
+  if (epoch === old.epoch) return;
+  warnOfRefusal(old, keys);
+  note(`epoch ${epoch} of ${collection} is open${old.queued ? ", with the queued parameters" : ""}`);
+  if (keys.seeds[epoch] !== old.seeds[epoch])
+    warn(`every seed of ${collection} is new, so every client needs the new star.json`);
+}
+
+function runRandomness(flags: RandomnessFlags): Promise<void> {
+  return serve(flags, async (onError) => {
+    const { randomnessService } = await import("../../randomness/service.js");
+    return randomnessService({ ...flags, dirs: flags.dir, onRotated, onError });
+  });
+}
+
+function randomness(): Command {
+  const server = define(
+    "randomness",
+    "answer randomness requests over HTTP",
+    "Serves POST /eval for every collection and GET /star.json for the last --dir, and both for each one under /COLLECTION. It follows star rotate as it happens. SIGHUP reads the tokens again.",
+    "star serve randomness --listen 127.0.0.1:8080 --rotate --quota 10 --tokens tokens.txt",
+  )
+    .addOption(dirsOption())
+    .option("--rotate", "close each epoch when its period ends")
+    .addOption(quotaOption("allow each token, or else each address, this many elements an epoch"))
+    .option("--tokens <FILE>", "serve only the bearer tokens in this file, one to a line", nonEmpty)
+    .option(
+      "--trust-proxy <RANGES>",
+      "believe X-Forwarded-For from these addresses and ranges, with commas between",
+      (text, earlier: string[] = []) => [...earlier, ...text.split(",").map((range) => range.trim())],
+    )
+    .addOption(allowOriginOption())
+    .addOption(jobsOption());
+  return addServerOptions(server, 8080).action(runRandomness);
+}
+
+function relay(): Command {
+  const server = define(
+    "relay",
+    "forward sealed reports to one gateway",
+    "Forwards the body of each POST / to one gateway, and nothing else that came from the client. It needs no key.",
+    "star serve relay --listen 127.0.0.1:8081 --to https://gateway.example",
+  )
+    .requiredOption("--to <URL>", "the gateway")
+    .addOption(proxyOption("the gateway"))
+    .addOption(allowOriginOption());
+  return addServerOptions(server, 8081).action((flags: ServerFlags & { to: string; proxy?: string }) => {
+    const gateway = serverUrl(flags.to, "--to");
+    return serve(flags, async (onError) =>
+      (await import("../../relay/service.js")).relayService(gateway, flags.proxy, onError),
+    );
+  });
+}
+
+type GatewayFlags = ServerFlags & Partial<StoreFlags> & { readonly dir: string; readonly output?: string };
+type OpenSink = (onError: (error: unknown) => void) => Promise<Sink>;
+
+function oneFile(output: string, { dir, tlsCert, tlsKey }: GatewayFlags): OpenSink {
+  if (output === "-" || output === "/dev/stdout") {
+    throw new StarError("USAGE", "a gateway cannot store reports on standard output", "give --output a file");
+  }
+  const inputs = [tlsCert, tlsKey].filter((path) => path !== undefined);
+  new Outputs(dir, inputs).claim(output, "--output");
+  return async () => (await import("../../gateway/report-log.js")).openReportFile(output, warn);
+}
+
+function store(flags: StoreFlags): OpenSink {
+  const options = { ...flags, accept: acceptedSources(flags) };
+  return async (onError) =>
+    (await import("../../gateway/report-store.js")).openReportStore({ ...options, onError });
+}
+
+async function runGateway(flags: GatewayFlags, command: Command): Promise<void> {
+  const { output, dir } = flags;
+  const storeFlags = ["store", "accept", "late"].filter(
+    (name) => command.getOptionValueSource(name) === "cli",
+  );
+  if (output === undefined ? !flags.store || !flags.accept : storeFlags.length > 0) {
+    throw new StarError(
+      "USAGE",
+      "a gateway needs either --output, or --store with --accept",
+      "give --store DIR --accept star.json for star collect, or -o FILE to append every report to one file",
+    );
+  }
+  const openSink = output === undefined ? store(flags as StoreFlags) : oneFile(output, flags);
+  const { gatewayService } = await import("../../gateway/service.js");
+  await serve(flags, (onError) => gatewayService(dir, () => openSink(onError), onError));
+}
+
+function gateway(): Command {
+  const server = define(
+    "gateway",
+    "open sealed reports and store them",
+    "Opens each POST / with gateway.key, and acknowledges a valid report once it is synced to the store or the file. SIGHUP opens the file and the keys again.",
+    "star serve gateway --store reports --accept https://keys.example/star.json\nstar serve gateway --listen 127.0.0.1:8082 -o reports.ndjson",
+  );
+  addStoreOptions(server, false)
+    .option("-o, --output <FILE>", "append every well-formed report here, in place of a store", nonEmpty)
+    .addOption(dirOption());
+  return addServerOptions(server, 8082).action(runGateway);
+}
 
 export function command(): Command {
   const servers = define(

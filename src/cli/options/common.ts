@@ -56,6 +56,12 @@ export function nonEmpty(text: string): string {
   return text;
 }
 
+/** `values` has the value of each flag, under its name. */
+export function requireAllOrNone(values: Record<string, unknown>, hint: string): void {
+  if (new Set(Object.values(values).map((value) => value === undefined)).size === 1) return;
+  throw new StarError("USAGE", `${Object.keys(values).join(" and ")} go together`, hint);
+}
+
 /** `s3://bucket` would name a local folder `s3:`. A flag's own parser would repeat the URL, and any password. */
 function refuseFolderUrls(command: Command): void {
   for (const option of command.options.filter(({ flags }) => flags.endsWith("<DIR>"))) {

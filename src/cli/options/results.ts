@@ -3,8 +3,7 @@
 import { type Command, Option } from "commander";
 import { type Output, writeText } from "../../files/output.js";
 import { isNumber } from "../../results/aux-stats.js";
-import { p3aRows } from "../../results/p3a.js";
-import { csvRows, ndjsonRows, type Row, type RowLayout } from "../../results/row.js";
+import { csvRows, ndjsonRows, p3aRows, type Row, type RowLayout } from "../../results/row.js";
 import { writesToScreen } from "../streams.js";
 import { warn } from "../terminal/messages.js";
 

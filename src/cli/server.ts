@@ -1,12 +1,12 @@
 // The life of a server process: its flags, its ready line, its signals and its warnings.
 
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { StarError } from "../../../errors.js";
-import { DEFAULT_MAX_CONNECTIONS, DEFAULT_TIMEOUT_SECONDS } from "../../../http/limits.js";
-import type { Service } from "../../../http/router.js";
-import { nonEmpty, wholeNumber } from "../../options/common.js";
-import { adviseOnTls, allowedOrigin } from "../../options/network.js";
-import { note, unexpected, warn } from "../../terminal/messages.js";
+import { StarError } from "../errors.js";
+import { DEFAULT_MAX_CONNECTIONS, DEFAULT_TIMEOUT_SECONDS } from "../http/limits.js";
+import type { Service } from "../http/router.js";
+import { nonEmpty, requireAllOrNone, wholeNumber } from "./options/common.js";
+import { adviseOnTls, allowedOrigin } from "./options/network.js";
+import { note, unexpected, warn } from "./terminal/messages.js";
 
 interface Address {
   readonly host: string;
@@ -37,13 +37,7 @@ export async function serve(
   start: (onError: (error: unknown) => void) => Promise<Service> | Service,
 ): Promise<void> {
   const { listen, metricsListen, tlsCert: cert, tlsKey: key, maxConnections, timeout } = flags;
-  if ((cert === undefined) !== (key === undefined)) {
-    throw new StarError(
-      "USAGE",
-      "--tls-cert and --tls-key go together",
-      "give both, or neither for plain HTTP",
-    );
-  }
+  requireAllOrNone({ "--tls-cert": cert, "--tls-key": key }, "give both, or neither for plain HTTP");
   const origins = flags.allowOrigin?.map(allowedOrigin);
   const told = new Set<string>();
   let stop: (fatal?: StarError) => void = () => {};
@@ -62,11 +56,11 @@ export async function serve(
     }
   }
 
-  const { Server } = await import("../../../http/server.js");
+  const { Server } = await import("../http/server.js");
   const service = await start(onError);
   const tls = cert !== undefined && key !== undefined ? { cert, key } : undefined;
   const monitor =
-    metricsListen && new (await import("../../../http/metrics.js")).Monitor(service, metricsListen, onError);
+    metricsListen && new (await import("../http/metrics.js")).Monitor(service, metricsListen, onError);
   const server = new Server(service, {
     ...listen,
     tls,
