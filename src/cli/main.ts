@@ -1,5 +1,9 @@
 // The process: its arguments, its signals and its exit status.
 
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { constants } from "node:os";
+import { isatty } from "node:tty";
 import { cleanUp } from "../files/cleanup.js";
 import { errorCode, systemError } from "../files/system-error.js";
 import { keepMainThreadFree } from "../threads/pool.js";
@@ -9,7 +13,7 @@ import { EXIT, reportFailure } from "./terminal/messages.js";
 // Without a listener, this signal opens Node's debugger, and with it every secret, to anyone on the machine.
 process.on("SIGUSR1", () => {});
 
-if (process.pid === 1) process.exit(await (await import("./first-process.js")).runAsChild());
+if (process.pid === 1) process.exit(await runAsChild());
 
 /** Help is written without waiting, so this is the only trace of its failure. */
 let unwritten: unknown;
@@ -49,4 +53,30 @@ try {
   exit(Number(process.exitCode ?? 0));
 } catch (error) {
   exit(reportFailure(error));
+}
+
+/** The standard streams, and the descriptors that arguments name, as `<(…)` does. */
+function inherited(args: readonly string[]): (number | "ignore")[] {
+  const named = args.flatMap((arg) => /\/(?:dev|proc\/self)\/fd\/(\d+)$/.exec(arg)?.[1] ?? []).map(Number);
+  const open = named.filter((fd) => existsSync(`/dev/fd/${fd}`));
+  return Array.from({ length: Math.max(2, ...open) + 1 }, (_, fd) =>
+    fd <= 2 || open.includes(fd) ? fd : "ignore",
+  );
+}
+
+/**
+ * The first process of a container cannot die of a signal, and if it exits instead, Node waits for its
+ * threads, which may be deep in scrypt. So it runs this very command again as a child, passes the signals on,
+ * and gives the child's status as a shell would.
+ */
+async function runAsChild(): Promise<number> {
+  const { spawn } = await import("node:child_process");
+  const args = [...process.execArgv, ...process.argv.slice(1)];
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+    // A terminal's Ctrl-C reaches the child by itself, and a server takes a second one for impatience.
+    process.on(signal, () => (signal === "SIGINT" && isatty(0)) || child.kill(signal));
+  }
+  const child = spawn(process.execPath, args, { stdio: inherited(args) });
+  const [status, signal] = (await once(child, "exit")) as [number | null, NodeJS.Signals];
+  return status ?? 128 + constants.signals[signal];
 }
