@@ -108,17 +108,14 @@ export async function gatewayService(
       {
         name: "star_reports_stored_total",
         help: "Reports that were acknowledged, replays included.",
-        type: "counter",
-        values: names.map((collection) => ({
-          labels: { ...(collection && { collection }) },
-          value: stored.get(collection) ?? 0,
-        })),
+        label: collections && "collection",
+        values: names.map((collection) => [collection, stored.get(collection) ?? 0]),
       },
       {
         name: "star_reports_refused_total",
         help: "Requests that opened and were not stored.",
-        type: "counter",
-        values: Array.from(refused, ([cause, value]) => ({ labels: { cause }, value })),
+        label: "cause",
+        values: refused,
       },
     ];
   }

@@ -36,21 +36,21 @@ test("a route is served and counted for as long as the service has it", async ()
 });
 
 test("each scrape shows just what the service gives at that time", async () => {
-  let values: Metric["values"] = [];
+  let series: Pick<Metric, "label" | "values"> = { values: [] };
   const { samples } = await monitored({
     metrics: () => [
-      { name: "own_total", help: "A counter.", type: "counter", values },
-      { name: "own", help: "A gauge.", type: "gauge", values },
+      { name: "own_total", help: "A counter.", ...series },
+      { name: "own", help: "A gauge.", ...series },
     ],
   });
   const own = async () => Object.entries(await samples()).filter(([series]) => series.startsWith("own"));
   expect(await own()).toEqual([]);
-  values = [{ labels: { collection: 'a"b' }, value: 3 }];
+  series = { label: "collection", values: [['a"b', 3]] };
   expect(await own()).toEqual([
     ['own_total{collection="a\\"b"}', 3],
     ['own{collection="a\\"b"}', 3],
   ]);
-  values = [{ labels: {}, value: 0 }];
+  series = { values: [["", 0]] };
   expect(await own()).toEqual([
     ["own_total", 0],
     ["own", 0],

@@ -22,23 +22,19 @@ function outcomeOf(status: number): (typeof OUTCOMES)[number] {
 }
 
 function gauge(name: string, help: string, value: number): Metric {
-  return { name, help, type: "gauge", values: [{ labels: {}, value }] };
+  return { name, help, values: [["", value]] };
 }
 
 /** Made anew for each scrape, so that a series goes when the service drops it. */
 function registryOf(metrics: readonly Metric[]): Registry {
   const registry = new Registry();
-  for (const { name, help, type, values } of metrics) {
-    const labelNames = [...new Set(values.flatMap(({ labels }) => Object.keys(labels)))];
-    const metric = new (type === "counter" ? Counter : Gauge)({
-      name,
-      help,
-      labelNames,
-      registers: [registry],
-    });
+  for (const { name, help, label, values } of metrics) {
+    const options = { name, help, labelNames: label ? [label] : [], registers: [registry] };
+    const metric = name.endsWith("_total") ? new Counter(options) : new Gauge(options);
     // A metric without labels starts with a zero that the service did not give.
     metric.remove({});
-    for (const { labels, value } of values) metric.inc(labels, value);
+    for (const [key, value] of values)
+      if (value !== undefined) metric.inc(label ? { [label]: key } : {}, value);
   }
   return registry;
 }

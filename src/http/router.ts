@@ -18,12 +18,13 @@ export interface Route {
   readonly post?: Post;
 }
 
-/** One of a party's own metrics. No label may hold anything that a sender chooses. */
+/** One of a party's own metrics. It is a counter if its name ends in `_total`, as in Prometheus, or else a gauge. */
 export interface Metric {
   readonly name: string;
   readonly help: string;
-  readonly type: "counter" | "gauge";
-  readonly values: readonly { readonly labels: Readonly<Record<string, string>>; readonly value: number }[];
+  readonly label?: string | undefined;
+  /** A series for each value of the label, which no sender may choose. An `undefined` one is left out. */
+  readonly values: Iterable<readonly [label: string, value: number | undefined]>;
 }
 
 /** One party, apart from its socket. */

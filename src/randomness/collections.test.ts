@@ -35,7 +35,7 @@ async function open(spaces, rotate = true) {
 
 async function gauge(collections, name) {
   const { values } = (await metricsOf(collections)).find((each) => each.name === name);
-  return Object.fromEntries(values.map(({ labels, value }) => [labels.collection, value]));
+  return Object.fromEntries(values.filter(([, value]) => value !== undefined));
 }
 
 test("replicas rotate once, before the first answer of the new epoch", async () => {

@@ -110,12 +110,9 @@ export async function metricsOf(collections: readonly Collection[]): Promise<Met
   const keys = await Promise.all(collections.map(({ key }) => key.get().catch(() => undefined)));
   const counter = (name: string, help: string, read: (collection: Collection) => number): Metric => ({
     name,
-    type: "counter",
     help,
-    values: collections.map((each, index) => ({
-      labels: { collection: keys[index]?.round.collection ?? each.name },
-      value: read(each),
-    })),
+    label: "collection",
+    values: collections.map((each, index) => [keys[index]?.round.collection ?? each.name, read(each)]),
   });
   return [
     ...epochMetrics(keys.flatMap((key) => (key ? { ...key.round, period: key.period } : []))),

@@ -9,11 +9,8 @@ export function epochMetrics(collections: readonly Clocked[]): Metric[] {
   const gauge = (name: string, help: string, read: (each: Clocked) => number | undefined): Metric => ({
     name,
     help,
-    type: "gauge",
-    values: collections.flatMap((each) => {
-      const value = read(each);
-      return value === undefined ? [] : { labels: { collection: each.collection }, value };
-    }),
+    label: "collection",
+    values: collections.map((each) => [each.collection, read(each)]),
   });
   return [
     gauge("star_epoch", "The open epoch.", ({ epoch }) => epoch),
