@@ -1,22 +1,75 @@
-// The aggregator's steps, for a thread pool. This is the one place that chooses a format.
+// The aggregator's steps, as a thread runs them. This is the one place that chooses a format.
 
+import type { SourceChunk } from "../reports/chunks.js";
+import type { Extent } from "../spill/scratch.js";
 import type { Memo } from "../threads/pool.js";
-import type { FindingsData } from "./findings.js";
+import { Findings, type FindingsData } from "./findings.js";
 import { constellationFormat, staFormat } from "./formats/brave.js";
 import type { Format } from "./formats/format.js";
 import { starFormat } from "./formats/star.js";
-import { type SurveyTask, survey as surveyAs } from "./inspect/leakage.js";
+import { groupsOf } from "./group/groups.js";
+import { packedLeakages } from "./inspect/leakage.js";
 import type { Job } from "./job.js";
-import { type OpenResult, type OpenTask, open as openAs } from "./open/open.js";
-import type { PageWriter } from "./records/record.js";
-import { type ScanResult, type ScanTask, scan as scanAs } from "./scan/scan.js";
+import { openGroups, type Parent, type StoredLayer } from "./open/open.js";
+import { FEW_SHARES } from "./open/recover.js";
+import type { Block } from "./records/blocks.js";
+import { PageWriter } from "./records/record.js";
+import { scanChunk } from "./scan/scan.js";
 
 function formatOf({ inputFormat, staEpoch = new Uint8Array() }: Job): Format {
   if (inputFormat === "sta-rs") return staFormat(staEpoch);
   return inputFormat === "constellation" ? constellationFormat : starFormat;
 }
 
-export const scan = (task: ScanTask): ScanResult => scanAs(formatOf(task.job), task);
-export const open = (task: OpenTask, pages: Memo<PageWriter>): OpenResult | undefined =>
-  openAs(formatOf(task.job), task, pages);
-export const survey = (task: SurveyTask): FindingsData => surveyAs(formatOf(task.job), task);
+export function scan({ job, ...piece }: SourceChunk & { job: Job }): {
+  block: Block;
+  findings: FindingsData;
+} {
+  const findings = new Findings(job);
+  return { block: scanChunk(job, formatOf(job), piece, findings), findings: findings.data };
+}
+
+export function survey({ job, extents }: Omit<OpenTask, "parent">): FindingsData {
+  const findings = new Findings(job);
+  for (const leakage of packedLeakages(formatOf(job), groupsOf(job, extents))) findings.rows.add(leakage);
+  return findings.data;
+}
+
+export interface OpenTask {
+  readonly job: Job;
+  readonly extents: readonly Extent[];
+  readonly parent?: Parent | undefined;
+}
+
+export interface OpenResult {
+  readonly findings: FindingsData;
+  readonly innerLayers: readonly StoredLayer[];
+}
+
+export function open(
+  { job, extents, parent }: OpenTask,
+  pages: Memo<PageWriter>,
+  beforeSolving?: (shares: number) => void,
+): OpenResult {
+  const format = formatOf(job);
+  const findings = new Findings(job);
+  const innerPage = pages.get("inner") ?? new PageWriter(format.tagBytes);
+  pages.set("inner", innerPage);
+  const opening = { job, format, findings, innerPage, beforeSolving };
+  const innerLayers = [...openGroups(opening, groupsOf(job, extents), parent)];
+  return { findings: findings.data, innerLayers };
+}
+
+class TooSlow extends Error {}
+
+/** For the main thread, which must hear signals. It gives up at a group that could take seconds. */
+export function openIfQuick(task: OpenTask, pages: Memo<PageWriter>): OpenResult | undefined {
+  try {
+    return open(task, pages, (shares) => {
+      if (shares > FEW_SHARES) throw new TooSlow();
+    });
+  } catch (error) {
+    if (error instanceof TooSlow) return undefined;
+    throw error;
+  }
+}

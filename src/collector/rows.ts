@@ -2,9 +2,9 @@
 
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { aggregate } from "../aggregator/aggregate.js";
-import { summarize } from "../aggregator/findings.js";
+import { aggregate } from "../aggregator/driver.js";
 import type { JobOptions } from "../aggregator/job.js";
+import { summarize } from "../aggregator/ledger.js";
 import { makeDurableFolder } from "../files/files.js";
 import { writeText } from "../files/output.js";
 import { Replacement, removeLeftovers } from "../files/replacement.js";

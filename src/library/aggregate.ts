@@ -1,12 +1,23 @@
-import { aggregate as aggregateSources } from "../aggregator/aggregate.js";
-import { summarize } from "../aggregator/findings.js";
-import type { AggregateOptions } from "../aggregator/options.js";
+import { aggregate as aggregateSources } from "../aggregator/driver.js";
+import { summarize } from "../aggregator/ledger.js";
 import { type JsonValue, parseExactJson } from "../protocol/json.js";
 import type { Row } from "../results/row.js";
 import type { Summary } from "../results/summary.js";
 import { asBuffer } from "../text/lines.js";
 import type { Source } from "../text/source.js";
 import { checkInteger } from "./check.js";
+
+export interface AggregateOptions {
+  /** No result has a smaller count, and reports made for a higher threshold are rejected. */
+  readonly threshold?: number | undefined;
+  /** With `false`, every `aux` is empty. */
+  readonly aux?: boolean | undefined;
+  /** The bytes of reports to hold in memory before they go to temporary files in `tmpDir`. */
+  readonly memory?: number | undefined;
+  readonly tmpDir?: string | undefined;
+  /** Threads to use. By default the library works on the caller's. */
+  readonly jobs?: number | undefined;
+}
 
 export interface Result {
   readonly measurement: JsonValue;

@@ -3,7 +3,7 @@
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { createJob } from "../aggregator/job.js";
-import { kernelFor } from "../aggregator/records/kernel.js";
+import { recordKernel } from "../aggregator/records/kernel.js";
 import { PageWriter } from "../aggregator/records/record.js";
 import { WIDE_F129 } from "../field/kernel.js";
 import { FIELDS } from "../protocol/fields.js";
@@ -39,7 +39,7 @@ test("the record kernel has room for the most that a thread sorts", () => {
   const writer = new PageWriter(32);
   while (writer.length < sortBytes) writer.add("", randomBytes(4096), { source: 0, line: 0 });
   const page = writer.take();
-  const kernel = kernelFor("sort");
+  const kernel = recordKernel("sort");
   expect(kernel.sort([page], page.length).length).toBe(page.length);
   expect(() => memoryOf(kernel, 128 * MIB)).toThrow(RangeError);
 });

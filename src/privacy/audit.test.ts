@@ -2,7 +2,8 @@
 
 import { createCipheriv, createHash } from "node:crypto";
 import { expect, test } from "vitest";
-import { inspect, inspectionRows } from "../aggregator/inspect/inspect.js";
+import { inspect } from "../aggregator/driver.js";
+import { inspectionRows } from "../aggregator/inspect/overview.js";
 import { isSent, liteRandomness, makeReport } from "../protocol/client.js";
 import { X_BYTES } from "../protocol/fields.js";
 import { DEFAULTS } from "../protocol/parameters.js";

@@ -3,8 +3,8 @@
 import { createHash } from "node:crypto";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { basename } from "node:path";
-import { aggregate } from "../aggregator/aggregate.js";
-import { summarize } from "../aggregator/findings.js";
+import { aggregate } from "../aggregator/driver.js";
+import { summarize } from "../aggregator/ledger.js";
 import { rowsPath, summaryPath } from "../collector/results.js";
 import { liteRandomness, makeReport } from "../protocol/client.js";
 import { toMeasurement } from "../protocol/measurement.js";

@@ -1,8 +1,8 @@
 // Whole rounds inside the test's own process, for tests that need hundreds of them.
 
-import { aggregate } from "../aggregator/aggregate.js";
-import { summarize } from "../aggregator/findings.js";
+import { aggregate } from "../aggregator/driver.js";
 import type { JobOptions } from "../aggregator/job.js";
+import { summarize } from "../aggregator/ledger.js";
 import { ndjsonRows, type Row } from "../results/row.js";
 import type { Summary } from "../results/summary.js";
 

@@ -9,7 +9,7 @@ import { FIELDS, isBelowModulus } from "../../protocol/fields.js";
 import { RULES } from "../../protocol/parameters.js";
 import type { Fault } from "../../protocol/round.js";
 import { withoutBom } from "../../text/lines.js";
-import { viewOf } from "../records/record.js";
+import { binaryOf, viewOf } from "../records/record.js";
 import type { Span, Words } from "./format.js";
 
 /** How lengths are written. Flat messages, shares and payloads have u32, bincode has u64, and postcard LEB128. */
@@ -199,7 +199,7 @@ export function readNested(bytes: Buffer, span: Span): Message | undefined {
 
 /** Decodes a line of base64, with or without its padding, into `space`. */
 export function fromBase64(line: Buffer, space: Space): Span | undefined {
-  const text = withoutBom(line).toString("latin1").trim();
+  const text = binaryOf(withoutBom(line)).trim();
   const to = space.reserve(text.length).bytes.write(text, "base64");
   // Node skips what is not base64, which leaves fewer bytes than the characters stand for.
   const characters = text.length - (text.endsWith("==") ? 2 : text.endsWith("=") ? 1 : 0);

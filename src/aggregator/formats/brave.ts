@@ -6,9 +6,8 @@ import { timingSafeEqual } from "node:crypto";
 import { WIDE_F129 } from "../../field/kernel.js";
 import { MAX_MEASUREMENT_BYTES } from "../../protocol/canonical.js";
 import type { Fault } from "../../protocol/round.js";
-import type { Group } from "../group/groups.js";
 import { LINES } from "../records/kernel.js";
-import { recordsIn, sameBytes, sizeAt } from "../records/record.js";
+import { binaryOf, bytesOf, type Group, recordsIn, sameBytes, sizeAt } from "../records/record.js";
 import {
   CLAIM_BYTES,
   Cursor,
@@ -70,7 +69,7 @@ export function payloadKey(M: Uint8Array, epoch: Uint8Array): Buffer {
 /** Canonical JSON, as a binary string. */
 function jsonOf(bytes: Buffer): string {
   const json = isUtf8(bytes) ? JSON.stringify(bytes.toString()) : `{"base64":"${bytes.toString("base64")}"}`;
-  return Buffer.from(json).toString("latin1");
+  return binaryOf(Buffer.from(json));
 }
 
 const withAux = (part: Plaintext, { from, to }: Span): Plaintext => ({
@@ -87,6 +86,7 @@ const TOO_LONG = {
  * It works in a copy of each batch, where a plaintext's `inner` is framing ‖ next key ‖ sealed layers.
  */
 class PayloadDecrypter implements Decrypter {
+  readonly authenticated = false;
   private readonly starts: readonly Strobe[];
   private readonly room: number;
   /** Honest messages share their measurement, which is spelled once. */
@@ -203,8 +203,8 @@ function commonestClaims(group: Group): [claim: Buffer, members: Group][] {
   // A replay is no vote. When the table is full, all counts fall by one, which no common claim minds (Misra and Gries).
   const claims = new Map<string, { votes: number; x: string }>();
   for (const record of recordsIn(group.pages())) {
-    const claim = record.toString("latin1", at, at + CLAIM_BYTES);
-    const own = record.toString("latin1", x, x + ELEMENT_BYTES);
+    const claim = binaryOf(record, at, at + CLAIM_BYTES);
+    const own = binaryOf(record, x, x + ELEMENT_BYTES);
     const { votes = 0, x: last = "" } = claims.get(claim) ?? {};
     if (own !== last) claims.set(claim, { votes: votes + 1, x: own });
     if (claims.size <= MAX_COUNTED) continue;
@@ -213,7 +213,7 @@ function commonestClaims(group: Group): [claim: Buffer, members: Group][] {
   const commonest = [...claims].sort(([a, one], [b, other]) => other.votes - one.votes || (a < b ? -1 : 1));
   if (commonest.length === 0) return [[firstClaim(group.pages(), at), group]];
   const tried = commonest.slice(0, MAX_CLAIMS).map(([text]): [Buffer, Group] => {
-    const claim = Buffer.from(text, "latin1");
+    const claim = bytesOf(text);
     function* pages(): Generator<Buffer> {
       for (const record of recordsIn(group.pages()))
         if (sameBytes(claim, 0, record, at, CLAIM_BYTES)) yield record;
@@ -260,7 +260,6 @@ function braveFormat({ name, read, spellingsOf, noise }: Variant): Format {
   }
   return {
     tagBytes: TAG_BYTES,
-    authenticated: false,
     parse(text) {
       const span = fromBase64(text, line);
       const message = span && read(line.bytes, span);

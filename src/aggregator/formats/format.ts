@@ -1,10 +1,9 @@
-// All that the aggregator knows of a report's bytes. Text crosses this interface as binary strings, with
-// one character for each byte (latin1): those sort in byte order, serve as keys of a Map, and cost no decoding.
+// All that the aggregator knows of a report's bytes. Text crosses this interface as binary strings: see `binaryOf`.
 
 import type { KernelField } from "../../field/kernel.js";
 import type { Fault, Round } from "../../protocol/round.js";
-import type { Group } from "../group/groups.js";
 import type { Lines, RoundLimits } from "../records/kernel.js";
+import type { Group } from "../records/record.js";
 
 /** A report or a layer without its label: tag ‖ share ‖ ciphertext. */
 export type Body = Uint8Array;
@@ -12,8 +11,6 @@ export type Body = Uint8Array;
 export interface Format {
   /** Any multiple of 8. */
   readonly tagBytes: number;
-  /** Whether it takes the key to change what a report says. */
-  readonly authenticated: boolean;
   /** The report on a line. Its `label` becomes the scope: only reports with one scope and one tag are a group. */
   parse(line: Buffer): { readonly round: Pick<Scheme, "label" | "threshold">; readonly body: Body } | Fault;
   /** What the SIMD scanner takes in place of `parse`, and for reports, which of those with a label. */
@@ -73,6 +70,8 @@ export interface Plaintext {
 
 /** Reads the reports of one group. What a method returns is valid until it is called again. */
 export interface Decrypter {
+  /** Whether it takes the key to change what a report says. */
+  readonly authenticated: boolean;
   /** One result for each of the records, in which share ‖ ciphertext starts at `shareAt`. */
   decrypt(records: Buffer, shareAt: number): (Plaintext | Fault)[];
   /** `undefined` if the layer is broken. */

@@ -11,7 +11,7 @@ import { type Fault, parseRound, type Round } from "../../protocol/round.js";
 import { decodeQuickly } from "../../reports/report-lines.js";
 import { fromBinary } from "../../text/lines.js";
 import { LINES, type RoundLimits } from "../records/kernel.js";
-import { sameWords, sizeAt, viewOf } from "../records/record.js";
+import { binaryOf, bytesOf, sameWords, sizeAt, viewOf } from "../records/record.js";
 import { formatOfLine, otherFormat } from "./brave-messages.js";
 import type { Body, Decrypter, Format, Plaintext, Scheme, Wrapped } from "./format.js";
 
@@ -35,8 +35,7 @@ function isCanonicalBinary(binary: string, depth: number): boolean {
   const text = fromBinary(binary);
   // Decoding replaces what is not UTF-8, so only such bytes fail the round trip.
   return (
-    (text === binary || Buffer.from(text).toString("latin1") === binary) &&
-    isCanonical(withShortIntegers(text), depth)
+    (text === binary || binaryOf(Buffer.from(text)) === binary) && isCanonical(withShortIntegers(text), depth)
   );
 }
 
@@ -66,6 +65,7 @@ function skipZeros(view: DataView, from: number, to: number): number {
 }
 
 class ReportDecrypter implements Decrypter {
+  readonly authenticated = true;
   private readonly gcm: Gcm;
   private readonly limits: RoundLimits;
   private readonly isLast: boolean;
@@ -123,7 +123,7 @@ class ReportDecrypter implements Decrypter {
     if (!this.isLast) return { text: part.text, inner: { bytes, view, from: rest, to } };
     if (skipZeros(view, rest, to) === to) return part;
     while (bytes[to - 1] === 0) to--;
-    const text = bytes.toString("latin1", from, to);
+    const text = binaryOf(bytes, from, to);
     return isValue(text.slice(rest - from)) ? { text } : BAD_PLAINTEXT;
   }
 
@@ -137,9 +137,9 @@ class ReportDecrypter implements Decrypter {
   private newPart(plaintext: Buffer): Plaintext | undefined {
     const length = plaintext.indexOf(0);
     if (length < 0 || length > this.room) return undefined;
-    const text = plaintext.toString("latin1", 0, length);
+    const text = binaryOf(plaintext, 0, length);
     if (!(this.round.layers === undefined ? isValue : isAttribute)(text)) return undefined;
-    this.known = { bytes: viewOf(Buffer.from(`${text}\0`, "latin1")), plaintext: { text } };
+    this.known = { bytes: viewOf(bytesOf(`${text}\0`)), plaintext: { text } };
     return this.known.plaintext;
   }
 }
@@ -166,7 +166,6 @@ let last: Scheme | undefined;
 
 export const starFormat: Format = {
   tagBytes: TAG_BYTES,
-  authenticated: true,
   parse(line) {
     const report = decodeQuickly(line);
     if (!("kind" in report))

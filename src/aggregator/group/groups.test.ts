@@ -8,9 +8,9 @@ import { closeScratch } from "../../spill/scratch.js";
 import { fuzz } from "../../testing/fuzz.js";
 import { range } from "../../testing/rounds.js";
 import { createJob } from "../job.js";
+import { extentOf, storeBlock } from "../records/blocks.js";
 import { KEY, PageWriter, recordsIn } from "../records/record.js";
 import { groupsOf } from "./groups.js";
-import { extentOf, storeBlock } from "./partitions.js";
 
 const TAG_BYTES = 8;
 const keysOf = (pages) => Array.from(recordsIn(pages), (record) => record.toString("latin1", KEY));

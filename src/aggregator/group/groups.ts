@@ -10,21 +10,10 @@ import {
   spilledBytes,
 } from "../../spill/scratch.js";
 import type { Job } from "../job.js";
+import { totalBytes } from "../records/blocks.js";
 import { STRETCH_BYTES } from "../records/kernel.js";
-import { KEY, sameWords, shareOffset, sizeAt, viewOf } from "../records/record.js";
-import { totalBytes } from "./partitions.js";
+import { binaryOf, type Group, KEY, sameWords, shareOffset, sizeAt, viewOf } from "../records/record.js";
 import { merged, type Run, readAll, runAt, sortExtents, storeRun } from "./sort.js";
-
-/** The reports with one scope and one tag. It is valid until the next group is asked for. */
-export interface Group {
-  /** The start of its first record, as far as the end of the tag. */
-  readonly head: Buffer;
-  readonly reports: number;
-  /** Its records, in order. Can be called again and again. */
-  pages(): Iterable<Buffer>;
-  /** The same in any order, where that costs less. */
-  unsorted?(): Iterable<Buffer>;
-}
 
 /** Records of one group that lie side by side. */
 interface Stretch {
@@ -87,7 +76,7 @@ export function* groupsIn(scratch: Scratch, sortedPages: Iterable<Buffer>): Gene
   if (last) yield groupOf(last);
 }
 
-const nameOf = ({ head }: Pick<Group, "head">): string => head.toString("latin1", KEY);
+const nameOf = ({ head }: Pick<Group, "head">): string => binaryOf(head, KEY);
 
 interface LargeGroup {
   readonly head: Buffer;

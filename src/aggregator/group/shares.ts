@@ -1,8 +1,7 @@
 // Within a group, shares that agree in x and y are one share, and those that agree in x alone clash.
 
 import type { Scheme } from "../formats/format.js";
-import { sameBytes, sizeAt } from "../records/record.js";
-import type { Group } from "./groups.js";
+import { type Group, sameBytes, sizeAt } from "../records/record.js";
 
 export interface DistinctShare {
   /** Where the first record that has this share starts. */

@@ -1,11 +1,11 @@
 // Sorts any number of records in flat memory: what is too large to sort at once is sorted in runs, and merged.
 
-import { joinRuns } from "../../spill/merge.js";
 import { append, type Extent, Reader, read, type Scratch } from "../../spill/scratch.js";
+import { joinRuns } from "../../spill/sorted-strings.js";
 import type { Job } from "../job.js";
-import { kernelFor, STRETCH_BYTES } from "../records/kernel.js";
+import { totalBytes } from "../records/blocks.js";
+import { recordKernel, STRETCH_BYTES } from "../records/kernel.js";
 import { compareRecords, KEY, piecesOf, sizeAt } from "../records/record.js";
-import { totalBytes } from "./partitions.js";
 
 /** Records in order, as pages that are small enough to keep one from every run in memory. */
 export interface Run {
@@ -33,7 +33,7 @@ export function storeRun(scratch: Scratch, sorted: Iterable<Buffer>): Run {
 
 /** Each depth of a layered report sorts while the one above is still being read, so each has a kernel. */
 export function sortPages(pages: Iterable<Buffer>, bytes: number, depth = 0): Buffer {
-  return kernelFor(`sort ${depth}`).sort(pages, bytes);
+  return recordKernel(`sort ${depth}`).sort(pages, bytes);
 }
 
 /** Stands at one record of a run. */

@@ -1,13 +1,9 @@
 // The paper's leakage function, for one partition: what shows without opening anything.
 
-import type { Extent } from "../../spill/scratch.js";
 import type { Counted } from "../../spill/sorted-strings.js";
-import { Findings, type FindingsData } from "../findings.js";
 import type { Format, Scheme } from "../formats/format.js";
-import { type Group, groupsOf } from "../group/groups.js";
 import { distinctShares } from "../group/shares.js";
-import type { Job } from "../job.js";
-import { scopeOf, sizeAt } from "../records/record.js";
+import { type Group, scopeOf, sizeAt } from "../records/record.js";
 
 /** From a size to how often it occurs. */
 export type Histogram = Map<number, number>;
@@ -65,12 +61,10 @@ export function* leakagesIn(packed: Iterable<Counted>): Generator<Leakage> {
 
 function addGroup(leakage: Leakage, group: Group, scheme: Scheme): void {
   const lengths: Histogram = new Map();
+  const ciphertextAt = group.head.length + scheme.field.shareBytes + (scheme.headerBytes ?? 0);
   let size = 0;
   for (const { page, at } of distinctShares(group, scheme)) {
-    addTo(
-      lengths,
-      sizeAt(page, at) - group.head.length - scheme.field.shareBytes - (scheme.headerBytes ?? 0),
-    );
+    addTo(lengths, sizeAt(page, at) - ciphertextAt);
     size++;
   }
   addTo(leakage.groupSizes, size);
@@ -81,34 +75,19 @@ function addGroup(leakage: Leakage, group: Group, scheme: Scheme): void {
   }
 }
 
-export interface SurveyTask {
-  readonly job: Job;
-  readonly extents: readonly Extent[];
-}
-
-export function survey(format: Format, { job, extents }: SurveyTask): FindingsData {
-  const findings = new Findings(job);
-  let current: { scheme: Scheme; leakage: Leakage } | undefined;
-  for (const group of groupsOf(job, extents)) {
+/** One for each run of groups that share a round. */
+export function* packedLeakages(format: Format, groups: Iterable<Group>): Generator<string> {
+  let leakage: Leakage | undefined;
+  for (const group of groups) {
     const [{ scheme }] = format.claimsOf(scopeOf(group.head), group);
-    const { label } = scheme;
-    if (current?.scheme.label !== label) {
-      if (current) findings.rows.add(pack(current.leakage));
-      const lite = scheme.round?.mode === "lite";
-      const isPrivate = scheme.round?.sampling !== undefined;
-      current = {
-        scheme,
-        leakage: newLeakage({
-          label,
-          threshold: scheme.threshold,
-          lite,
-          isPrivate,
-          padded: scheme.round !== undefined,
-        }),
-      };
+    const { label, threshold, round } = scheme;
+    if (leakage?.round.label !== label) {
+      if (leakage) yield pack(leakage);
+      const lite = round?.mode === "lite";
+      const isPrivate = round?.sampling !== undefined;
+      leakage = newLeakage({ label, threshold, lite, isPrivate, padded: round !== undefined });
     }
-    addGroup(current.leakage, group, current.scheme);
+    addGroup(leakage, group, scheme);
   }
-  if (current) findings.rows.add(pack(current.leakage));
-  return findings.data;
+  if (leakage) yield pack(leakage);
 }

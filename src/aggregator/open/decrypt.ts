@@ -2,33 +2,34 @@
 
 import { BATCH_BYTES } from "../../native/gcm.js";
 import type { Fault } from "../../protocol/round.js";
-import type { Place } from "../../reports/report-lines.js";
 import { SortedStrings } from "../../spill/sorted-strings.js";
-import { type Decrypter, type Plaintext, partOf, type Scheme } from "../formats/format.js";
-import type { Group } from "../group/groups.js";
+import type { Findings } from "../findings.js";
+import { type Body, type Decrypter, type Plaintext, partOf } from "../formats/format.js";
 import type { Job } from "../job.js";
-import { compareRecords, piecesOf, placeOf, sameBytes, sizeAt, viewOf } from "../records/record.js";
-
-export interface Verdicts {
-  counted(plaintext: Plaintext): void;
-  /** A duplicate that says something else than the report which counted. */
-  differs(plaintext: Plaintext): void;
-  duplicates(count: number): void;
-  rejected(fault: Fault, place: Place): void;
-}
+import type { Outcome } from "../ledger.js";
+import {
+  binaryOf,
+  bytesOf,
+  compareRecords,
+  piecesOf,
+  placeOf,
+  sameBytes,
+  sizeAt,
+  viewOf,
+} from "../records/record.js";
 
 /** Stands between a part and its inner layer. No aux starts with 0x01. */
 const BEFORE_INNER = "\0\x01";
 
 /** As one string, which sorts as the plaintext's bytes do. */
 function pack({ text, inner }: Plaintext): string {
-  return inner ? text + BEFORE_INNER + inner.bytes.toString("latin1", inner.from, inner.to) : text;
+  return inner ? text + BEFORE_INNER + binaryOf(inner.bytes, inner.from, inner.to) : text;
 }
 
 function unpack(packed: string): Plaintext {
   const text = partOf(packed);
   if (!packed.startsWith(BEFORE_INNER, text.length)) return { text: packed };
-  const bytes = Buffer.from(packed.slice(text.length + BEFORE_INNER.length), "latin1");
+  const bytes = bytesOf(packed.slice(text.length + BEFORE_INNER.length));
   return { text, inner: { bytes, view: viewOf(bytes), from: 0, to: bytes.length } };
 }
 
@@ -40,7 +41,7 @@ class Rivals {
 
   constructor(
     private readonly job: Job,
-    private readonly verdicts: Verdicts,
+    private readonly verdict: (plaintext: Plaintext, copies: number, isCounted: boolean) => void,
   ) {}
 
   add(plaintext: Plaintext): void {
@@ -55,16 +56,14 @@ class Rivals {
 
   /** Gives the verdicts, and makes room for the next x. */
   settle(): void {
-    const { only, several, verdicts } = this;
+    const { only, several, verdict } = this;
     this.only = this.several = undefined;
-    if (only) verdicts.counted(only);
+    if (only) verdict(only, 1, true);
     if (!several) return;
     let previous: string | undefined;
     for (const [packed, copies] of several) {
       const part = partOf(packed);
-      if (part !== previous) verdicts.counted(unpack(packed));
-      else verdicts.differs(unpack(packed));
-      verdicts.duplicates(part === previous ? copies : copies - 1);
+      verdict(unpack(packed), copies, part !== previous);
       previous = part;
     }
   }
@@ -77,15 +76,29 @@ class Rivals {
   }
 }
 
+/** Gives the plaintexts that count, less their inner layers. The other reports are counted in the `outcome`. */
 export function decryptGroup(
   job: Job,
-  group: Group,
-  { xBytes }: Scheme,
+  outcome: Outcome,
   decrypter: Decrypter,
-  verdicts: Verdicts,
-): void {
+  keepInner: (part: string, body: Body) => void,
+  findings: Findings,
+): SortedStrings {
+  const { group, scheme, depth, counts } = outcome;
+  const { xBytes } = scheme;
+  const plaintexts = new SortedStrings(job.scratch, job.sortBytes);
+  const rivals = new Rivals(job, ({ text, inner }, copies, isCounted) => {
+    if (isCounted) plaintexts.add(job.aux ? text : partOf(text));
+    counts.duplicates += isCounted ? copies - 1 : copies;
+    // Without authentication, a damaged copy could take the place of the true layers. So all rivals pass
+    // theirs on, and those that survive meet again, at one x.
+    if (!inner || (!isCounted && decrypter.authenticated)) return;
+    const body = decrypter.innerLayer(inner);
+    if (body) keepInner(text, body);
+    else outcome.brokenLayers++;
+  });
+
   const share = group.head.length;
-  const rivals = new Rivals(job, verdicts);
   // The record before this one, which may lie in the batch before.
   let before: Buffer | undefined;
   let beforeAt = 0;
@@ -97,8 +110,11 @@ export function decryptGroup(
       const isReplay = sameX && compareRecords(before as Buffer, beforeAt, batch, at) === 0;
       if (!sameX) rivals.settle();
 
-      if ("kind" in result) verdicts.rejected(result, placeOf(batch, at));
-      else if (isReplay) verdicts.duplicates(1);
+      if ("kind" in result) {
+        counts.rejected++;
+        // An inner layer has no line of its own.
+        if (depth === 0) findings.reject(result, placeOf(batch, at));
+      } else if (isReplay) counts.duplicates++;
       else rivals.add(result);
       before = batch;
       beforeAt = at;
@@ -110,4 +126,5 @@ export function decryptGroup(
     rivals.keep();
   }
   rivals.settle();
+  return plaintexts;
 }

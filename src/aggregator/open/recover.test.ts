@@ -2,9 +2,9 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { forger, liteRound, reportLines } from "../../testing/forge.js";
 import { aggregated, range } from "../../testing/rounds.js";
-import { extentOf } from "../group/partitions.js";
 import { createJob } from "../job.js";
-import { open, scan } from "../tasks.js";
+import { extentOf } from "../records/blocks.js";
+import { open, openIfQuick, scan } from "../tasks.js";
 
 describe.each(["f129", "f255"])("error correction in %s", (field) => {
   /** Lone bad shares have an x of their own. Clashing ones copy a good share's. */
@@ -84,7 +84,7 @@ test.each([
   ["a few bad shares", 10, 30, 20, true],
   ["a high threshold", 2049, 2049, 0, false],
   ["many bad shares", 600, 1500, 600, false],
-])("a brief task, which keeps signals waiting, and %s", (_name, threshold, good, bad, finishes) => {
+])("a quick task, which delays signals, and %s", (_name, threshold, good, bad, finishes) => {
   const round = liteRound({ threshold });
   const make = forger(round, '"v"');
   const bodies = range(good + bad).map((x) => make({ x, wrongY: x < bad ? 1 : 0 }));
@@ -94,7 +94,7 @@ test.each([
     source: 0,
     chunk: { bytes: Buffer.from(reportLines(round, bodies)), firstLine: 1 },
   });
-  const revealed = (brief) =>
-    open({ job, extents: [extentOf(block)], brief }, new Map())?.findings.ledger.depths[0].revealed;
-  expect([revealed(true), revealed(false)]).toEqual([finishes ? good : undefined, good]);
+  const revealed = (task) =>
+    task({ job, extents: [extentOf(block)] }, new Map())?.findings.ledger.depths[0].revealed;
+  expect([revealed(openIfQuick), revealed(open)]).toEqual([finishes ? good : undefined, good]);
 });

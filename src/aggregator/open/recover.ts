@@ -2,22 +2,33 @@
 
 import { createCipheriv, createHash } from "node:crypto";
 import { decode, interpolate, interpolateWithEach, interpolateWithoutEach } from "../../field/kernel.js";
-import type { Decrypter, Scheme } from "../formats/format.js";
-import type { Group } from "../group/groups.js";
+import type { Decrypter, Format, Scheme } from "../formats/format.js";
 import { type Census, copyShare, distinctShares, firstShares, takeCensus } from "../group/shares.js";
-import { tagOf } from "../records/record.js";
+import { checkThreshold, type Job } from "../job.js";
+import { type Group, tagOf } from "../records/record.js";
+
+export interface Recovering {
+  readonly job: Job;
+  readonly format: Format;
+  /** Is told the most shares that the next step will work on. It may throw. */
+  readonly beforeSolving?: ((shares: number) => void) | undefined;
+}
+
+interface Recovery {
+  readonly scheme: Scheme;
+  /** The least count that is revealed: the job's one threshold, or else the round's. */
+  readonly minimum: number;
+  readonly key: Decrypter | Shut;
+}
 
 /** Why a group did not open. */
-export interface Shut {
+interface Shut {
   readonly kind: "hidden" | "unrecoverable";
   readonly census: Census;
 }
 
 /** Work grows with the square of the shares. For so many, it is well under a second. */
-const FEW_SHARES = 2048;
-
-/** Thrown by a `brief` recovery that would need more. */
-export class NotBrief extends Error {}
+export const FEW_SHARES = 2048;
 
 /** The most shares that a group is decoded from, so that hostile reports cost bounded work. */
 const shareLimit = (threshold: number): number => Math.max(4 * threshold, FEW_SHARES);
@@ -77,18 +88,18 @@ function* corrections(group: Group, scheme: Scheme, { lone }: Census): Generator
 }
 
 /** A group with fewer than `minimum` distinct x is left alone. `minimum` is at least the round's threshold. */
-export function recover(
+function findKey(
+  { beforeSolving }: Recovering,
   group: Group,
   scheme: Scheme,
   minimum: number,
   parts: readonly string[],
-  brief: boolean,
 ): Decrypter | Shut {
   const { field, threshold } = scheme;
   const unlock = (secret: Uint8Array): Decrypter | undefined =>
     scheme.unlock(tagOf(group.head), secret, parts);
   if (group.reports >= minimum) {
-    if (brief && threshold > FEW_SHARES) throw new NotBrief();
+    beforeSolving?.(threshold);
     // An honest group needs no more than this: no census, no hashing and one interpolation.
     const shares = firstShares(group, scheme, false, minimum);
     const enough = shares.length === minimum * field.shareBytes;
@@ -97,10 +108,36 @@ export function recover(
   }
   const census = takeCensus(group, scheme);
   if (census.distinctX < minimum) return { kind: "hidden", census };
-  if (brief && Math.min(census.distinctShares, shareLimit(threshold)) > FEW_SHARES) throw new NotBrief();
+  beforeSolving?.(Math.min(census.distinctShares, shareLimit(threshold)));
   for (const secret of corrections(group, scheme, census)) {
     const decrypter = unlock(secret);
     if (decrypter) return decrypter;
   }
   return { kind: "unrecoverable", census };
+}
+
+/** Goes by the first claim that opens. Its key then reads the whole group, whatever the other reports claim. */
+export function recover(
+  recovering: Recovering,
+  group: Group,
+  scope: string,
+  parts: readonly string[],
+  mayOpen: boolean,
+): Recovery {
+  const { job, format } = recovering;
+  let first: Recovery | undefined;
+  for (const { scheme, members } of format.claimsOf(scope, group)) {
+    const { lowestThreshold, threshold = scheme.threshold } = job;
+    const minimum = lowestThreshold === undefined ? threshold : scheme.threshold;
+    // The scan sees only the outermost threshold. An inner one that it would reject is not decoded either.
+    const needed = mayOpen && !checkThreshold(job, scheme.threshold) ? minimum : Number.POSITIVE_INFINITY;
+    const key = findKey(recovering, members, scheme, needed, parts);
+    if (!("census" in key)) return { scheme, minimum, key };
+    first ??= {
+      scheme,
+      minimum,
+      key: members === group ? key : { ...key, census: takeCensus(group, scheme) },
+    };
+  }
+  return first as Recovery;
 }

@@ -1,27 +1,23 @@
-// Revealed rows between the threads and the output. Each is one binary string that sorts in the order
+// Revealed rows on their way to the output. Each is one binary string that sorts in the order
 // of the results. Its aux, which can be as large as the input, stays in the scratch space.
 
+import { type Estimate, estimateOf } from "../../privacy/estimate.js";
+import { parseRound } from "../../protocol/round.js";
 import type { Row } from "../../results/row.js";
 import { append, type Extent, read, type Scratch } from "../../spill/scratch.js";
 import { type Counted, sortKey } from "../../spill/sorted-strings.js";
 import { fromBinary } from "../../text/lines.js";
 import { partOf } from "../formats/format.js";
+import type { Job } from "../job.js";
+import type { Outcome } from "../ledger.js";
+import { bytesOf } from "../records/record.js";
 
 /** The counted reports of one group that carry one part. */
-export interface Tally {
+interface Tally {
   readonly part: string;
   readonly count: number;
   /** Pages of aux values, in order, one to a line. */
   readonly aux: readonly Extent[];
-}
-
-export interface RowData extends Omit<Tally, "part"> {
-  readonly measurement: string;
-  readonly label: string;
-  readonly epoch: number | undefined;
-  /** The tags from the outermost layer down, which break the last ties. */
-  readonly tags: string;
-  readonly rest?: number;
 }
 
 const AUX_PAGE_BYTES = 1 << 16;
@@ -34,7 +30,7 @@ export function* talliesOf(scratch: Scratch, plaintexts: Iterable<Counted>): Gen
   let page = "";
 
   function flush(): void {
-    if (page !== "") tally?.aux.push(append(scratch, Buffer.from(page, "latin1")));
+    if (page !== "") tally?.aux.push(append(scratch, bytesOf(page)));
     page = "";
   }
 
@@ -56,28 +52,44 @@ export function* talliesOf(scratch: Scratch, plaintexts: Iterable<Counted>): Gen
   if (tally) yield tally;
 }
 
-export function packRow({ count, measurement, label, tags, epoch, rest, aux }: RowData): string {
-  return [
-    sortKey(COUNT_CEILING - count),
-    measurement,
-    label,
-    tags,
-    JSON.stringify({ epoch, rest, aux }),
-  ].join("\0");
+/** `tags` are those from the outermost layer down, which break the last ties. */
+export function packRow(measurement: string, { count, aux }: Tally, outcome: Outcome, tags: string): string {
+  const { scheme, label } = outcome;
+  const details = JSON.stringify([scheme.epoch, scheme.layered, aux]);
+  return [sortKey(COUNT_CEILING - count), measurement, label, tags, details].join("\0");
 }
 
-export function unpackRow(scratch: Scratch, packed: string): Row {
-  const [rank, measurement, label, , details] = packed.split("\0");
-  const { epoch, rest, aux } = JSON.parse(details) as RowData;
-  return {
-    measurement: fromBinary(measurement),
-    count: COUNT_CEILING - Number(rank),
-    rest,
-    round: { epoch, label },
-    aux: {
-      *[Symbol.iterator]() {
-        for (const page of aux) yield* read(scratch, page).toString().slice(0, -1).split("\n");
+/** The job's threshold takes the place of the round's own. */
+function clientsOf(job: Job, count: number, label: string): Estimate | undefined {
+  const round = parseRound(label);
+  if ("kind" in round || !round.sampling) return undefined;
+  return estimateOf(count, round.sampling.rate, job.threshold ?? round.threshold);
+}
+
+/** A row has one copy for itself, and one more for each of its reports that was revealed one layer down. */
+export function* unpackRows(job: Job, rows: Iterable<Counted>): Generator<Row> {
+  // Rows come sorted by count, so it is enough to remember the current count's estimates.
+  const estimates = new Map<string, Estimate | undefined>();
+  let current = 0;
+  for (const [packed, copies] of rows) {
+    const [rank, measurement, label, , details] = packed.split("\0");
+    const [epoch, layered, aux]: [number | null, boolean, Extent[]] = JSON.parse(details);
+    const count = COUNT_CEILING - Number(rank);
+    if (count !== current) estimates.clear();
+    current = count;
+    if (!estimates.has(label)) estimates.set(label, clientsOf(job, count, label));
+    yield {
+      measurement: fromBinary(measurement),
+      count,
+      clients: estimates.get(label),
+      // Only forged layers, several behind one unauthenticated x, can outnumber the reports around them.
+      rest: layered ? Math.max(count - (copies - 1), 0) : undefined,
+      round: { epoch: epoch ?? undefined, label },
+      aux: {
+        *[Symbol.iterator]() {
+          for (const page of aux) yield* read(job.scratch, page).toString().slice(0, -1).split("\n");
+        },
       },
-    },
-  };
+    };
+  }
 }

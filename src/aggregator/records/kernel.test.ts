@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { fuzz } from "../../testing/fuzz.js";
 import { range } from "../../testing/rounds.js";
-import { kernelFor } from "./kernel.js";
+import { recordKernel } from "./kernel.js";
 import { KEY, PageWriter, placeOf, recordsIn } from "./record.js";
 
 /** Equal records keep their order, which their line numbers show. */
@@ -14,7 +14,7 @@ function holdsToPlainSort(tails) {
     writer.add("", Buffer.concat([Buffer.alloc(48), tail]), { source: 0, line });
   const page = writer.take();
   const expected = [...recordsIn([page])].sort((a, b) => a.subarray(KEY).compare(b.subarray(KEY)));
-  const sorted = kernelFor("sort").sort([page], page.length);
+  const sorted = recordKernel("sort").sort([page], page.length);
   expect(Array.from(recordsIn([sorted]), (record) => placeOf(record).line)).toEqual(
     expected.map((record) => placeOf(record).line),
   );

@@ -1,5 +1,6 @@
 import { instantiate, keptKernel, memoryOf, SLACK } from "../../native/wasm.js";
 import { copyInto } from "../../spill/scratch.js";
+import { binaryOf } from "./record.js";
 
 interface Exports {
   readonly memory: WebAssembly.Memory;
@@ -58,9 +59,7 @@ class RecordKernel {
 
   constructor() {
     const checkLabel = (start: number, end: number): void => {
-      this.exports.setRound(
-        ...(this.host?.limitsOf(this.bytes.toString("latin1", start, end)) ?? [0, 0, 0, 0]),
-      );
+      this.exports.setRound(...(this.host?.limitsOf(binaryOf(this.bytes, start, end)) ?? [0, 0, 0, 0]));
     };
     const otherLine = (start: number, end: number, index: number): void => {
       this.host?.otherLine(this.bytes.subarray(start, end), index);
@@ -113,6 +112,6 @@ class RecordKernel {
 }
 
 /** This thread's kernel for one purpose. A purpose of its own keeps a result alive through other calls. */
-export function kernelFor(purpose: string): RecordKernel {
+export function recordKernel(purpose: string): RecordKernel {
   return keptKernel(purpose, () => new RecordKernel());
 }

@@ -18,6 +18,25 @@ const LINE = 8;
 const TAG_LENGTH = 18;
 const SCOPE = 20;
 
+/** The reports with one scope and one tag. It is valid until the next group is asked for. */
+export interface Group {
+  /** The start of its first record, as far as the end of the tag. */
+  readonly head: Buffer;
+  readonly reports: number;
+  /** Its records, in order. Can be called again and again. */
+  pages(): Iterable<Buffer>;
+  /** The same in any order, where that costs less. */
+  unsorted?(): Iterable<Buffer>;
+}
+
+/**
+ * A binary string has one character for each byte. The aggregator holds all text that way, since such strings
+ * sort in byte order, serve as keys of a Map, and cost no decoding.
+ */
+export const binaryOf = (bytes: Buffer, from?: number, to?: number): string =>
+  bytes.toString("latin1", from, to);
+export const bytesOf = (binary: string): Buffer => Buffer.from(binary, "latin1");
+
 export const viewOf = (bytes: Uint8Array): DataView =>
   new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 
@@ -30,7 +49,7 @@ const tagOffset = (page: Buffer, at = 0): number => SCOPE + page[at + KEY] + (pa
 export const shareOffset = (page: Buffer, at = 0): number =>
   tagOffset(page, at) + page[at + TAG_LENGTH] + (page[at + TAG_LENGTH + 1] << 8);
 
-export const scopeOf = (record: Buffer): string => record.toString("latin1", SCOPE, tagOffset(record));
+export const scopeOf = (record: Buffer): string => binaryOf(record, SCOPE, tagOffset(record));
 
 export const tagOf = (record: Buffer): Buffer => record.subarray(tagOffset(record), shareOffset(record));
 

@@ -12,9 +12,9 @@ import { damaged } from "../../testing/wire.js";
 import { linesOf } from "../../text/lines.js";
 import { Findings } from "../findings.js";
 import { constellationFormat, staFormat } from "../formats/brave.js";
-import { extentOf } from "../group/partitions.js";
 import { createJob } from "../job.js";
-import { kernelFor, LINES } from "../records/kernel.js";
+import { extentOf } from "../records/blocks.js";
+import { LINES, recordKernel } from "../records/kernel.js";
 import { PageWriter, recordsIn } from "../records/record.js";
 import { scan } from "../tasks.js";
 
@@ -103,7 +103,7 @@ test("takes the writer's own spelling without help from JSON.parse", () => {
     limitsOf: () => [29, 1, 18, 49_166],
     otherLine: (_line, index) => others.push(index),
   };
-  const records = kernelFor("scan").scan(Buffer.from([...lines, ` ${lines[0]}`].join("")), 0, 1, host);
+  const records = recordKernel("scan").scan(Buffer.from([...lines, ` ${lines[0]}`].join("")), 0, 1, host);
   expect([...recordsIn([records])]).toHaveLength(3);
   expect(others).toEqual([3]);
 });
@@ -172,7 +172,7 @@ describe.each([
       otherLine: (_line, index) => others.push(index),
     };
     const text = [...messages.map(spelled), ` ${spelled(messages[0])}`, ""].join("\n");
-    expect([...recordsIn([kernelFor("scan").scan(Buffer.from(text), 0, 1, host)])]).toHaveLength(4);
+    expect([...recordsIn([recordKernel("scan").scan(Buffer.from(text), 0, 1, host)])]).toHaveLength(4);
     expect(others).toEqual([4]);
   });
 });

@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { type Aggregation, aggregate } from "../../aggregator/aggregate.js";
-import { summarize } from "../../aggregator/findings.js";
+import { type Aggregation, aggregate } from "../../aggregator/driver.js";
 import type { JobOptions } from "../../aggregator/job.js";
+import { summarize } from "../../aggregator/ledger.js";
 import { StarError } from "../../errors.js";
 import { writeText } from "../../files/output.js";
 import type { PublicParameters } from "../../protocol/public-parameters.js";

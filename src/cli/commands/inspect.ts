@@ -1,5 +1,6 @@
 import type { Command } from "commander";
-import { inspect, inspectionRows, overview } from "../../aggregator/inspect/inspect.js";
+import { inspect } from "../../aggregator/driver.js";
+import { inspectionRows, overview } from "../../aggregator/inspect/overview.js";
 import { addChartOptions, type ChartFlags, openChartOutput } from "../options/charts.js";
 import { addMemoryOptions, addStreams, define, type MemoryFlags } from "../options/common.js";
 import { addInputFormatOptions, checkInputFormat, type InputFormatFlags } from "../options/input-format.js";

@@ -1,6 +1,6 @@
 // Tells a person what became of the reports.
 
-import { type Ledger, summarize } from "../../aggregator/findings.js";
+import { type Ledger, summarize } from "../../aggregator/ledger.js";
 import { StarError } from "../../errors.js";
 import type { PublicParameters } from "../../protocol/public-parameters.js";
 import { SPLIT_ADVICE } from "../../protocol/report.js";

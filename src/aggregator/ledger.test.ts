@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { range } from "../testing/rounds.js";
-import { Findings, noteRound, summarize } from "./findings.js";
+import { Findings } from "./findings.js";
+import { noteRound, summarize } from "./ledger.js";
 
 const label = (epoch, collection = "web") => `1.star.f129.2.none.${epoch}.${collection}`;
 

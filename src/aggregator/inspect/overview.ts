@@ -1,28 +1,8 @@
 // `star inspect`: the leakage of every round, as rows for programs and as a chart for people.
 
 import type { Chart, Panel } from "../../results/chart.js";
-import type { Source } from "../../text/source.js";
-import { eachAtOnce } from "../../threads/ordered.js";
 import { grouped, plural } from "../../words.js";
-import type { Ledger } from "../findings.js";
-import { largestFirst, slicesOf } from "../group/partitions.js";
-import { type JobOptions, scanAnd } from "../job.js";
-import { type Histogram, type Leakage, leakagesIn } from "./leakage.js";
-
-export interface Inspection {
-  /** In the order of their labels. They may be on disk. */
-  rounds(): Iterable<Leakage>;
-  readonly ledger: Ledger;
-}
-
-export async function inspect(sources: readonly Source[], options: JobOptions): Promise<Inspection> {
-  const { findings } = await scanAnd(sources, options, ({ pool, job, findings }, blocks) =>
-    eachAtOnce(slicesOf(blocks).sort(largestFirst), pool.depth, async ({ extents }) =>
-      findings.adopt(await pool.run("survey", { job, extents: extents() }, { small: true })),
-    ),
-  );
-  return { rounds: () => leakagesIn(findings.rows), ledger: findings.ledger };
-}
+import type { Histogram, Leakage } from "./leakage.js";
 
 const totalOf = (histogram: Histogram): number =>
   [...histogram.values()].reduce((sum, times) => sum + times, 0);

@@ -3,7 +3,7 @@
 
 import { append, type Extent, fillHole } from "../../spill/scratch.js";
 import type { Job } from "../job.js";
-import { kernelFor, PARTITIONS } from "../records/kernel.js";
+import { PARTITIONS, recordKernel } from "./kernel.js";
 
 export interface Block {
   readonly address: number;
@@ -14,7 +14,7 @@ export interface Block {
 export const BLOCK_BYTES = 2 << 20;
 
 export function storeBlock({ scratch, seed, holes }: Job, pages: readonly Buffer[]): Block {
-  const { records, bounds } = kernelFor("partition").partition(pages, seed);
+  const { records, bounds } = recordKernel("partition").partition(pages, seed);
   const [address] = holes ? fillHole(scratch, holes, records) : append(scratch, records);
   return { address, bounds };
 }
@@ -25,7 +25,7 @@ export function totalBytes(extents: readonly Extent[]): number {
   return extents.reduce((sum, [, length]) => sum + length, 0);
 }
 
-/** One or more neighbouring partitions, as one task. */
+/** One or more neighbouring partitions, which are worked on together. */
 export interface Slice {
   readonly bytes: number;
   extents(): Extent[];
@@ -33,10 +33,6 @@ export interface Slice {
 
 const MIN_SLICE_BYTES = 1 << 18;
 
-/** The order that leaves no thread with a large task at the end. */
-export const largestFirst = (a: Slice, b: Slice): number => b.bytes - a.bytes;
-
-/** Divides blocks into tasks. */
 export function slicesOf(blocks: readonly Block[]): Slice[] {
   const slices: Slice[] = [];
   for (let from = 0, to = 1, bytes = 0; to <= PARTITIONS; to++) {

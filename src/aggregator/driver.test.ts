@@ -8,7 +8,7 @@ import { toMeasurement } from "../protocol/measurement.js";
 import { DEFAULTS } from "../protocol/parameters.js";
 import { liteSetup } from "../protocol/setup.js";
 import { aggregated, printed, range, streamOf } from "../testing/rounds.js";
-import { kernelFor } from "./records/kernel.js";
+import { recordKernel } from "./records/kernel.js";
 
 async function round(parameters, inputs) {
   const measurements = inputs.map(([value, aux]) => {
@@ -133,7 +133,7 @@ test("inner layers are written over dead ones, so the temporary file holds two d
 
 test("no plaintext stays in a kernel's memory after a run", async () => {
   const { reports } = await round({ threshold: 1, layers: 2 }, [[["a secret", "value"], "a secret"]]);
-  const kernels = [keptKernel("native/gcm.wasm"), kernelFor("sort 1")];
+  const kernels = [keptKernel("native/gcm.wasm"), recordKernel("sort 1")];
   expect((await aggregated(reports)).rows).toContain("a secret");
   for (const { memory } of kernels) expect(Buffer.from(memory.buffer).includes("a secret")).toBe(false);
 });

@@ -1,0 +1,146 @@
+// Runs an aggregation or an inspection: scans every line into blocks, then works through the partitions.
+// This file decides what runs on which thread, and `tasks.ts` is what a thread runs.
+
+import { wipeKernels } from "../native/wasm.js";
+import { mapChunks } from "../reports/chunks.js";
+import type { Rejection } from "../reports/report-lines.js";
+import type { Row } from "../results/row.js";
+import { closeScratch, type Holes, holesOf, spilledBytes } from "../spill/scratch.js";
+import type { Source } from "../text/source.js";
+import { eachAtOnce } from "../threads/ordered.js";
+import { Pool } from "../threads/pool.js";
+import { Findings } from "./findings.js";
+import { type Leakage, leakagesIn } from "./inspect/leakage.js";
+import { createJob, type Job, type JobOptions } from "./job.js";
+import type { Ledger } from "./ledger.js";
+import type { StoredLayer } from "./open/open.js";
+import { unpackRows } from "./open/rows.js";
+import { BLOCK_BYTES, type Block, extentOf, type Slice, slicesOf } from "./records/blocks.js";
+import * as tasks from "./tasks.js";
+
+/** Called as records are dealt with. The total grows when inner layers turn up. */
+export type OnProgress = (doneBytes: number, totalBytes: number) => void;
+
+/** The rows and rejects may be on disk, and can be read until `close`. */
+export interface Aggregation {
+  readonly ledger: Ledger;
+  readonly spilledBytes: number;
+  rows(): Iterable<Row>;
+  rejects(): Iterable<Omit<Rejection, "kind">>;
+  close(): void;
+}
+
+export async function aggregate(
+  sources: readonly Source[],
+  options: JobOptions,
+  onProgress?: OnProgress,
+): Promise<Aggregation> {
+  const { job, findings } = await scanThen(sources, options, (run) => openAll(run, onProgress));
+  return {
+    ledger: findings.ledger,
+    spilledBytes: spilledBytes(job.scratch),
+    rows: () => unpackRows(job, findings.rows),
+    rejects: () => findings.rejected(),
+    close: () => closeScratch(job.scratch),
+  };
+}
+
+/** The rounds come in the order of their labels. They may be on disk. */
+export async function inspect(
+  sources: readonly Source[],
+  options: JobOptions,
+): Promise<{ rounds(): Iterable<Leakage>; ledger: Ledger }> {
+  const { findings } = await scanThen(sources, options, ({ pool, job, findings, blocks }) =>
+    eachAtOnce(slicesOf(blocks).sort(largestFirst), pool.depth, async ({ extents }) =>
+      findings.adopt(await pool.run("survey", { job, extents: extents() }, { small: true })),
+    ),
+  );
+  return { rounds: () => leakagesIn(findings.rows), ledger: findings.ledger };
+}
+
+interface Run {
+  readonly pool: Pool<typeof tasks>;
+  readonly job: Job;
+  readonly findings: Findings;
+  /** The reports of the whole input. */
+  readonly blocks: readonly Block[];
+}
+
+/** One thread is through files of this size before others have loaded their code and made it fast. */
+const MODEST_BYTES = 48 << 20;
+
+/** Reads every report into blocks, and then does `work`. After a success, the caller closes the scratch space. */
+async function scanThen(
+  sources: readonly Source[],
+  options: JobOptions,
+  work: (run: Run) => Promise<void>,
+): Promise<Pick<Run, "job" | "findings">> {
+  const pool = new Pool(new URL("./tasks.js", import.meta.url), tasks, options.jobs);
+  const job = createJob(options, pool.size);
+  const findings = new Findings(job);
+  const blocks: Block[] = [];
+  const inputBytes = sources.reduce((sum, { size = Number.POSITIVE_INFINITY }) => sum + size, 0);
+  const smallBytes = options.jobs === undefined && inputBytes < MODEST_BYTES ? MODEST_BYTES : BLOCK_BYTES;
+  try {
+    const scans = mapChunks(
+      sources,
+      { chunkBytes: BLOCK_BYTES, depth: pool.depth, smallBytes },
+      (piece, how) => pool.run("scan", { job, ...piece }, how),
+    );
+    for await (const scanned of scans) {
+      blocks.push(scanned.block);
+      findings.adopt(scanned.findings);
+    }
+    await work({ pool, job, findings, blocks });
+  } catch (error) {
+    // The threads must be gone before their files are closed.
+    await pool.close();
+    closeScratch(job.scratch);
+    throw error;
+  } finally {
+    wipeKernels();
+  }
+  await pool.close();
+  return { job, findings };
+}
+
+/** The main thread opens groups by itself for so long, and then for as long as the rest looks like less than twice that. */
+const ALONE_MS = 500;
+const LONG_BYTES = 8 << 20;
+
+/** The order that leaves no thread with a large task at the end. */
+const largestFirst = (a: Slice, b: Slice): number => b.bytes - a.bytes;
+
+/** Goes depth by depth, so that the blocks of each can be written over those of the depth before last. */
+async function openAll({ pool, job, findings, blocks }: Run, onProgress?: OnProgress): Promise<void> {
+  const start = performance.now();
+  let done = 0;
+  let total = 0;
+
+  async function open(task: tasks.OpenTask, long: boolean): Promise<tasks.OpenResult> {
+    const elapsed = performance.now() - start;
+    const needsHelp = elapsed > ALONE_MS && (elapsed * (total - done)) / done > 2 * ALONE_MS;
+    const triesHere = pool.borrowsThisThread && !needsHelp;
+    const opened = triesHere && (await pool.run("openIfQuick", task, { small: true }));
+    return opened || pool.run("open", task, { long });
+  }
+
+  const waiting: StoredLayer[] = [{ blocks }];
+  let holes: Holes | undefined;
+  while (waiting.length > 0) {
+    const layers = waiting.splice(0);
+    const slices = layers.flatMap(({ blocks, parent }) =>
+      slicesOf(blocks).map((each) => ({ ...each, parent })),
+    );
+    for (const { bytes } of slices) total += bytes;
+    await eachAtOnce(slices.sort(largestFirst), pool.depth, async ({ bytes, extents, parent }) => {
+      const opened = await open({ job: { ...job, holes }, extents: extents(), parent }, bytes > LONG_BYTES);
+      findings.adopt(opened.findings);
+      for (const inner of opened.innerLayers) waiting.push(inner);
+      done += bytes;
+      onProgress?.(done, total);
+    });
+    const dead = layers.flatMap(({ blocks }) => blocks.map(extentOf));
+    holes = holesOf(job.scratch, dead);
+  }
+}
