@@ -27,9 +27,10 @@ MAX_LINE_BYTES = 1 << 20
 MAX_LISTED = 1000
 COUNTS = ("revealed", "hidden", "duplicates", "rejected", "unrecoverable")
 
-# star tells gzip, UTF-16 and pretty-printed JSON from the start of its input. This blank line is longer
-# than all it looks at, so no stranger's line can decide how a partition is read.
-BLANK_START = b" " * (1 << 19) + b"\n"
+# star tells gzip, UTF-16, archives, lone CRs and pretty-printed JSON from the start of its input. These two
+# blank lines settle all of that, so no stranger's line can decide how a partition is read. The first is as
+# long as any signature, and ends with CRLF. The second is a byte order mark, behind which no document starts.
+BLANK_START = b" " * 512 + b"\r\n\xef\xbb\xbf\n"
 
 # The closing quote is optional so that a string without one is scanned only once.
 TOKEN = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"?|[][{}]', re.DOTALL)

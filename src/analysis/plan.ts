@@ -1,7 +1,6 @@
 // What each threshold would reveal of a sample, and the lengths that would fit it.
 
-import { paddingFor } from "../measurements/read.js";
-import type { Measurement } from "../protocol/measurement.js";
+import { type Measurement, paddingFor } from "../protocol/measurement.js";
 import { MAX_AUX_BYTES, MAX_PAD_BYTES, type Parameters } from "../protocol/parameters.js";
 import { shortestCiphertext } from "../protocol/plaintext.js";
 import { lineLength } from "../protocol/report.js";

@@ -14,9 +14,9 @@ import { parseParameters } from "../protocol/public-parameters.js";
 import { type StarSetup, starSetup } from "../protocol/setup.js";
 import { VersionedFile } from "../protocol/versioned-file.js";
 import { Backlog } from "../spill/backlog.js";
-import { decode } from "../text/decode.js";
 import { jsonValues } from "../text/json-values.js";
 import { readLines } from "../text/lines.js";
+import { textOf } from "../text/repairs.js";
 import { fileSource, type Source } from "../text/source.js";
 import { plural } from "../words.js";
 import { packBatch, unpackBatch } from "./batches.js";
@@ -157,7 +157,7 @@ export type Responses = Backlog<[text: string, place: string]>;
 export async function collectResponses(sources: readonly Source[]): Promise<Responses> {
   const responses: Responses = new Backlog(256);
   for (const source of sources) {
-    for await (const pieces of jsonValues(decode(source), true)) {
+    for await (const pieces of jsonValues(await textOf(source), true)) {
       for (const { bytes, number } of pieces)
         responses.push([bytes.toString(), `${source.name} line ${number}`]);
     }

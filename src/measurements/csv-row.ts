@@ -1,11 +1,54 @@
-// From the cells of a row, as binary strings, to its measurement and aux.
+// From the cells of a row to its measurement and aux. Cells are binary strings, one character for each byte.
 
+import type { Options } from "csv-parse";
 import { NOT_ASCII } from "../text/lines.js";
+import type { Doubt } from "../text/source.js";
 import { plural } from "../words.js";
-import { columnsNamed, type Header, isEmpty, widthOf } from "./csv-header.js";
-import { badInput, type Doubt, type Picked, type Selection, strictUtf8 } from "./entry.js";
+import { badInput, type Picked, requireUtf8, type Selection } from "./entry.js";
 import { escapeDoubt } from "./escapes.js";
 import { controlDoubt, listNames, pick, resolveNames, spaceDoubt, thousandsDoubt, toNumber } from "./pick.js";
+
+export interface Header {
+  readonly delimiter: string;
+  /** The line on which the header starts, or the first row if there is none. */
+  readonly line: number;
+  readonly names: readonly string[];
+  /** The header has a space after every separator, so the rows' spaces there are layout too. */
+  readonly spaced?: boolean;
+  /** It is the `#Fields:` line of a W3C log, whose other directives may stand anywhere. */
+  readonly directive?: boolean;
+  readonly doubt?: Doubt | undefined;
+}
+
+/** Quotes inside a cell, as in `5" disk`, are text. Rows of the wrong width are judged one by one. */
+export function csvOptions(delimiter: string, { trim, literalQuotes }: Selection, spaced = false): Options {
+  return {
+    // Binary strings go through the parser as UTF-8. In latin1, its `ltrim` also eats ( ) / and _.
+    encoding: "utf8",
+    record_delimiter: "\n",
+    relax_quotes: true,
+    relax_column_count: true,
+    delimiter,
+    ltrim: spaced || trim === true,
+    ...(literalQuotes && { quote: false }),
+  };
+}
+
+export const loosely = (name: string): string => name.trim().normalize("NFC").toLowerCase();
+
+export const isEmpty = (cell: string): boolean => /^[ \t\r]*$/.test(cell);
+
+/** The cells up to the last one that is filled. Spreadsheets pad every row with empty ones. */
+export const widthOf = (cells: readonly string[]): number =>
+  cells.findLastIndex((cell) => !isEmpty(cell)) + 1;
+
+/** The columns that go by a name: exactly, or else but for letter case and outer spaces. */
+export function columnsNamed(names: readonly string[], wanted: string): number[] {
+  const exact = names.flatMap((name, index) => (name === wanted ? [index] : []));
+  return exact.length > 0
+    ? exact
+    : names.flatMap((name, index) => (loosely(name) === loosely(wanted) ? [index] : []));
+}
 
 export interface RowReader {
   /** The columns of the measurement. */
@@ -14,14 +57,13 @@ export interface RowReader {
 }
 
 const decoded = (cell: string): string =>
-  NOT_ASCII.test(cell) ? strictUtf8(Buffer.from(cell, "latin1")) : cell;
+  NOT_ASCII.test(cell) ? requireUtf8(Buffer.from(cell, "latin1")) : cell;
 
 /** Checks the selection against the header once, and returns the reader of a row. */
 export function rowReader(file: string, { names, line, delimiter }: Header, selection: Selection): RowReader {
   const exists = (name: string): boolean => columnsNamed(names, name).length > 0;
   const columns = new Map<string, number>();
-  const { measurement = ["measurement"], aux = exists("aux") ? ["aux"] : [], number = [] } = selection;
-  for (const name of [measurement, aux, number].flatMap((list) => resolveNames(list, exists))) {
+  function columnOf(name: string): number {
     const found = columnsNamed(names, name);
     if (found.length !== 1) {
       throw badInput(
@@ -32,17 +74,18 @@ export function rowReader(file: string, { names, line, delimiter }: Header, sele
       );
     }
     columns.set(name, found[0]);
+    return found[0];
   }
-  const columnsOf = (list: readonly string[]): number[] =>
-    resolveNames(list, exists).map((name) => columns.get(name) as number);
-  const numeric = new Set(columnsOf(number));
-  const picked = columnsOf(measurement);
-  const used = [...new Set([...picked, ...columnsOf(aux)])];
+  const { measurement = ["measurement"], aux = exists("aux") ? ["aux"] : [], number = [] } = selection;
+  const [picked, attached, numeric] = [measurement, aux, number].map((list) =>
+    resolveNames(list, exists).map(columnOf),
+  );
+  const used = [...new Set([...picked, ...attached])];
   const width = widthOf(names);
 
   function cellDoubt(cells: readonly string[], column: number): Doubt | undefined {
     const cell = cells[column] ?? "";
-    if (numeric.has(column)) return delimiter === ";" ? thousandsDoubt(cell) : undefined;
+    if (numeric.includes(column)) return delimiter === ";" ? thousandsDoubt(cell) : undefined;
     return selection.backslashEscapes
       ? undefined
       : (escapeDoubt(cell, delimiter === "\t") ?? controlDoubt(cell));
@@ -60,7 +103,7 @@ export function rowReader(file: string, { names, line, delimiter }: Header, sele
       const column = columns.get(name);
       if (column === undefined) return undefined;
       const text = decoded(cells[column] ?? "");
-      if (numeric.has(column)) return toNumber(text, name);
+      if (numeric.includes(column)) return toNumber(text, name);
       return (selection.trim ? text.trim() : text) || null;
     }
     const { value, aux } = pick({ get, names: () => names }, selection);

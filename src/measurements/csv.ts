@@ -3,52 +3,26 @@
 import { CsvError, Parser } from "csv-parse";
 import { StarError } from "../errors.js";
 import { asBuffer, type LineChunk, lineChunks, MAX_LINE_BYTES } from "../text/lines.js";
-import { SAMPLE_BYTES } from "../text/source.js";
-import {
-  csvOptions,
-  FIELDS_LINE,
-  fieldNames,
-  findHeader,
-  type Header,
-  isEmpty,
-  SEP_LINE,
-} from "./csv-header.js";
-import { Joins } from "./csv-joins.js";
-import { type RowReader, rowReader } from "./csv-row.js";
-import {
-  badEntry,
-  badInput,
-  type Doubt,
-  type Entry,
-  type OnDoubt,
-  type Picked,
-  type Selection,
-} from "./entry.js";
+import { type Doubt, type OnDoubt, SAMPLE_BYTES } from "../text/source.js";
+import { FIELDS_LINE, fieldNames, findHeader, Joins } from "./csv-repairs.js";
+import { csvOptions, type Header, isEmpty, type RowReader, rowReader } from "./csv-row.js";
+import { badEntry, badInput, type Entry, type Picked, type Selection } from "./entry.js";
 import { MASKED_NEWLINE, maskEscapes, unescaped } from "./escapes.js";
 
 const BOM_LINE = /^\xef\xbb\xbf(.*)/gm;
 const DIRECTIVE = /^#[\w-]+:/;
 const LINE_BREAK = new RegExp(`[\n${MASKED_NEWLINE}]`);
 
-const ONE_BY_ONE = "name the files one by one instead of joining them";
 const ESCAPES_HINT = "; if backslashes in this file are escapes, give --backslash-escapes";
 
-const HEADER_AGAIN: Doubt = {
-  what: "the measurement equals the header",
-  advice: "it counts as a value, so if files were joined, name them one by one instead",
-};
-const ANOTHER_TABLE: Doubt = {
-  what: "the row looks like the header of another table",
-  advice: "it and the rows below count under the first header, so give each table a file of its own",
-};
 const QUOTED_ROWS: Doubt = {
   what: "a quoted cell spans lines that each look like a row",
   advice: "they count as one row, unless --literal-quotes takes the quotes as text",
 };
 
-interface CsvRow {
-  readonly line: number;
-  readonly cells: readonly string[];
+/** What the parser gives with `raw`, which its types leave out. */
+interface Row {
+  readonly record: readonly string[];
   readonly raw: string;
 }
 
@@ -57,135 +31,89 @@ const joinsRows = (cell: string, raw: string): boolean =>
   cell.includes("\n") && !raw.includes(`"${cell.replaceAll('"', '""')}"`);
 
 /** Two stray quotes can make a well-formed cell. A doubled quote, or a comma as in prose, speaks against that. */
-function mayHoldRows({ cells, raw }: CsvRow, { delimiter, spaced }: Header): boolean {
+function mayHoldRows({ record: cells, raw }: Row, { delimiter, spaced }: Header): boolean {
   if (!cells.some((cell) => cell.includes("\n")) || raw.includes('""')) return false;
   const text = delimiter === "," && !spaced ? raw.replaceAll(", ", "") : raw;
   return text.split("\n").every((line) => isEmpty(line) || line.split(delimiter).length === cells.length);
 }
 
-/** Feeds the parser chunk by chunk, and turns its rows into entries. */
-class CsvTable {
-  private readonly parser: Parser;
-  private readonly entries: Entry[] = [];
-  private readonly selection: Selection;
-  private reader: RowReader;
-  /** Set if the header is a row like the others, which may then come again. */
-  private readonly joins: Joins | undefined;
-  /** Where the next row starts. */
-  private line: number;
-  /** A row that reads `sep=;` is data, unless the header follows it. */
-  private held: CsvRow | undefined;
-  /** A fault after which no row can be trusted, so it is beyond --skip-invalid. */
-  private failure: unknown;
+function readRow(reader: RowReader, cells: readonly string[], mayBeEscaped: boolean): Picked {
+  try {
+    return reader.read(cells);
+  } catch (error) {
+    throw mayBeEscaped && error instanceof StarError
+      ? badInput(error.message, error.hint + ESCAPES_HINT)
+      : error;
+  }
+}
 
-  constructor(
-    private readonly file: string,
-    private readonly header: Header,
-    selection: Selection,
-    private readonly onDoubt: OnDoubt,
-  ) {
-    const headed = selection.header !== false;
-    const lone = !headed && header.names.length === 1;
-    this.selection = lone ? { ...selection, measurement: selection.measurement ?? header.names } : selection;
-    this.reader = rowReader(file, header, this.selection);
-    this.joins = headed && !header.directive ? new Joins(header, this.reader.picked) : undefined;
-    this.line = header.line;
-    if (header.doubt) onDoubt(header.doubt, header.line + 1);
-    this.parser = new Parser({
-      ...csvOptions(header.delimiter, header.spaced, selection),
-      // On its way through the parser, a byte above 127 takes two.
-      max_record_size: 2 * MAX_LINE_BYTES,
-      raw: true,
-      // The parser's types leave out the shape that `raw` gives a record.
-      on_record: (row: unknown) => this.take(row as { record: string[]; raw: string }),
-    }).on("error", () => {});
+/** Takes a table's text piece by piece, and at its end no text. */
+type Table = (text?: string) => AsyncGenerator<Entry[]>;
+
+function openTable(file: string, header: Header, flags: Selection, onDoubt: OnDoubt): Table {
+  const headed = flags.header !== false;
+  const lone = !headed && header.names.length === 1;
+  const selection = lone ? { ...flags, measurement: flags.measurement ?? header.names } : flags;
+  const { backslashEscapes } = selection;
+  let reader = rowReader(file, header, selection);
+  // Only a header that is a row like the others may come again.
+  const joins = headed && !header.directive ? new Joins(file, header, reader.picked, onDoubt) : undefined;
+  let nextLine = header.line;
+  const rows: Row[] = [];
+  const parser = new Parser({
+    ...csvOptions(header.delimiter, selection, header.spaced),
+    // On its way through the parser, a byte above 127 takes two.
+    max_record_size: 2 * MAX_LINE_BYTES,
+    raw: true,
+    on_record: (row: unknown) => void rows.push(row as Row),
+  }).on("error", () => {});
+
+  const openQuote = (): StarError =>
+    badInput(
+      `${file} line ${nextLine}: a quote that opens here is not closed properly`,
+      `close it, and write a quote inside a cell as ""; if quotes in this file are plain text, give --literal-quotes${backslashEscapes ? "" : ', and if it has \\", --backslash-escapes'}`,
+    );
+
+  function entriesOf(row: Row): Entry[] {
+    const { record, raw } = row;
+    if (record.some((cell) => joinsRows(cell, raw))) throw openQuote();
+    const line = nextLine;
+    nextLine += record.join("").split(LINE_BREAK).length;
+    if (record.every(isEmpty)) {
+      joins?.blank();
+      return [];
+    }
+    if (header.directive && DIRECTIVE.test(raw)) {
+      // A server that restarts writes its directives again, perhaps with other fields.
+      const names = FIELDS_LINE.test(raw) && fieldNames(raw, header.delimiter);
+      if (names) reader = rowReader(file, { ...header, line, names }, selection);
+      return [];
+    }
+    if (joins && line === header.line) return [];
+    const cells = backslashEscapes ? record.map(unescaped) : record;
+    const current = reader;
+    const entry = { line, read: () => readRow(current, cells, !backslashEscapes && raw.includes("\\")) };
+    const entries = joins?.take(entry, cells, raw) ?? [entry];
+    if (entries.includes(entry) && mayHoldRows(row, header)) onDoubt(QUOTED_ROWS, line);
+    return entries;
   }
 
-  /** Without `text`, the input has ended. */
-  async *feed(text?: string): AsyncGenerator<Entry[]> {
+  return async function* (text) {
     const error = await new Promise((resolve) =>
       text === undefined
-        ? this.parser.end((failure?: unknown) => resolve(failure))
-        : this.parser.write(text, "utf8", resolve),
+        ? parser.end((failure?: unknown) => resolve(failure))
+        : parser.write(text, "utf8", resolve),
     );
-    if (text === undefined) this.release();
-    yield this.entries.splice(0);
-    if (this.failure) throw this.failure;
-    // The parser's own message would quote the row.
-    if (error) throw error instanceof CsvError ? this.openQuote() : error;
-  }
-
-  private openQuote(): StarError {
-    return badInput(
-      `${this.file} line ${this.line}: a quote that opens here is not closed properly`,
-      `close it, and write a quote inside a cell as ""; if quotes in this file are plain text, give --literal-quotes${this.selection.backslashEscapes ? "" : ', and if it has \\", --backslash-escapes'}`,
-    );
-  }
-
-  private take({ record: cells, raw }: { record: string[]; raw: string }): null {
-    if (this.failure) return null;
+    const entries: Entry[] = [];
     try {
-      if (cells.some((cell) => joinsRows(cell, raw))) throw this.openQuote();
-      const { line } = this;
-      this.line += cells.join("").split(LINE_BREAK).length;
-      if (cells.every(isEmpty)) this.joins?.blank();
-      else if (this.header.directive && DIRECTIVE.test(raw)) this.obey({ line, cells, raw });
-      else if (this.joins === undefined) this.add({ line, cells, raw });
-      else if (line > this.header.line) this.sort({ line, cells, raw }, this.joins);
-    } catch (error) {
-      this.failure = error;
+      for (const row of rows.splice(0)) entries.push(...entriesOf(row));
+    } finally {
+      // No row after a fault here can be trusted, so it is beyond --skip-invalid. The rows before it are read.
+      yield text === undefined && joins ? entries.concat(joins.held) : entries;
     }
-    return null;
-  }
-
-  /** A server that restarts writes its directives again, perhaps with other fields. */
-  private obey({ line, raw }: CsvRow): void {
-    if (!FIELDS_LINE.test(raw)) return;
-    const names = fieldNames(raw, this.header.delimiter);
-    this.reader = rowReader(this.file, { ...this.header, line, names }, this.selection);
-  }
-
-  /** Tells data from the start of another table. */
-  private sort(row: CsvRow, joins: Joins): void {
-    const { line, cells, raw } = row;
-    const join = joins.next(this.selection.backslashEscapes ? cells.map(unescaped) : cells);
-    if (join === "moved") {
-      throw badInput(
-        `${this.file} line ${line}: a header comes again, with its columns in another order`,
-        ONE_BY_ONE,
-      );
-    }
-    if (join === "same") this.held = undefined;
-    this.release();
-    // `cat` repeats the header. In a single column, though, it cannot be told from a value.
-    if (join === "same" && this.header.names.length > 1) return;
-    if (join === "same") this.onDoubt(HEADER_AGAIN, line);
-    if (join === "likely") this.onDoubt(ANOTHER_TABLE, line);
-    if (join === "resized")
-      this.entries.push(badEntry(line, "a header comes again, with other columns", ONE_BY_ONE));
-    else if (SEP_LINE.test(raw.trimEnd())) this.held = row;
-    else this.add(row);
-  }
-
-  private release(): void {
-    if (this.held) this.add(this.held);
-    this.held = undefined;
-  }
-
-  private add(row: CsvRow): void {
-    const { reader } = this;
-    const { backslashEscapes } = this.selection;
-    if (mayHoldRows(row, this.header)) this.onDoubt(QUOTED_ROWS, row.line);
-    function read(): Picked {
-      try {
-        return reader.read(backslashEscapes ? row.cells.map(unescaped) : row.cells);
-      } catch (error) {
-        if (backslashEscapes || !row.raw.includes("\\") || !(error instanceof StarError)) throw error;
-        throw badInput(error.message, error.hint + ESCAPES_HINT);
-      }
-    }
-    this.entries.push({ line: row.line, read });
-  }
+    // The parser's own message would quote the row.
+    if (error) throw error instanceof CsvError ? openQuote() : error;
+  };
 }
 
 /** A CRLF that is written through a text stream on Windows gains a second CR. */
@@ -200,13 +128,13 @@ export async function* csvEntries(
   selection: Selection,
   onDoubt: OnDoubt,
 ): AsyncGenerator<Entry[]> {
-  let table: CsvTable | undefined;
+  let table: Table | undefined;
   let headerText: string | undefined;
   for await (const chunk of lineChunks(bytes, SAMPLE_BYTES)) {
     if (chunk.problem !== undefined) {
       if (table === undefined)
         throw badInput(`${file} line ${chunk.firstLine}: ${chunk.problem}`, "check that the file is CSV");
-      yield* table.feed("\n");
+      yield* table("\n");
       yield [badEntry(chunk.firstLine, chunk.problem, "shorten it")];
       continue;
     }
@@ -218,11 +146,12 @@ export async function* csvEntries(
       if (header === undefined)
         throw badInput(`${file} has no header row near its start`, "remove the lines above the header");
       const lines = text.split("\n").slice(header.line - 1);
-      [table, text] = [new CsvTable(file, header, selection, onDoubt), lines.join("\n")];
+      [table, text] = [openTable(file, header, selection, onDoubt), lines.join("\n")];
+      if (header.doubt) onDoubt(header.doubt, header.line + 1);
       if (selection.header !== false && !header.directive) headerText = lines[0];
     }
     // A byte order mark shows where another file starts, and its header with it.
-    yield* table.feed(text.replace(BOM_LINE, (_, rest: string) => (rest === headerText ? "" : rest)));
+    yield* table(text.replace(BOM_LINE, (_, rest: string) => (rest === headerText ? "" : rest)));
   }
-  if (table !== undefined) yield* table.feed();
+  if (table !== undefined) yield* table();
 }

@@ -1,6 +1,7 @@
-import { isUtf8 } from "node:buffer";
 import { StarError } from "../errors.js";
 import type { Measurement } from "../protocol/measurement.js";
+import { fromUtf8 } from "../protocol/utf8.js";
+import type { Doubt } from "../text/source.js";
 
 export const INPUT_FORMATS = ["ndjson", "json", "csv", "tsv", "lines"] as const;
 
@@ -26,15 +27,6 @@ export interface Selection {
   /** If false, a table starts with its data, and its columns are named 1, 2, 3 and so on. */
   readonly header?: boolean | undefined;
 }
-
-/** A reading that the format prescribes, but that the file's author may not have meant. */
-export interface Doubt {
-  readonly what: string;
-  readonly advice: string;
-}
-
-/** For a doubt about the file rather than about one record's value. */
-export type OnDoubt = (doubt: Doubt, line: number) => void;
 
 export interface Picked {
   readonly value: unknown;
@@ -65,11 +57,13 @@ export function badEntry(line: number, message: string, hint: string): Entry {
   };
 }
 
-export function strictUtf8(bytes: Buffer): string {
-  const text = bytes.toString();
-  // Decoding puts this character in place of whatever is not UTF-8.
-  if (!text.includes("\ufffd") || isUtf8(bytes)) return text;
-  throw badInput("the text is not UTF-8", "name the file's encoding, as in --encoding windows-1252");
+export const notUtf8 = (): StarError =>
+  badInput("the text is not UTF-8", "name the file's encoding, as in --encoding windows-1252");
+
+export function requireUtf8(bytes: Buffer): string {
+  const text = fromUtf8(bytes);
+  if (text === undefined) throw notUtf8();
+  return text;
 }
 
 /** Puts the place in front of a record's error. */

@@ -1,6 +1,6 @@
 // The backslash escapes that MySQL and PostgreSQL write. Text here is a binary string.
 
-import type { Doubt } from "./entry.js";
+import type { Doubt } from "../text/source.js";
 
 const CONTROLS: Record<string, string> = {
   0: "\0",

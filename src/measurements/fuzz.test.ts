@@ -4,8 +4,8 @@ import { StarError } from "../errors.js";
 import { fuzz, readSizes, soup } from "../testing/fuzz.js";
 import { inPieces, readAs } from "../testing/reading.js";
 import { jsonValues } from "../text/json-values.js";
-import { withoutHoles } from "../text/line-repairs.js";
 import { lineChunks, linesOf } from "../text/lines.js";
+import { withoutHoles } from "../text/repairs.js";
 
 const JSON_SOUP = soup([
   ...'{}[],:"\\ \n\r\0\x1e1-e\uFEFFé',

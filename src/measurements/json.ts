@@ -1,8 +1,8 @@
 import { isObject, type JsonObject, parseExactJson } from "../protocol/json.js";
 import { endOfValue, type JsonPiece, jsonValues, NOT_JSON, RECORD_TOO_LONG } from "../text/json-values.js";
 import { MAX_LINE_BYTES, withoutBom } from "../text/lines.js";
-import { peek, SAMPLE_BYTES } from "../text/source.js";
-import { badInput, type Doubt, type Entry, type Picked, type Selection, strictUtf8 } from "./entry.js";
+import { type Doubt, type Lookahead, SAMPLE_BYTES } from "../text/source.js";
+import { badInput, type Entry, type Picked, requireUtf8, type Selection } from "./entry.js";
 import { NAME_LENGTH, pick, resolveNames, toNumber } from "./pick.js";
 
 const FORMAT_HINT =
@@ -126,7 +126,7 @@ function pieceReader(selection: Selection, settled: boolean): (piece: JsonPiece)
     if (problem === RECORD_TOO_LONG) throw badInput(problem, LONG_HINT);
     if (problem !== undefined)
       throw badInput(problem, problem.startsWith(NOT_JSON) ? FORMAT_HINT : "mend the record");
-    const text = strictUtf8(bytes);
+    const text = requireUtf8(bytes);
     const known = kept.get(text);
     const picked = known ?? readText(text, selection, settled);
     if (!known && kept.size < KEPT_RECORDS && text.length <= KEPT_LENGTH) kept.set(text, picked);
@@ -140,41 +140,36 @@ function opening(head: Buffer): string {
 }
 
 /** Whether the input's top-level array is its list of records, not a measurement. */
-async function isList(
-  name: string,
-  input: AsyncIterable<Buffer>,
-  { inputFormat }: Selection,
-): Promise<[boolean, AsyncIterable<Buffer>]> {
-  if (inputFormat === "ndjson") return [false, input];
-  const [start, rest] = await peek(
-    input,
-    (head) => head.length > MAX_LINE_BYTES || (head.length > 3 && opening(head).length > 1),
+async function isList(name: string, text: Lookahead, { inputFormat }: Selection): Promise<boolean> {
+  if (inputFormat === "ndjson") return false;
+  const start = opening(
+    await text.peek((head) => head.length > MAX_LINE_BYTES || (head.length > 3 && opening(head).length > 1)),
   );
-  if (opening(start) === "[{" && inputFormat === undefined) {
+  if (start === "[{" && inputFormat === undefined) {
     throw badInput(
       `${name} starts with an array of objects, which could be a list of records or one measurement`,
       "say which, with --input-format json or --input-format ndjson",
     );
   }
-  if (inputFormat === undefined || !opening(start).startsWith("[")) return [false, rest];
-  if (opening(start) === "[{") return [true, rest];
+  if (inputFormat === undefined || !start.startsWith("[")) return false;
+  if (start === "[{") return true;
   // An array of other values is the list only if it stands alone, as one too long for a record must.
-  const [head, all] = await peek(rest, ({ length }) => length > MAX_LINE_BYTES);
-  if (EMPTY_LISTS_FIRST.test(withoutBom(head).toString("latin1", 0, SAMPLE_BYTES))) return [true, all];
+  const head = await text.peek(({ length }) => length > MAX_LINE_BYTES);
+  if (EMPTY_LISTS_FIRST.test(withoutBom(head).toString("latin1", 0, SAMPLE_BYTES))) return true;
   const end = endOfValue(head, head.indexOf("["), head.length);
-  return [end < 0 || opening(head.subarray(end)) === "", all];
+  return end < 0 || opening(head.subarray(end)) === "";
 }
 
 /** `settled` says that the user, not a file name, has called the input NDJSON. */
 export async function* jsonEntries(
   name: string,
-  input: AsyncIterable<Buffer>,
+  text: Lookahead,
   selection: Selection,
-  settled = false,
+  settled: boolean,
 ): AsyncGenerator<Entry[]> {
-  const [lists, bytes] = await isList(name, input, selection);
+  const lists = await isList(name, text, selection);
   const readPiece = pieceReader(selection, settled);
-  for await (const pieces of jsonValues(bytes, lists)) {
+  for await (const pieces of jsonValues(text, lists)) {
     const lost = pieces.findIndex(({ listed }) => listed);
     const usable = lost < 0 ? pieces : pieces.slice(0, lost);
     yield usable.map((piece) => ({ line: piece.number, read: () => readPiece(piece) }));

@@ -1,7 +1,8 @@
 // Applies --measurement, --aux and --number to a record of any format, and finds what is doubtful in it.
 
 import { parseExactJson } from "../protocol/json.js";
-import { badInput, type Doubt, type Picked, type Selection } from "./entry.js";
+import type { Doubt } from "../text/source.js";
+import { badInput, type Picked, type Selection } from "./entry.js";
 
 interface NamedValues {
   /** `undefined` if there is no such field. */

@@ -20,7 +20,7 @@ import { plural } from "../words.js";
 import { deriveSharing } from "./adss.js";
 import { fromBase64url, toBase64url } from "./base64url.js";
 import { X_BYTES } from "./fields.js";
-import { type Measurement, prefixesOf, privateMisfit } from "./measurement.js";
+import { excessOf, type Measurement, prefixesOf, privateMisfit } from "./measurement.js";
 import { scryptCost } from "./parameters.js";
 import { lastPlaintext, outerPlaintext } from "./plaintext.js";
 import { COIN_BYTES, isSampled } from "./privacy.js";
@@ -29,7 +29,7 @@ import { formatReport, type ReportBody } from "./report.js";
 import type { Round } from "./round.js";
 import type { Setup, StarSetup } from "./setup.js";
 import { shareAt } from "./shamir.js";
-import { toUtf8, utf8Length } from "./utf8.js";
+import { toUtf8 } from "./utf8.js";
 
 // The randomness phase. Clients with equal measurements get equal randomness r, and the server sees neither.
 
@@ -122,8 +122,9 @@ export function makeReport(
   }
   const misfit = privateMisfit({ parts, aux }, parameters);
   if (misfit) throw misfit;
-  if (aux !== undefined && utf8Length(aux) > auxBytes) {
-    const message = `the aux has ${plural(utf8Length(aux), "byte")}, and the round allows ${auxBytes}`;
+  const excess = excessOf({ parts, aux }, parameters);
+  if (excess.aux) {
+    const message = `the aux has ${plural(excess.aux, "byte")}, and the round allows ${auxBytes}`;
     throw new StarError("BAD_INPUT", message, "shorten it, or leave it out");
   }
 

@@ -58,18 +58,35 @@ export function toMeasurement(value: unknown, aux: unknown, layers: number | und
   return { parts, aux: canonicalize(aux, { normalize: false, depth: MAX_DEPTH }) };
 }
 
+/** The least `padBytes` that holds each part, with its zero byte. */
+export function paddingFor({ parts }: Measurement): number {
+  return parts.reduce((most, part) => Math.max(most, utf8Length(part)), 0) + 1;
+}
+
+/** What a round has room for. A limit that is left out does not hold. */
+export type Room = Partial<Pick<Parameters, "layers" | "padBytes" | "auxBytes" | "privacy">>;
+
+/** Does it fit? The bytes of the longest part, and of the aux, are each given only if they are too many. */
+export function excessOf(
+  measurement: Measurement,
+  { padBytes = Number.POSITIVE_INFINITY, auxBytes = Number.POSITIVE_INFINITY }: Room,
+): { readonly part: number | undefined; readonly aux: number | undefined } {
+  const [padding, aux] = [paddingFor(measurement), utf8Length(measurement.aux ?? "")];
+  return { part: padding > padBytes ? padding - 1 : undefined, aux: aux > auxBytes ? aux : undefined };
+}
+
 /** Why a private round cannot take the measurement. Nothing is cut or dropped to make it fit. */
 export function privateMisfit(
-  { parts, aux }: Measurement,
-  { privacy, padBytes = Number.POSITIVE_INFINITY }: Partial<Pick<Parameters, "privacy" | "padBytes">>,
+  measurement: Measurement,
+  { privacy, padBytes = Number.POSITIVE_INFINITY }: Room,
 ): StarError | undefined {
   if (!privacy) return undefined;
-  if (aux !== undefined) {
+  if (measurement.aux !== undefined) {
     const message = "a private round takes no aux, which would tell its reports apart";
     return new StarError("BAD_INPUT", message, "leave the aux out");
   }
-  const bytes = utf8Length(parts[0]);
-  if (bytes < padBytes) return undefined;
+  const bytes = excessOf(measurement, { padBytes }).part;
+  if (bytes === undefined) return undefined;
   return new StarError(
     "BAD_INPUT",
     `the measurement has ${bytes} bytes as JSON, and this private round allows ${padBytes - 1}, since a longer report would stand out`,

@@ -1,9 +1,9 @@
 // Files of reports, cut into chunks of whole lines for a pool, and the stages of a pipe that work on them.
 
 import type { Fault } from "../protocol/round.js";
-import { jsonLineChunks } from "../text/json-lines.js";
-import { concatOwned, type LineChunk, linesOf } from "../text/lines.js";
-import { inSlices, type Source } from "../text/source.js";
+import { concatOwned, inSlices, type LineChunk, linesOf } from "../text/lines.js";
+import { jsonLineChunks } from "../text/repairs.js";
+import type { Source } from "../text/source.js";
 import { mapOrdered } from "../threads/ordered.js";
 import { Pool, type RunOptions } from "../threads/pool.js";
 import { parseLine, type Rejection } from "./report-lines.js";

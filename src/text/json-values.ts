@@ -1,14 +1,18 @@
 // Finds where JSON values begin and end in a stream: one to a line, pretty-printed, or as the items of
 // an array of any size. It checks only what it needs to find an end. `JSON.parse` judges the rest.
 
-import { MAX_LINE_BYTES } from "./lines.js";
-import { inSlices } from "./source.js";
+import {
+  concatOwned,
+  countLines,
+  inSlices,
+  type Line,
+  type LineChunk,
+  MAX_LINE_BYTES,
+  unreadableLine,
+} from "./lines.js";
 
-export interface JsonPiece {
-  /** The line on which the value starts. */
-  readonly number: number;
-  readonly bytes: Buffer;
-  readonly problem?: string;
+/** A value, under the number of the line on which it starts. */
+export interface JsonPiece extends Line {
   /** The value is an item of a list, where skipping to the next line may skip other items too. */
   readonly listed?: boolean;
 }
@@ -88,8 +92,6 @@ class Splitter {
   private bytes: Buffer = NOTHING;
   private at = 0;
   private line = 1;
-  /** The last newline that was looked for, so that a long line is searched only once. */
-  private newline = -1;
   private ended = false;
   private inList = false;
   /** After a broken value: the rest of its line is skipped, and then the rest of a pretty-printed block. */
@@ -105,21 +107,13 @@ class Splitter {
     this.ended = more === undefined;
     this.bytes = Buffer.concat([this.bytes.subarray(this.at), more ?? Buffer.of(NEWLINE)]);
     this.at = 0;
-    this.newline = -1;
     const pieces: JsonPiece[] = [];
     while (this.skipToValue()) {
       const piece = this.nextValue();
       if (piece === undefined) break;
       pieces.push(piece);
     }
-    if (this.ended && this.inList) {
-      pieces.push({
-        number: this.line - 1,
-        bytes: NOTHING,
-        problem: "the array is never closed",
-        listed: true,
-      });
-    }
+    if (this.ended && this.inList) pieces.push(this.fault("the array is never closed", this.line - 1));
     return pieces;
   }
 
@@ -135,10 +129,10 @@ class Splitter {
       } else if (this.glued && byte === OPEN_OBJECT) {
         this.skipping = undefined;
         return true;
+      } else if (this.skipping === "line" || this.skipping === "line, then block") {
+        // Nothing else starts a record before the line ends.
       } else if (this.skipping === "block" && (isSpace(byte) || isCloser(byte))) {
         this.skipping = isCloser(byte) ? "line" : "line, then block";
-      } else if (this.skipping?.startsWith("line")) {
-        this.at = this.nextStop() - 1;
       } else if (byte === BOM_START && this.at + 2 >= bytes.length && !this.ended) {
         return false;
       } else if (byte === BOM_START && bytes[this.at + 1] === 0xbb && bytes[this.at + 2] === 0xbf) {
@@ -151,14 +145,6 @@ class Splitter {
       }
     }
     return false;
-  }
-
-  /** The next place where a record could start. */
-  private nextStop(): number {
-    const { bytes, glued } = this;
-    let { at } = this;
-    while (at < bytes.length && !endsRecord(bytes[at]) && !(glued && bytes[at] === OPEN_OBJECT)) at++;
-    return at;
   }
 
   /** The value at the cursor, or `undefined` if it takes more bytes to tell. */
@@ -180,14 +166,8 @@ class Splitter {
 
     const piece = { number: this.line, bytes: bytes.subarray(start, end) };
     this.at = end;
-    for (; this.newline < end; this.newline = this.newlineFrom(Math.max(this.newline + 1, start)))
-      if (this.newline >= start) this.line++;
+    this.line += countLines(piece.bytes);
     return piece;
-  }
-
-  private newlineFrom(from: number): number {
-    const at = this.bytes.indexOf(NEWLINE, from);
-    return at < 0 ? this.bytes.length : at;
   }
 
   /** Without this, the plain text `404 not found` would yield the number 404. */
@@ -204,7 +184,11 @@ class Splitter {
     const pretty = /^[[{][ \t\r]*\n/.test(this.bytes.toString("latin1", this.at, this.at + 16));
     this.skipping = pretty && !this.inList ? "line, then block" : "line";
     this.at++;
-    return { number: this.line, bytes: NOTHING, problem, listed: this.inList };
+    return this.fault(problem, this.line);
+  }
+
+  private fault(problem: string, number: number): JsonPiece {
+    return { number, bytes: NOTHING, problem, listed: this.inList };
   }
 }
 
@@ -221,4 +205,30 @@ export async function* jsonValues(
   // What is made of a small piece dies young, which costs the collector nothing.
   for await (const piece of inSlices(bytes, PIECE_BYTES)) yield splitter.take(piece);
   yield splitter.take(undefined);
+}
+
+function* chunkOf(values: readonly JsonPiece[]): Generator<LineChunk> {
+  if (values.length === 0) return;
+  const ending = Buffer.of(NEWLINE);
+  const lines = values.flatMap(({ bytes }) => [
+    bytes.map((byte) => (byte === NEWLINE ? SPACE : byte)),
+    ending,
+  ]);
+  const lineNumbers = values.map(({ number }) => number);
+  yield { bytes: concatOwned(lines), firstLine: lineNumbers[0], lines: values.length, lineNumbers };
+}
+
+/** Puts each value, or item of an array, on one line, under the number of the line where it began. */
+export async function* jsonValueChunks(
+  bytes: AsyncIterable<Buffer>,
+  glued: boolean,
+): AsyncGenerator<LineChunk> {
+  for await (const pieces of jsonValues(bytes, true, glued)) {
+    const values: JsonPiece[] = [];
+    for (const piece of pieces) {
+      if (piece.problem === undefined) values.push(piece);
+      else yield* [...chunkOf(values.splice(0)), unreadableLine(piece.number, piece.problem)];
+    }
+    yield* chunkOf(values);
+  }
 }

@@ -52,6 +52,12 @@ export function concatOwned(pieces: readonly Uint8Array[]): Buffer<ArrayBuffer> 
   return joined;
 }
 
+export async function* inSlices(bytes: AsyncIterable<Buffer>, size: number): AsyncGenerator<Buffer> {
+  for await (const piece of bytes) {
+    for (let at = 0; at < piece.length; at += size) yield piece.subarray(at, at + size);
+  }
+}
+
 /** The lines that end within `bytes`. */
 export function countLines(bytes: Buffer): number {
   let count = 0;
@@ -109,10 +115,8 @@ export async function* lineChunks(
     if (wholeBytes >= minBytes) yield* flush();
   }
 
-  for await (const piece of bytes) {
-    // Within a slice no longer than the limit, only the line that began before it can be too long.
-    for (let at = 0; at < piece.length; at += limit) yield* take(piece.subarray(at, at + limit));
-  }
+  // Within a slice no longer than the limit, only the line that began before it can be too long.
+  for await (const piece of inSlices(bytes, limit)) yield* take(piece);
   if (partialBytes > 0) yield* take(Buffer.of(NEWLINE));
   yield* flush();
 }

@@ -11,6 +11,14 @@ export interface Source {
   readonly layout?: "lines" | "glued" | undefined;
 }
 
+/** A reading that the format prescribes, but that the file's author may not have meant. */
+export interface Doubt {
+  readonly what: string;
+  readonly advice: string;
+}
+
+export type OnDoubt = (doubt: Doubt, line: number) => void;
+
 export const READ_BYTES = 1 << 20;
 
 /** `open` is called at the first read, so that thousands of sources hold no descriptors. */
@@ -34,42 +42,39 @@ export function fileSource(path: string): Source {
   return streamSource(path, () => createReadStream(path, { highWaterMark }), size);
 }
 
-export async function* inSlices(bytes: AsyncIterable<Buffer>, size: number): AsyncGenerator<Buffer> {
-  for await (const piece of bytes) {
-    for (let at = 0; at < piece.length; at += size) yield piece.subarray(at, at + size);
-  }
-}
-
-/** Reads until `enough` is satisfied or the input ends. Returns that head, and all the bytes from the start. */
-export async function peek(
-  bytes: AsyncIterable<Buffer>,
-  enough: (head: Buffer) => boolean,
-): Promise<[head: Buffer, bytes: AsyncIterable<Buffer>]> {
-  const iterator = bytes[Symbol.asyncIterator]();
-  let head: Buffer = Buffer.alloc(0);
-  while (!enough(head)) {
-    const { done, value } = await iterator.next();
-    if (done) break;
-    head = head.length === 0 ? value : Buffer.concat([head, value]);
-  }
-  async function* all(): AsyncGenerator<Buffer> {
-    try {
-      if (head.length > 0) yield head;
-      yield* { [Symbol.asyncIterator]: () => iterator };
-    } finally {
-      await iterator.return?.();
-    }
-  }
-  return [head, all()];
-}
-
 /** What is looked at to tell a file's layout. */
 export const SAMPLE_BYTES = 65_536;
 
-/** The first SAMPLE_BYTES as a binary string, however the reads happened to divide them. */
-export async function sampleOf(
-  bytes: AsyncIterable<Buffer>,
-): Promise<[sample: string, bytes: AsyncIterable<Buffer>]> {
-  const [head, all] = await peek(bytes, ({ length }) => length >= SAMPLE_BYTES);
-  return [head.toString("latin1", 0, SAMPLE_BYTES), all];
+/** Bytes to read once, whose start can be looked at first, as often as need be. */
+export class Lookahead implements AsyncIterable<Buffer> {
+  private head: Buffer = Buffer.alloc(0);
+  private readonly rest: AsyncIterator<Buffer>;
+
+  constructor(bytes: AsyncIterable<Buffer>) {
+    this.rest = bytes[Symbol.asyncIterator]();
+  }
+
+  /** The start of the bytes, once it is `enough` or there are no more. */
+  async peek(enough: (head: Buffer) => boolean): Promise<Buffer> {
+    while (!enough(this.head)) {
+      const { done, value } = await this.rest.next();
+      if (done) break;
+      this.head = this.head.length === 0 ? value : Buffer.concat([this.head, value]);
+    }
+    return this.head;
+  }
+
+  /** The first SAMPLE_BYTES as a binary string, however the reads happened to divide them. */
+  async sample(): Promise<string> {
+    return (await this.peek(({ length }) => length >= SAMPLE_BYTES)).toString("latin1", 0, SAMPLE_BYTES);
+  }
+
+  async *[Symbol.asyncIterator](): AsyncGenerator<Buffer> {
+    try {
+      if (this.head.length > 0) yield this.head;
+      yield* { [Symbol.asyncIterator]: () => this.rest };
+    } finally {
+      await this.rest.return?.();
+    }
+  }
 }

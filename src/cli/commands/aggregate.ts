@@ -7,8 +7,8 @@ import { writeText } from "../../files/output.js";
 import type { PublicParameters } from "../../protocol/public-parameters.js";
 import { rejectLines } from "../../reports/report-lines.js";
 import type { Summary } from "../../results/summary.js";
-import { decode } from "../../text/decode.js";
 import { readLines } from "../../text/lines.js";
+import { textOf } from "../../text/repairs.js";
 import { megabytes, plural } from "../../words.js";
 import {
   addMemoryOptions,
@@ -56,7 +56,7 @@ const AUX_IS_BYTES = "Brave's messages carry aux as bytes, so leave out --aux-st
 async function inputPaths(files: readonly string[], list: string | undefined): Promise<readonly string[]> {
   if (list === undefined) return orStandardInput(files);
   const paths = [...files];
-  for await (const { bytes } of readLines(decode(openInputs([list], "file names")[0])))
+  for await (const { bytes } of readLines(await textOf(openInputs([list], "file names")[0])))
     paths.push(bytes.toString().replace(/\r$/, ""));
   if (list === "-" && paths.includes("-")) {
     throw new StarError(

@@ -2,8 +2,8 @@ import type { Command } from "commander";
 import { writeNdjson } from "../../files/ndjson.js";
 import { parseJson } from "../../protocol/json.js";
 import type { RandomnessResponse } from "../../protocol/randomness.js";
-import { decode } from "../../text/decode.js";
 import { readLines } from "../../text/lines.js";
+import { textOf } from "../../text/repairs.js";
 import type { Source } from "../../text/source.js";
 import { mapOrdered } from "../../threads/ordered.js";
 import { plural } from "../../words.js";
@@ -29,7 +29,7 @@ interface Flags extends CommonFlags {
 
 async function* requestsIn(sources: readonly Source[]): AsyncGenerator<unknown> {
   for (const source of sources) {
-    for await (const { bytes } of readLines(decode(source))) yield parseJson(bytes.toString());
+    for await (const { bytes } of readLines(await textOf(source))) yield parseJson(bytes.toString());
   }
 }
 

@@ -3,16 +3,13 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { badInput, INPUT_FORMATS, type Selection } from "../../measurements/entry.js";
 import { auxAdvice, type ReadNotes, type ReadOptions, readMeasurements } from "../../measurements/read.js";
-import type { Measurement } from "../../protocol/measurement.js";
+import type { Measurement, Room } from "../../protocol/measurement.js";
 import { grouped, plural } from "../../words.js";
 import { openInputs } from "../streams.js";
 import { warn } from "../terminal/messages.js";
 import { Meter, type Status } from "../terminal/progress.js";
 
-export interface MeasurementFlags extends Selection {
-  readonly skipInvalid?: boolean;
-  readonly strict?: boolean;
-}
+export type MeasurementFlags = Selection & Pick<ReadOptions, "skipInvalid" | "strict">;
 
 function names(text: string, earlier: string[] = []): string[] {
   if (text === "") throw new InvalidArgumentError("Give one or more names, with commas between them.");
@@ -75,7 +72,7 @@ export class MeasurementInput implements AsyncIterable<Measurement[]> {
   constructor(
     paths: readonly string[],
     private readonly flags: MeasurementFlags,
-    private readonly shape: Pick<ReadOptions, "layers" | "auxBytes" | "padBytes" | "privacy" | "single">,
+    private readonly shape: Pick<ReadOptions, keyof Room | "single">,
   ) {
     this.meter = new Meter(openInputs(paths, "measurements"));
   }
@@ -103,12 +100,12 @@ export class MeasurementInput implements AsyncIterable<Measurement[]> {
     if (cut) {
       const what = this.shape.auxBytes === 0 ? "dropped" : `cut to ${this.shape.auxBytes} bytes`;
       warn(
-        `aux was ${what} in ${plural(cut.count, "record")}, first at ${cut.first}; ${auxAdvice(cut.longest)}`,
+        `aux was ${what} in ${plural(cut.count, "record")}, first at ${cut.first}; ${auxAdvice(cut.longest ?? 0)}`,
       );
     }
     if (long) {
       warn(
-        `the measurement outgrew the padding of ${plural(this.shape.padBytes ?? 0, "byte")} in ${plural(long.count, "record")}, first at ${long.first}, so those reports are longer and stand out; --pad-bytes ${long.padBytes} would have fitted`,
+        `the measurement outgrew the padding of ${plural(this.shape.padBytes ?? 0, "byte")} in ${plural(long.count, "record")}, first at ${long.first}, so those reports are longer and stand out; --pad-bytes ${(long.longest ?? 0) + 1} would have fitted`,
       );
     }
     for (const [{ what, advice }, seen] of doubts) {

@@ -2,8 +2,8 @@ import { describe, expect, test } from "vitest";
 import { parseReport } from "../protocol/report.js";
 import { inPieces, SAVED_AS } from "../testing/reading.js";
 import { toLines } from "../testing/workspace.js";
-import { jsonLineChunks } from "./json-lines.js";
 import { linesOf } from "./lines.js";
+import { jsonLineChunks } from "./repairs.js";
 
 const REPORTS = [1, 2, 3].map((epoch) => ({
   round: `1.lite.f129.2.none.${epoch}.web`,
@@ -71,4 +71,20 @@ test("glued reports come apart only when asked, and a torn one costs no other", 
   expect(await epochsIn(a + b + c)).toEqual([null]);
   for (let cut = 1; cut < b.length; cut++)
     expect((await epochsIn(a + b.slice(0, cut) + c, 7, "glued")).filter(Boolean)).toEqual([1, 3]);
+});
+
+test.each([
+  "\x1f\x8b\x08",
+  "\xff\xfe",
+  "a\0b\0",
+  `${"r".padEnd(257, "\0")}ustar\x0000`,
+  "x\r".repeat(100),
+  '[{"a":',
+  '{\n"a":[',
+])("behind the two blank lines that the Spark job sends, start %# is read as plain lines", async (start) => {
+  const lines = start.split("\n");
+  const bytes = inPieces(Buffer.from(`${" ".repeat(512)}\r\n\xef\xbb\xbf\n${start}\n`, "latin1"));
+  const found = [];
+  for await (const chunk of jsonLineChunks({ name: "partition", bytes }, 0)) found.push(...linesOf(chunk));
+  expect(found.map((line) => line.bytes.toString("latin1"))).toEqual(lines);
 });

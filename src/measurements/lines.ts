@@ -1,5 +1,5 @@
 import { lineChunks, linesOf } from "../text/lines.js";
-import { badEntry, badInput, type Entry, type Picked, type Selection, strictUtf8 } from "./entry.js";
+import { badEntry, badInput, type Entry, type Picked, requireUtf8, type Selection } from "./entry.js";
 import { escapeDoubt, maskEscapes, unescaped } from "./escapes.js";
 import { controlDoubt, spaceDoubt } from "./pick.js";
 
@@ -20,7 +20,7 @@ function unescapedLine(bytes: Buffer): Buffer {
 function readLine(line: Buffer, { trim, backslashEscapes }: Selection): Picked {
   // A CRLF that is written through a text stream on Windows gains a second CR.
   const bytes = line.subarray(0, line.findLastIndex((byte) => byte !== RETURN) + 1);
-  const whole = strictUtf8(backslashEscapes ? unescapedLine(bytes) : bytes);
+  const whole = requireUtf8(backslashEscapes ? unescapedLine(bytes) : bytes);
   const text = trim ? whole.trim() : whole;
   // A line of a log or of source code may well hold backslashes, so only a database's NULL is doubted.
   const unread = backslashEscapes

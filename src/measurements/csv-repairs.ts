@@ -1,27 +1,19 @@
-// Finds a table's separator and its header row. The header is the row that has the wanted names, so
-// a title above it needs no rule of its own. Text here is a binary string, one character for each byte.
+// Every guess about a messy table: its separator, its header, and where another table starts within it.
+// The header is the row that has the wanted names, so a title above it needs no rule of its own.
+// Text here is a binary string, one character for each byte.
 
-import { type Options, parse } from "csv-parse/sync";
+import { parse } from "csv-parse/sync";
 import { ifPossible } from "../errors.js";
+import { fromUtf8 } from "../protocol/utf8.js";
 import { fromBinary, NOT_ASCII } from "../text/lines.js";
-import { badInput, type Doubt, located, type Selection, strictUtf8 } from "./entry.js";
+import type { Doubt, OnDoubt } from "../text/source.js";
+import { columnsNamed, csvOptions, type Header, isEmpty, loosely, widthOf } from "./csv-row.js";
+import { badEntry, badInput, type Entry, located, notUtf8, type Selection } from "./entry.js";
 import { unescaped } from "./escapes.js";
 import { listNames, resolveNames } from "./pick.js";
 
-export interface Header {
-  readonly delimiter: string;
-  /** The line on which the header starts, or the first row if there is none. */
-  readonly line: number;
-  readonly names: readonly string[];
-  /** The header has a space after every separator, so the rows' spaces there are layout too. */
-  readonly spaced: boolean;
-  /** It is the `#Fields:` line of a W3C log, whose other directives may stand anywhere. */
-  readonly directive?: boolean;
-  readonly doubt?: Doubt | undefined;
-}
-
 /** Excel's way to declare the separator. */
-export const SEP_LINE = /^"?sep=(.)"?[,;\t]*$/i;
+const SEP_LINE = /^"?sep=(.)"?[,;\t]*$/i;
 
 /** The header of a W3C extended log, as IIS and CloudFront write it. */
 export const FIELDS_LINE = /^#Fields:[ \t]*/i;
@@ -39,42 +31,12 @@ const NUMBER_AS_NAME: Doubt = {
 const DELIMITERS = [",", ";", "\t", "|"];
 const MAX_TITLE_LINES = 50;
 
-/** Quotes inside a cell, as in `5" disk`, are text. Rows of the wrong width are judged one by one. */
-export function csvOptions(delimiter: string, spaced: boolean, { trim, literalQuotes }: Selection): Options {
-  return {
-    // Binary strings go through the parser as UTF-8. In latin1, its `ltrim` also eats ( ) / and _.
-    encoding: "utf8",
-    record_delimiter: "\n",
-    relax_quotes: true,
-    relax_column_count: true,
-    delimiter,
-    ltrim: spaced || trim === true,
-    ...(literalQuotes && { quote: false }),
-  };
-}
-
-export const loosely = (name: string): string => name.trim().normalize("NFC").toLowerCase();
-
 /** A cell as a name, to compare loosely. */
-export const nameOf = (cell: string): string =>
+const nameOf = (cell: string): string =>
   NOT_ASCII.test(cell) ? loosely(fromBinary(cell)) : cell.trim().toLowerCase();
 
 /** A number, a date or a time. */
-export const isFigure = (cell: string): boolean => /^\s*[+-]?\d[\d.,:/ TZ%+-]*$/.test(cell);
-
-export const isEmpty = (cell: string): boolean => /^[ \t\r]*$/.test(cell);
-
-/** The cells up to the last one that is filled. Spreadsheets pad every row with empty ones. */
-export const widthOf = (cells: readonly string[]): number =>
-  cells.findLastIndex((cell) => !isEmpty(cell)) + 1;
-
-/** The columns that go by a name: exactly, or else but for letter case and outer spaces. */
-export function columnsNamed(names: readonly string[], wanted: string): number[] {
-  const exact = names.flatMap((name, index) => (name === wanted ? [index] : []));
-  return exact.length > 0
-    ? exact
-    : names.flatMap((name, index) => (loosely(name) === loosely(wanted) ? [index] : []));
-}
+const isFigure = (cell: string): boolean => /^\s*[+-]?\d[\d.,:/ TZ%+-]*$/.test(cell);
 
 interface Candidate extends Header {
   readonly cells: readonly string[];
@@ -90,7 +52,7 @@ function candidateAt(
   // A name in quotes may hold line breaks.
   const text = lines.slice(index, index + 10).join("\n");
   const read = (spaced: boolean): string[] =>
-    ifPossible(() => parse(text, { ...csvOptions(delimiter, spaced, selection), to: 1 })[0]) ?? [];
+    ifPossible(() => parse(text, { ...csvOptions(delimiter, selection, spaced), to: 1 })[0]) ?? [];
   const plain = read(false);
   const spaced =
     plain.length > 1 && !plain[0].startsWith(" ") && plain.slice(1).every((cell) => cell.startsWith(" "));
@@ -147,11 +109,7 @@ function noHeader(
   all: readonly Candidate[],
 ): unknown {
   const place = `${file} line ${likely.line}`;
-  try {
-    strictUtf8(Buffer.from(likely.cells.join(), "latin1"));
-  } catch (error) {
-    return located(place, error);
-  }
+  if (fromUtf8(Buffer.from(likely.cells.join(), "latin1")) === undefined) return located(place, notUtf8());
   const found = looksLikeData(likely, all)
     ? "the file seems to have no header row"
     : `the columns are ${listNames(likely.names)}`;
@@ -195,13 +153,8 @@ function numberedColumns(file: string, all: readonly Candidate[]): Header {
     );
   }
   const { delimiter, line, cells } = fitting[0] ?? divided[0] ?? firsts[0];
-  // Only a header can show that the spaces after separators are layout.
-  return {
-    delimiter,
-    line,
-    spaced: false,
-    names: Array.from({ length: cells.length || 1 }, (_, i) => `${i + 1}`),
-  };
+  // It is never `spaced`: only a header can show that the spaces after separators are layout.
+  return { delimiter, line, names: Array.from({ length: cells.length || 1 }, (_, i) => `${i + 1}`) };
 }
 
 /** The names on a `#Fields:` line. CloudFront has spaces between them, and tabs in its rows. */
@@ -219,13 +172,7 @@ function logHeader(lines: readonly string[], given: string | undefined): Header 
     given ??
     DELIMITERS.find((each) => lines[index].includes(each)) ??
     (lines[end]?.includes("\t") ? "\t" : " ");
-  return {
-    delimiter,
-    line: index + 1,
-    names: fieldNames(lines[index], delimiter),
-    spaced: false,
-    directive: true,
-  };
+  return { delimiter, line: index + 1, names: fieldNames(lines[index], delimiter), directive: true };
 }
 
 /** `undefined` if the first lines are all blank. */
@@ -266,4 +213,113 @@ export function findHeader(file: string, sample: string, selection: Selection): 
   const byNumber = wanted.every((name) => /^[1-9]\d*$/.test(name) && Number(name) <= header.width);
   const doubt = byNumber && !header.cells.every(isFigure) ? NUMBER_AS_NAME : doubtAbove(header, named, all);
   return { ...header, doubt };
+}
+
+// Where another table starts: `cat` joins exports whose columns differ, and a sheet may hold several tables.
+
+const ONE_BY_ONE = "name the files one by one instead of joining them";
+
+const HEADER_AGAIN: Doubt = {
+  what: "the measurement equals the header",
+  advice: "it counts as a value, so if files were joined, name them one by one instead",
+};
+const ANOTHER_TABLE: Doubt = {
+  what: "the row looks like the header of another table",
+  advice: "it and the rows below count under the first header, so give each table a file of its own",
+};
+
+/**
+ * - `same`: the header again.
+ * - `moved`: a header with the picked columns elsewhere, under which every value would be wrong.
+ * - `resized`: a header with more or fewer columns.
+ * - `likely`: a header, or perhaps a row of data.
+ */
+type Join = "same" | "moved" | "resized" | "likely";
+
+const NO_VALUE = /^\s*(n\/?a|nan|null|none|unknown|\\N|[-?]*)\s*$/i;
+
+export class Joins {
+  private readonly names: readonly string[];
+  /** The columns that have held nothing but figures. `undefined` before the first row. */
+  private figures: number[] | undefined;
+  private blankAbove = false;
+  /** In a file with a blank line after every row, a blank line means nothing. */
+  private hasAdjacentRows = false;
+  /** A row that reads `sep=;` is data, unless the header follows it. */
+  readonly held: Entry[] = [];
+
+  /** `picked` are the columns of the measurement. */
+  constructor(
+    private readonly file: string,
+    { names }: Header,
+    private readonly picked: readonly number[],
+    private readonly onDoubt: OnDoubt,
+  ) {
+    this.names = names.slice(0, widthOf(names)).map(loosely);
+  }
+
+  blank(): void {
+    this.blankAbove = true;
+  }
+
+  /** Takes each row that is not blank, in turn, and returns the entries that have proved to be no header. */
+  take(entry: Entry, cells: readonly string[], raw: string): Entry[] {
+    const { line } = entry;
+    const join = this.judge(cells);
+    if (join === "moved") {
+      const message = `${this.file} line ${line}: a header comes again, with its columns in another order`;
+      throw badInput(message, ONE_BY_ONE);
+    }
+    const entries = this.held.splice(0);
+    if (join === "same") entries.length = 0;
+    else this.learn(cells);
+    // `cat` repeats the header. In a single column, though, it cannot be told from a value.
+    if (join === "same" && this.names.length > 1) return entries;
+    if (join === "same") this.onDoubt(HEADER_AGAIN, line);
+    if (join === "likely") this.onDoubt(ANOTHER_TABLE, line);
+    if (join === "resized")
+      entries.push(badEntry(line, "a header comes again, with other columns", ONE_BY_ONE));
+    else if (SEP_LINE.test(raw.trimEnd())) this.held.push(entry);
+    else entries.push(entry);
+    return entries;
+  }
+
+  private learn(cells: readonly string[]): void {
+    this.hasAdjacentRows ||= !this.blankAbove;
+    // A table's title may stand between the blank line and its header.
+    if (this.names.length > 1 && widthOf(cells) === 1) return;
+    this.blankAbove = false;
+    this.figures = this.figures
+      ? this.figures.filter((column) => isFigure(cells[column] ?? "") || NO_VALUE.test(cells[column] ?? ""))
+      : cells.flatMap((cell, column) => (isFigure(cell) ? [column] : []));
+  }
+
+  private judge(cells: readonly string[]): Join | undefined {
+    const { names, picked } = this;
+    const width = widthOf(cells);
+    const isName = (cell: string): boolean => names.includes(nameOf(cell));
+    if (width === names.length && cells.slice(0, width).every(isName)) {
+      const given = cells.slice(0, width).map(nameOf);
+      if (given.every((name, column) => name === names[column])) return "same";
+      if (given.toSorted().join("\0") === names.toSorted().join("\0")) return "moved";
+    }
+    // One column shows no separator, so a wider header may have any.
+    if (cells.length === 1 && names.length === 1 && cells[0].split(/[;\t|]/).some(isName)) return "likely";
+    if (cells.some((cell) => isFigure(cell) && !isName(cell))) return undefined;
+
+    const shared = cells.filter((cell) => !isEmpty(cell) && isName(cell)).length;
+    const apart = this.blankAbove && this.hasAdjacentRows;
+    if (shared === 0 && !apart) return undefined;
+    const given = cells.slice(0, width).map(nameOf);
+    if (new Set(given).size < width || given.slice(1).some((name) => NO_VALUE.test(name))) return undefined;
+    const overFigures = this.figures?.some((column) => !NO_VALUE.test(cells[column] ?? "")) === true;
+
+    if (picked.every((column) => given.includes(names[column]))) {
+      const moved = picked.some((column) => given[column] !== names[column]);
+      if (moved && (overFigures || shared > 1)) return "moved";
+      return width > names.length || cells.length < names.length ? "resized" : "likely";
+    }
+    const signs = [shared > 0, shared > 1, apart, overFigures];
+    return signs.filter(Boolean).length > 1 ? "likely" : undefined;
+  }
 }
