@@ -4,6 +4,8 @@ import type { Store } from "./store.js";
 const TABLE = "outbox";
 const KEY = "outbox";
 
+type Change = Parameters<Store["update"]>[0];
+
 function open(name: string): Promise<IDBDatabase> {
   return new Promise((resolve, reject) => {
     const request = indexedDB.open(name, 1);
@@ -13,46 +15,92 @@ function open(name: string): Promise<IDBDatabase> {
   });
 }
 
+/** A step that is lost after its report has left would count the value twice, so each is durable. */
+function begin(database: IDBDatabase): IDBTransaction {
+  return database.transaction(TABLE, "readwrite", { durability: "strict" });
+}
+
+function apply(change: Change, transaction: IDBTransaction): Promise<unknown> {
+  const table = transaction.objectStore(TABLE);
+  const reading = table.get(KEY);
+  reading.onsuccess = () => {
+    const text = change(reading.result);
+    if (text === reading.result) return;
+    if (text === undefined) table.delete(KEY);
+    else table.put(text, KEY);
+    // Otherwise the commit waits for one more turn of the page, which may be gone by then.
+    transaction.commit();
+  };
+  return new Promise((resolve, reject) => {
+    transaction.oncomplete = resolve;
+    transaction.onabort = () => reject(transaction.error);
+  });
+}
+
 /** Keeps the outbox in the IndexedDB database of this name, which all the origin's tabs and workers share. */
 export function indexedDbStore(name: string): Store {
-  function unusable(error: unknown): StarError {
-    const message = `cannot use the IndexedDB database ${name} (${(error as Error | null)?.name})`;
-    return new StarError(
-      "IO",
-      message,
-      "it needs a browser that allows storage, and a name that nothing else uses",
-    );
+  /** It stays open, since a page that is being left has no time to open another. */
+  let connection: IDBDatabase | undefined;
+  /** Set while someone else's connection holds up `remove`. To open the database would wait as long. */
+  let blocked: DOMException | undefined;
+
+  async function connect(): Promise<IDBDatabase> {
+    if (blocked) throw blocked;
+    const database = await open(name);
+    database.onversionchange = () => database.close();
+    connection?.close();
+    connection = database;
+    return database;
   }
+
+  function remove(): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const request = indexedDB.deleteDatabase(name);
+      request.onblocked = () => {
+        blocked = new DOMException("", "held open by another connection");
+        reject(blocked);
+      };
+      request.onsuccess = request.onerror = () => {
+        blocked = undefined;
+        if (request.error) reject(request.error);
+        else resolve();
+      };
+    });
+  }
+
+  async function run(change: Change): Promise<unknown> {
+    let transaction: IDBTransaction;
+    try {
+      transaction = begin(connection ?? (await connect()));
+    } catch {
+      // The connection has been closed, by the browser or for another's sake, or the table is missing.
+      const database = await connect();
+      // A database without any table holds nothing of anyone's, and the next step makes it anew.
+      if (database.objectStoreNames.length === 0 && change(undefined) === undefined) return remove();
+      transaction = begin(database);
+    }
+    return apply(change, transaction);
+  }
+
   return {
     async update(change) {
-      let database: IDBDatabase | undefined;
       let refused: { error: unknown } | undefined;
       try {
-        // A connection for each step, since one that stays open can be closed under it, and blocks others.
-        database = await open(name);
-        // A step that is lost after its report has left would count the value twice.
-        const transaction = database.transaction(TABLE, "readwrite", { durability: "strict" });
-        const table = transaction.objectStore(TABLE);
-        const reading = table.get(KEY);
-        reading.onsuccess = () => {
-          let text: string | undefined;
+        await run((text) => {
           try {
-            text = change(reading.result);
+            return change(text);
           } catch (error) {
             refused = { error };
-            return;
+            return text;
           }
-          if (text === undefined) table.delete(KEY);
-          else if (text !== reading.result) table.put(text, KEY);
-        };
-        await new Promise((resolve, reject) => {
-          transaction.oncomplete = resolve;
-          transaction.onabort = () => reject(transaction.error);
         });
       } catch (error) {
-        throw unusable(error);
-      } finally {
-        database?.close();
+        connection?.close();
+        throw new StarError(
+          "IO",
+          `cannot use the IndexedDB database ${name} (${(error as Error | null)?.name})`,
+          "it needs a browser that allows storage, and a name that nothing else uses; forget() mends a database that has no table",
+        );
       }
       if (refused) throw refused.error;
     },
