@@ -1,10 +1,12 @@
 // `star/client` as applications ship it: in one file, with no node_modules in reach.
 
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
-import { finished, parseLines, Workspace } from "../src/testing/workspace.js";
+import { finished, parseLines, ROOT, Workspace } from "../src/testing/workspace.js";
 import { bundle, CLIENT, gzippedBytes, MAX_GZIPPED_BYTES } from "./browser/bundle.js";
 import { deploy, REPORTS } from "./browser/deployment.js";
+import { OLDEST } from "./browser/oldest.js";
 
 const FOR_NODE = `${CLIENT} export * from "star/client/node";`;
 
@@ -23,6 +25,26 @@ const APP = `
 
 test("the browser's bundle is at most 50 kB gzipped", async () => {
   expect(gzippedBytes(await bundle(CLIENT))).toBeLessThanOrEqual(MAX_GZIPPED_BYTES);
+});
+
+const MANUAL = readFileSync(`${ROOT}docs/client.md`, "utf8").split("### In a browser")[1];
+
+test("the oldest browsers that the manual names need none of the syntax rewritten", async () => {
+  const browsers = Object.entries(OLDEST);
+  for (const [name, version] of browsers) expect(MANUAL).toContain(`${name} ${version}`);
+  const target = browsers.map(([name, version]) => name.toLowerCase() + version);
+  // The minifier would bring in syntax of its own.
+  expect(await bundle(CLIENT, { minify: false, target })).toBe(await bundle(CLIENT, { minify: false }));
+});
+
+test("the manual's page builds with a plain esbuild --bundle", async () => {
+  const work = new Workspace();
+  work.write("page.js", /```ts\n(.*?)```/s.exec(MANUAL)[1]);
+  work.write("star-client.json", "{}");
+  const built = await work.run(
+    `mkdir node_modules; ln -s "${ROOT}" node_modules/star; "${ROOT}node_modules/.bin/esbuild" --bundle page.js`,
+  );
+  expect(built).toMatchObject({ status: 0, stdout: expect.stringContaining("indexedDB.open"), stderr: "" });
 });
 
 test("each bundle records and flushes, and their reports open together", async () => {

@@ -37,7 +37,8 @@ function shellOf({ kind, body }: { kind: string; body: string }, i: number): str
   if (kind === "console")
     return `{\n${[...body.matchAll(COMMAND)].map(([, command]) => command).join("\n")}\n} >> ../printed-${i} 2>&1\n`;
   // An application's timer would keep it running.
-  return `node --input-type=module <<'END'\n${transformSync(body, { loader: "ts" }).code}process.exit();\nEND\n`;
+  const timer = "const setTimeout = (...args) => globalThis.setTimeout(...args).unref();";
+  return `node --input-type=module <<'END'\n${timer}\n${transformSync(body, { loader: "ts" }).code}END\n`;
 }
 
 test.each(pages.filter(({ blocks }) => blocks.length > 0))(

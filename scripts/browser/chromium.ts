@@ -1,8 +1,7 @@
-// Starts the machine's own Chromium, headless. Nothing is downloaded.
+// Starts the machine's own Chromium, headless.
 
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
 import { type Browser, chromium } from "playwright-core";
+import { findExecutable } from "./executable.js";
 
 const NAMES = ["chromium", "chromium-browser", "google-chrome"];
 
@@ -15,15 +14,9 @@ const QUIET = [
   "--disable-sync",
 ];
 
-function findChromium(): string {
-  const { CHROMIUM, PATH = "" } = process.env;
-  const places = (name: string): string[] => PATH.split(delimiter).map((folder) => join(folder, name));
-  const found = (CHROMIUM ? [CHROMIUM, ...places(CHROMIUM)] : NAMES.flatMap(places)).find(existsSync);
-  if (found) return found;
-  const cause = CHROMIUM ? `CHROMIUM names ${CHROMIUM}, which does not exist` : "chromium is not on PATH";
-  throw new Error(`${cause}; install Chromium, or set CHROMIUM to its executable`);
-}
-
 export function launchChromium(): Promise<Browser> {
-  return chromium.launch({ executablePath: findChromium(), args: ["--disable-gpu", ...QUIET] });
+  return chromium.launch({
+    executablePath: findExecutable("CHROMIUM", NAMES),
+    args: ["--disable-gpu", ...QUIET],
+  });
 }

@@ -1,15 +1,14 @@
 // `star/client` in a page, with the real servers on other origins.
 
-import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { connect, createServer } from "node:net";
-import { pipeline } from "node:stream";
 import { expect, onTestFinished, test } from "vitest";
 import { parseLines, toLines, Workspace } from "../../src/testing/workspace.js";
 import { CLIENT, globalScript } from "./bundle.js";
 import { deploy, REPORTS } from "./deployment.js";
+import { removeNewerApis } from "./oldest.js";
 import { useChromium } from "./profiles.js";
 import { serveSite } from "./site.js";
+import { tap } from "./tap.js";
 
 const newProfile = useChromium();
 const script = await globalScript(CLIENT);
@@ -105,6 +104,20 @@ test.each([
   expect((await app.expectCounted(records)).map(({ count }) => count)).toEqual(counts);
 });
 
+test("a round needs no API that the oldest browsers lack", async () => {
+  const app = await application("--threshold 1 --harden scrypt:4");
+  const profile = await newProfile();
+  await profile.addInitScript(`(${removeNewerApis})()`);
+  const tab = await openTab(app.origin, profile);
+  expect(await tab.evaluate(() => [URL.canParse, Uint8Array.of().toHex])).toEqual([undefined, undefined]);
+  await record(tab, "home", FLAT[0].measurement, FLAT[0].aux);
+  expect(await flush(tab)).toMatchObject({ encoded: 1 });
+  await app.rotate();
+  expect(await tab.evaluate(() => client.flush({ timeoutMs: 100_000 }))).toMatchObject({ sent: 1 });
+  await app.expectCounted([FLAT[0]]);
+  await tab.evaluate(() => client.forget());
+});
+
 test("two tabs at once lose no value, and count none twice", async () => {
   const app = await application("--threshold 2");
   const profile = await newProfile();
@@ -118,17 +131,6 @@ test("two tabs at once lose no value, and count none twice", async () => {
   expect(sum(await Promise.all(tabs.map(flush)), "sent")).toBe(7);
   await app.expectCounted([{ measurement: "x" }, ...names.map((aux) => ({ measurement: "x", aux }))]);
 });
-
-/** Stands in front of a server, and adds all that the server is sent to `heard`. */
-async function tap(url, heard) {
-  const server = createServer((socket) => {
-    socket.on("data", (data) => heard.push(data.toString("latin1")));
-    pipeline(socket, connect(Number(new URL(url).port), "127.0.0.1"), socket, () => {});
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void server.close());
-  return `http://127.0.0.1:${server.address().port}`;
-}
 
 test("no cookie or referrer reaches a server, not even on the page's own origin", async () => {
   const app = await application("--threshold 1");
@@ -215,4 +217,77 @@ test("a database of the application's own, or a page without storage, is a clear
   await tab.goto("data:text/html,");
   await tab.addScriptTag({ content: script });
   expect(await tab.evaluate(failure)).toBe("IO: cannot use the IndexedDB database taken (SecurityError)");
+});
+
+test("a step on a page that has used the store starts in the same task, and one follows cleared storage", async () => {
+  const origin = await siteWith();
+  const tab = await openTab(origin);
+  const transactions = await tab.evaluate(async () => {
+    globalThis.store = star.indexedDbStore("a");
+    await store.update(() => "first");
+    const { transaction } = IDBDatabase.prototype;
+    let count = 0;
+    IDBDatabase.prototype.transaction = function (...args) {
+      count++;
+      return transaction.apply(this, args);
+    };
+    const updating = store.update(() => "second");
+    const atOnce = count;
+    await updating;
+    return atOnce;
+  });
+  expect(transactions).toBe(1);
+
+  const devtools = await tab.context().newCDPSession(tab);
+  await devtools.send("Storage.clearDataForOrigin", { origin, storageTypes: "indexeddb" });
+  await tab.evaluate(() => store.update((text) => `after ${text}`));
+  expect(await tab.evaluate(storedText, "a")).toBe("after undefined");
+});
+
+/** A page whose database `star` the application has opened first, and holds as `own`. */
+async function tabWithDatabase(tables) {
+  const tab = await openTab(await siteWith());
+  await tab.evaluate(async (tables) => {
+    const request = indexedDB.open("star");
+    request.onupgradeneeded = () => tables.map((table) => request.result.createObjectStore(table));
+    await new Promise((onsuccess) => Object.assign(request, { onsuccess }));
+    globalThis.own = request.result;
+    globalThis.store = star.indexedDbStore("star");
+  }, tables);
+  const write = (text) =>
+    tab.evaluate((text) => store.update(() => text).catch(({ message }) => message), text);
+  return { tab, write, forget: () => write(undefined) };
+}
+
+test("forget mends a database without a table, and does not wait for whoever holds it open", async () => {
+  const { tab, write, forget } = await tabWithDatabase([]);
+  expect(await forget()).toContain("held open by another connection");
+  expect(await write("text")).toContain("held open by another connection");
+  await tab.evaluate(() => own.close());
+  await expect.poll(() => write("text"), { timeout: 60_000 }).toBeUndefined();
+
+  const other = await tabWithDatabase([]);
+  await other.tab.evaluate(() => own.close());
+  expect(await other.write("text")).toContain("NotFoundError");
+  expect([await other.forget(), await other.write("text")]).toEqual([undefined, undefined]);
+  expect(await other.tab.evaluate(storedText, "star")).toBe("text");
+});
+
+test("forget leaves an application's tables, even those that it is just making", async () => {
+  const databases = (tab) => tab.evaluate(() => indexedDB.databases());
+  const made = await tabWithDatabase(["notes"]);
+  await made.tab.evaluate(() => own.close());
+  expect(await made.forget()).toContain("NotFoundError");
+  expect(await databases(made.tab)).toEqual([{ name: "star", version: 1 }]);
+
+  const { tab } = await tabWithDatabase([]);
+  const failure = await tab.evaluate(() => {
+    own.close();
+    const forgetting = store.update(() => undefined);
+    const request = indexedDB.open("star", 2);
+    request.onupgradeneeded = () => request.result.createObjectStore("notes");
+    return forgetting.catch(({ message }) => message);
+  });
+  expect(failure).toContain("VersionError");
+  expect(await databases(tab)).toEqual([{ name: "star", version: 2 }]);
 });

@@ -1,0 +1,107 @@
+// `star/client` in Firefox, in a page and in an extension, with the real servers.
+
+import { expect, onTestFinished, test } from "vitest";
+import { parseLines, Workspace } from "../../src/testing/workspace.js";
+import { CLIENT, globalScript } from "./bundle.js";
+import { deploy, REPORTS } from "./deployment.js";
+import { launchFirefox } from "./firefox.js";
+import { serveSite } from "./site.js";
+import { tap } from "./tap.js";
+
+const script = await globalScript(CLIENT);
+
+/** Runs in Firefox. It takes one step at each load, and tells the site what came of it. */
+async function takeStep(config, site, prepare) {
+  const client = star.createClient({ config, store: star.indexedDbStore("star") });
+  const steps = [
+    () => client.record("home", "naïve ☃", { tabs: 7 }).then(() => "recorded"),
+    () => client.flush(),
+    () => fetch(`${site}/rotate`).then(() => client.flush()),
+    () => client.status(),
+  ];
+  const step = Number(localStorage.step ?? 0);
+  localStorage.step = step + 1;
+  const result = await prepare().then(steps[step]).catch(String);
+  await fetch(`${site}/result`, { headers: { result: JSON.stringify(result) } });
+  if (step + 1 < steps.length) location.reload();
+}
+
+/** A whole round, in a page or else in an extension. It gives the `Origin` of each POST. */
+async function round({ manifest, prepare = async () => {} } = {}) {
+  const work = new Workspace();
+  const [results, heard] = [[], []];
+  let finish: () => void;
+  const finished = new Promise((resolve) => (finish = resolve));
+  const site = await serveSite({
+    "GET /": () => '<!doctype html><script src="app.js"></script>',
+    "GET /app.js": () => app,
+    "GET /rotate": () => work.ok("star rotate"),
+    "GET /result": ({ headers }) => {
+      if (results.push(JSON.parse(headers.result)) === 4) finish();
+      return "";
+    },
+  });
+  onTestFinished(site.stop);
+  const deployment = await deploy(work.dir, "--threshold 1", manifest ? undefined : site.origin);
+  onTestFinished(deployment.stop);
+  const [server, relay] = [await tap(deployment.server, heard), await tap(deployment.relay, heard)];
+  const config = JSON.stringify({ ...JSON.parse(await deployment.config()), server, relay });
+  const app = `${script};(${takeStep})(${config}, "${site.origin}", ${prepare});`;
+
+  if (manifest) {
+    const id = "app@example.invalid";
+    const own = { background: { scripts: ["app.js"] }, browser_specific_settings: { gecko: { id } } };
+    work.write(`profile/extensions/${id}/manifest.json`, JSON.stringify({ ...manifest, ...own }));
+    work.write(`profile/extensions/${id}/app.js`, app);
+  }
+  const firefox = await launchFirefox(work.path("profile"), manifest ? undefined : site.origin);
+  onTestFinished(firefox.stop);
+  expect(await Promise.race([finished, firefox.ended])).toBeUndefined();
+
+  expect(results).toMatchObject([
+    "recorded",
+    { encoded: 1, sent: 0, waiting: 1 },
+    { encoded: 0, sent: 1, waiting: 0 },
+    { names: [], reports: [], sent: 1 },
+  ]);
+  expect(await parseLines(await work.ok(`star aggregate --strict --no-round ${REPORTS}`))).toEqual([
+    { measurement: "naïve ☃", count: 1, aux: [{ tabs: 7 }] },
+  ]);
+  const posts = heard.join("").match(/POST \/.*?\r\n\r\n/gs);
+  return posts.map((post) => /^origin: (.*)/im.exec(post)?.[1]);
+}
+
+const EXTENSION = {
+  manifest_version: 3,
+  name: "app",
+  version: "1",
+  host_permissions: ["http://127.0.0.1/*"],
+  permissions: ["declarativeNetRequestWithHostAccess"],
+  // The default policy would upgrade each request to HTTPS.
+  content_security_policy: { extension_pages: "script-src 'self'" },
+};
+
+test("in a page, what is recorded outlasts reloads and is counted", async () => {
+  expect(await round()).toHaveLength(2);
+});
+
+test("an extension tells both servers the identifier of its installation", async () => {
+  const [toServer, toRelay] = await round({ manifest: EXTENSION });
+  expect(toServer).toMatch(/^moz-extension:\/\/[0-9a-f-]{36}$/);
+  expect(toRelay).toBe(toServer);
+});
+
+test("the rule that the privacy page gives removes that identifier", async () => {
+  const prepare = () =>
+    browser.declarativeNetRequest.updateDynamicRules({
+      removeRuleIds: [1],
+      addRules: [
+        {
+          id: 1,
+          condition: { initiatorDomains: [location.hostname] },
+          action: { type: "modifyHeaders", requestHeaders: [{ header: "Origin", operation: "remove" }] },
+        },
+      ],
+    });
+  expect(await round({ manifest: EXTENSION, prepare })).toEqual([undefined, undefined]);
+});
