@@ -6,7 +6,7 @@ import { breakEachStep, starWith } from "../testing/faults.js";
 import { mock, serve } from "../testing/loopback.js";
 import { httpProxy } from "../testing/proxies.js";
 import { linesIn } from "../testing/servers.js";
-import { parseLines, Workspace } from "../testing/workspace.js";
+import { parseLines, ROOT, Workspace } from "../testing/workspace.js";
 
 const AT = "--config c.json --store s";
 const FLUSH = `star client flush ${AT}`;
@@ -231,4 +231,59 @@ test("a relay's 404 is a warning under --quiet, at the client and at a relay who
   expect([status, stderr]).toEqual([0, expect.stringMatching(new RegExp(`warning: .*${relay.url}.* 404`))]);
   await relay.stop();
   expect(relay.printed()).toMatch(/warning: cannot use the gateway .* 404; check it, and --to/);
+});
+
+test("--timeout ends a flush on a silent network, and an application's process ends with its flush", async () => {
+  const { space, client } = await withKeys();
+  const silent = await mock(() => {});
+  await space.ok(`star client config --server ${silent} --relay ${silent} -o c.json`);
+  for (const store of ["s", "t"]) await client(store).record("a", 1);
+  const { status, stdout, stderr } = await space.run(`${FLUSH} --timeout 0.5`);
+  expect([status, JSON.parse(stdout)]).toMatchObject([0, { delayed: "offline", waiting: 1 }]);
+  expect(stderr).toContain(`cannot use ${silent}: no answer in time`);
+  expect(await space.fails(`${FLUSH} --timeout 0`, 2)).toContain("above 0");
+
+  space.write(
+    "app.mjs",
+    `import { readFileSync } from "node:fs";
+    import { createClient } from "${ROOT}dist/library/client.js";
+    import { folderStore } from "${ROOT}dist/library/client-node.js";
+    const client = createClient({ config: readFileSync("c.json"), store: folderStore("t") });
+    console.log((await client.flush({ timeoutMs: 500 })).delayed);
+    setTimeout(() => console.log("still alive"), 20_000).unref();`,
+  );
+  expect(await space.ok("node app.mjs")).toBe("offline\n");
+});
+
+test("every request has the one agent, and a lasting refusal reaches cron", async () => {
+  const { space, client } = await withKeys();
+  const agents = [];
+  const server = await mock((_, response, { method, headers }) => {
+    agents.push(headers["user-agent"]);
+    response.writeHead(method === "GET" ? 200 : 403).end(space.read("star.json"));
+  });
+  await space.ok(`star client config --server ${server} --relay ${server} -o c.json`);
+  await client().record("a", 1);
+  const { status, stdout, stderr } = await space.run(`${FLUSH} --quiet`);
+  expect([status, JSON.parse(stdout)]).toMatchObject([0, { delayed: "unavailable", server, status: 403 }]);
+  expect(stderr).toContain(`warning: ${server} answered with status 403`);
+  expect(agents).toEqual(["star", "star"]);
+});
+
+test("a store stays where it was named, and status and an idle flush make nothing", async () => {
+  const { space } = await withKeys();
+  await space.ok(`${CONFIG} -o c.json; star client status ${AT}; ${FLUSH}; mkdir project`);
+  expect(space.list()).not.toContain("s");
+  space.write(
+    "app.mjs",
+    `import { readFileSync } from "node:fs";
+    import { createClient } from "${ROOT}dist/library/client.js";
+    import { folderStore } from "${ROOT}dist/library/client-node.js";
+    const client = createClient({ config: readFileSync("c.json"), store: folderStore("s") });
+    await client.record("a", 1);
+    process.chdir("project");
+    await client.forget();`,
+  );
+  await space.ok("node app.mjs");
+  expect([space.list("s"), space.list("project")]).toEqual([[], []]);
 });

@@ -33,6 +33,16 @@ describe.runIf(succeeds(`${SERVER} '${STAR}' --version`))("among several users",
     await space.ok(`echo 1 | ${SERVER} star encode --eval-command "star eval --quota 9 --identity a"`);
   });
 
+  test("root's status leaves a user no store, and forget fails on a store that it may not read", async () => {
+    const space = shared();
+    const at = "--config c.json --store home/store";
+    await space.ok(`star keygen; star ohttp keygen; install -d -o 4001 home
+      star client config --server http://127.0.0.1:1 --relay http://127.0.0.1:1 -o c.json; star client status ${at}`);
+    expect(space.list("home")).toEqual([]);
+    await space.ok(`echo 1 | star client record a ${at}`);
+    expect(await space.fails(`${SERVER} star client forget ${at}`)).toContain("EACCES");
+  });
+
   test("the counts go to the key's owner where the folder is root's", async () => {
     const space = shared();
     await space.ok("star keygen; chown 4001:4003 star.key; star eval --quota 9 --identity a");

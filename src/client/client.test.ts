@@ -89,3 +89,10 @@ test("a full store refuses a new name, and still takes a new value for an old on
   await client.record("n0", 1);
   expect((await client.status()).names).toHaveLength(256);
 });
+
+test("a config may come as bytes", async () => {
+  const world = new World();
+  const bytes = new TextEncoder().encode(`\uFEFF${world.config}`);
+  for (const config of [Buffer.from(bytes), bytes, bytes.buffer])
+    expect(await world.client({ config }).status()).toMatchObject({ names: [] });
+});

@@ -1,7 +1,9 @@
 // A client that an application ships: it records values, and flushes them as reports when that is safe.
 
 import type { Transport } from "../delivery/answer.js";
-import { type Fetch, transportOver } from "../delivery/fetch.js";
+import { type Bound, bounded } from "../delivery/bounded.js";
+import type { Delivery } from "../delivery/delivery.js";
+import { boundedTransport, type Fetch, transportOver } from "../delivery/fetch.js";
 import { relayDelivery } from "../delivery/relay.js";
 import { StarError } from "../errors.js";
 import { portableHpke } from "../ohttp/portable-hpke.js";
@@ -16,7 +18,7 @@ import { misfit } from "./policy.js";
 import { emptyState, formatState, parseState, type Store } from "./store.js";
 
 export interface ClientOptions {
-  /** What `star client config` prints, parsed or as text. */
+  /** What `star client config` prints, parsed, as text or as bytes. */
   readonly config: object | string;
   readonly store: Store;
   /** The bearer token for a randomness server with quotas. Nobody else is sent it. */
@@ -28,8 +30,11 @@ export interface ClientOptions {
 export interface Client {
   /** Keeps the latest value for `name`, which never leaves the device. It uses no network. */
   record(name: string, measurement: NonNullable<JsonValue>, aux?: JsonValue): Promise<void>;
-  /** Does whatever is due, and says when to call again. */
-  flush(): Promise<FlushResult>;
+  /** Does whatever is due, and says when to call again. At the timeout or the signal it stops, and loses nothing. */
+  flush(options?: {
+    readonly timeoutMs?: number | undefined;
+    readonly signal?: AbortSignal | undefined;
+  }): Promise<FlushResult>;
   status(): Promise<ClientStatus>;
   /** Erases the store, even a damaged one. */
   forget(): Promise<void>;
@@ -39,28 +44,37 @@ const MAX_NAME_LENGTH = 128;
 
 const usage = (message: string): StarError => new StarError("USAGE", message, "correct the argument");
 
-/** Runs each task once the earlier ones have settled. */
-function inTurn(): <T>(task: () => Promise<T>) => Promise<T> {
+/** How long a flush's last steps in the store may outlast its bound. */
+const GRACE_MS = 1000;
+
+/** Runs each task once the earlier ones have settled, or once its `signal` aborts. */
+function inTurn(): <T>(task: () => Promise<T>, signal?: AbortSignal) => Promise<T> {
   let last: Promise<unknown> = Promise.resolve();
-  return (task) => {
-    const result = last.then(task);
-    last = result.catch(() => {});
+  return (task, signal) => {
+    const earlier = last;
+    const result = new Promise((go) => {
+      earlier.then(go);
+      signal?.addEventListener("abort", go);
+      if (signal?.aborted) go(undefined);
+    }).then(task);
+    last = result.then(
+      () => earlier,
+      () => earlier,
+    );
     return result;
   };
 }
 
-function transactOn(store: Store, config: Config): Transact {
-  const { collection } = config.parameters;
-  return async <T>(step: (outbox: Outbox) => T) => {
-    let result: T | undefined;
-    await store.update((text) => {
-      const state = text === undefined ? emptyState(collection) : parseState(text, collection);
-      result = step(new Outbox(state, config, Date.now()));
-      // Only a recorded value starts an outbox, so a flush that is under way cannot undo `forget`.
-      return text === undefined && state.values.length === 0 ? undefined : formatState(state);
-    });
-    return result as T;
-  };
+function deliveryOf({ relay, gateway }: Config, transport: Transport): Delivery {
+  const shipped = (): Promise<Sealer> => createSealer(gateway, portableHpke);
+  return relayDelivery(relay, transport, (fetched) =>
+    fetched ? createSealer(fetched, portableHpke).catch(shipped) : shipped(),
+  );
+}
+
+interface Access {
+  readonly signal?: AbortSignal;
+  readonly readOnly?: boolean;
 }
 
 /** For the command, which has checked its arguments and has a transport of its own. */
@@ -68,13 +82,42 @@ export function openClient(config: Config, store: Store, transport: Transport, t
   const { parameters } = config;
   const [nextUpdate, nextFlush] = [inTurn(), inTurn()];
   // A store may serve waiting updates in any order, and an older value must outlast neither a newer one nor `forget`.
-  const ordered: Store = { update: (change) => nextUpdate(() => store.update(change)) };
-  const transact = transactOn(ordered, config);
-  const shipped = (): Promise<Sealer> => createSealer(config.gateway, portableHpke);
-  const delivery = relayDelivery(config.relay, transport, (fetched) =>
-    fetched ? createSealer(fetched, portableHpke).catch(shipped) : shipped(),
-  );
-  const keyHolder = new KeyHolder(config, transport, token);
+  const update: Store["update"] = (change, signal) => nextUpdate(() => store.update(change, signal));
+
+  async function transact<T>(step: (outbox: Outbox) => T, { signal, readOnly }: Access = {}): Promise<T> {
+    let result: T | undefined;
+    await update((text) => {
+      const { collection } = parameters;
+      const state = text === undefined ? emptyState(collection) : parseState(text, collection);
+      result = step(new Outbox(state, config, Date.now()));
+      // Only a recorded value starts an outbox, so a flush that is under way cannot undo `forget`.
+      return readOnly || (text === undefined && state.values.length === 0) ? text : formatState(state);
+    }, signal);
+    return result as T;
+  }
+
+  function flush(bound: Bound): Promise<FlushResult> {
+    const givenUp = new AbortController();
+    function run(deadline: AbortSignal): Promise<FlushResult> {
+      const send = boundedTransport(transport, deadline);
+      const step: Transact = (each) => transact(each, givenUp);
+      const flushing = new Flush(
+        config,
+        step,
+        new KeyHolder(config, send, token),
+        deliveryOf(config, send),
+        deadline,
+      );
+      return nextFlush(() => flushing.run(), deadline);
+    }
+    function late(): never {
+      givenUp.abort();
+      const hint =
+        "nothing is lost; flush again, and if this lasts, look for a stopped process that has the store";
+      throw new StarError("LOCKED", "the client's store did not answer within the flush's time", hint);
+    }
+    return bounded(bound, run, late, GRACE_MS);
+  }
 
   return {
     async record(name, value, aux) {
@@ -85,9 +128,16 @@ export function openClient(config: Config, store: Store, transport: Transport, t
       if (error) throw error;
       await transact((outbox) => outbox.record(name, measurement));
     },
-    flush: () => nextFlush(() => new Flush(config, transact, keyHolder, delivery).run()),
-    status: () => transact((outbox) => outbox.status()),
-    forget: () => ordered.update(() => undefined),
+    async flush(options) {
+      const { timeoutMs, signal } = options ?? {};
+      if (timeoutMs !== undefined && !(typeof timeoutMs === "number" && timeoutMs >= 0))
+        throw usage("timeoutMs must be a number of milliseconds, from 0 up");
+      if (signal !== undefined && typeof signal?.addEventListener !== "function")
+        throw usage("signal must be an AbortSignal");
+      return flush({ timeoutMs, signal });
+    },
+    status: () => transact((outbox) => outbox.status(), { readOnly: true }),
+    forget: () => update(() => undefined),
   };
 }
 
@@ -95,6 +145,8 @@ export function createClient({ config: given, store, token, fetch: own }: Client
   if (typeof store?.update !== "function") throw usage("store must be a store, such as indexedDbStore gives");
   if (token !== undefined && !(typeof token === "string" && /^[!-~]+$/.test(token)))
     throw usage("token must be printable ASCII without spaces");
-  const config = parseConfig(typeof given === "string" ? given : JSON.stringify(given ?? null));
+  const isBytes = ArrayBuffer.isView(given) || given instanceof ArrayBuffer;
+  const text = isBytes ? new TextDecoder().decode(given as ArrayBuffer) : given;
+  const config = parseConfig(typeof text === "string" ? text : JSON.stringify(text ?? null));
   return openClient(config, store, transportOver(own ?? ((url, init) => fetch(url, init))), token);
 }

@@ -162,7 +162,7 @@ test.each([
   [503, { delayed: "unavailable", waiting: 2 }],
 ])("the gateway's %i gives %j", async (code, result) => {
   const { world, client } = await holding(2);
-  world.gatewayStatus = code;
+  world.gatewayAnswer = [code];
   expect(await client.flush()).toMatchObject({ sent: 0, ...result });
   expect((await client.status()).dropped).toEqual(result.dropped ?? {});
 });
@@ -176,7 +176,7 @@ test.each([
   world.gatewayKey = generateGatewayKey(2);
   pass(nextFlushMs);
   expect(await client.flush()).toMatchObject({ delayed: "stale-keys" });
-  pass(1000);
+  pass(61_000);
   expect(await client.flush()).toMatchObject(result);
   expect(world.asked().includes("gateway")).toBe(files);
 });
@@ -313,4 +313,24 @@ test("a fetch whose answers have no streams will do", async () => {
   });
   await client.record("n", 1);
   expect(await client.flush()).toMatchObject({ encoded: 1 });
+});
+
+test.each([
+  ["parameters", 403, "https://server.invalid"],
+  ["eval", 308, "https://server.invalid"],
+  ["relay", 404, "https://relay.invalid"],
+  ["relay", 503, undefined],
+])("a %s that answers %i is named as %s, during the back-off too", async (route, code, server) => {
+  const { world, client } = await holding(1);
+  await client.record("n0", "later");
+  world.hooks[route] = status(code);
+  for (const result of [await client.flush(), await client.flush()])
+    expect([result.delayed, result.server, result.status]).toEqual(["unavailable", server, server && code]);
+});
+
+test("a dated Retry-After is read by the answer's own Date", async () => {
+  const { world, client } = await holding(1);
+  const headers = { date: "Tue, 01 Jan 2030 06:00:00 GMT", "retry-after": "Tue, 01 Jan 2030 06:00:20 GMT" };
+  world.hooks.parameters = () => new Response(null, { status: 429, headers });
+  expect(await client.flush()).toMatchObject({ nextFlushMs: 20_000 });
 });

@@ -1,14 +1,15 @@
 // The steps of one flush. They take turns between the outbox, which decides, and the network.
 
+import { randomBytes } from "@noble/hashes/utils.js";
 import type { Delivery } from "../delivery/delivery.js";
 import { makeReport } from "../protocol/client.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
 import { type StarSetup, starSetup } from "../protocol/setup.js";
 import type { Config } from "./config.js";
-import type { KeyHolder } from "./key-holder.js";
+import type { KeyHolder, Unanswered } from "./key-holder.js";
 import { addDropped, type Outbox, type Progress } from "./outbox.js";
-import { foreignness, requireNoWeaker } from "./policy.js";
-import type { Delay, Dropped, Queue } from "./store.js";
+import { foreignness, misfit, requireNoWeaker } from "./policy.js";
+import type { Delay, Dropped, HeldReport, Queue, RecordedValue } from "./store.js";
 
 export interface FlushResult {
   /** The values that became reports. */
@@ -20,6 +21,9 @@ export interface FlushResult {
   readonly waiting: number;
   /** Present if something that is due could not be done. */
   readonly delayed?: Delay;
+  /** Present if a server's answer is one that waiting is unlikely to change, such as a 403 or a redirect. */
+  readonly server?: string;
+  readonly status?: number;
   /** When to call again, in milliseconds from now. */
   readonly nextFlushMs: number;
 }
@@ -35,6 +39,8 @@ export class Flush {
     private readonly transact: Transact,
     private readonly keyHolder: KeyHolder,
     private readonly delivery: Delivery,
+    /** Once it aborts, no request begins, and those under way fail. */
+    private readonly deadline: AbortSignal,
   ) {}
 
   async run(): Promise<FlushResult> {
@@ -56,7 +62,7 @@ export class Flush {
   /** Fetches `star.json` if anything waits for it, and learns from it which epochs have closed. */
   private async refresh(): Promise<PublicParameters | undefined> {
     const { files, parameters } = this.config;
-    if (!(await this.step((outbox) => outbox.wantsRefresh()))) return undefined;
+    if (this.deadline.aborted || !(await this.step((outbox) => outbox.wantsRefresh()))) return undefined;
     const published = await this.keyHolder.parameters();
     if ("failure" in published) return this.step((outbox) => void outbox.backOff("server", published));
     if (!foreignness(published, parameters)) await this.step((outbox) => outbox.schedule(published.epoch));
@@ -71,46 +77,73 @@ export class Flush {
   /** Each value has its own request, so a quota refuses only the last. */
   private async encodeValues(setup: StarSetup): Promise<void> {
     const { parameters } = setup;
-    await this.step((outbox) => outbox.dropMisfits(parameters));
-    for (;;) {
+    while (!this.deadline.aborted) {
       const value = await this.step((outbox) => outbox.claimValue(parameters));
       if (!value) return;
-      const release = (): Promise<void> => this.step((outbox) => outbox.releaseValue(value));
-      const randomness = await this.keyHolder.randomness(setup, value.measurement).catch(async (error) => {
-        await release();
-        throw error;
-      });
-      if (!("failure" in randomness)) {
-        const report = makeReport(setup, value.measurement, randomness);
-        await this.step((outbox) => outbox.keepReport(setup, value, report));
-        continue;
-      }
-      await release();
-      if (randomness.kind !== "quota-spent")
-        return this.step((outbox) => outbox.backOff("server", randomness));
-      await this.step((outbox) => outbox.noteQuotaSpent(parameters.epoch));
+      const failure = await this.encode(setup, value);
+      if (failure?.kind === "quota-spent")
+        await this.step((outbox) => outbox.noteQuotaSpent(parameters.epoch));
+      else if (failure) return this.step((outbox) => outbox.backOff("server", failure));
+    }
+  }
+
+  /**
+   * A value that does not fit today's parameters is dropped, and a report of nothing goes through every step in
+   * its place. Otherwise the key holder could measure the value, by shrinking the room until the client fell silent.
+   */
+  private async encode(setup: StarSetup, value: RecordedValue): Promise<Unanswered | undefined> {
+    const { layers = 1 } = setup.parameters;
+    const fits = !misfit(value.measurement, setup.parameters);
+    const measurement = fits ? value.measurement : { parts: Array<string>(layers).fill("") };
+    let made: Pick<HeldReport, "text" | "cover"> | undefined;
+    try {
+      const randomness = await this.keyHolder.randomness(setup, measurement);
+      if ("failure" in randomness) return randomness;
+      made = fits
+        ? { text: makeReport(setup, measurement, randomness) }
+        : {
+            text: makeReport(
+              setup,
+              measurement,
+              randomness.map(() => randomBytes(32)),
+            ),
+            cover: true,
+          };
+      return undefined;
+    } finally {
+      await this.step((outbox) =>
+        made ? outbox.keepReport(setup, value, made) : outbox.releaseValue(value),
+      );
     }
   }
 
   private async sendDue(queue: Queue): Promise<void> {
-    for (;;) {
+    while (!this.deadline.aborted) {
       const parcel = await this.step((outbox) => outbox.claimParcel(queue));
       if (!parcel) return;
       const verdict = await this.delivery.send(parcel);
       if (verdict.kind !== "acknowledged" && verdict.kind !== "refused")
-        return this.step((outbox) => outbox.postpone(queue, parcel, verdict));
+        return this.step((outbox) => outbox.postpone(queue, verdict));
       const refusal = verdict.kind === "refused" ? (verdict.cause ?? "refused") : undefined;
       await this.step((outbox) => outbox.settle(queue, parcel, refusal));
     }
   }
 
-  private result(): Promise<FlushResult> {
-    const { delayed, ...counts } = this.total;
-    return this.transact((outbox) => {
-      const { names, reports } = outbox.status();
-      const waiting = names.length + reports.length;
-      return { ...counts, waiting, ...(delayed && { delayed }), nextFlushMs: outbox.nextFlushMs() };
-    });
+  private async result(): Promise<FlushResult> {
+    const [{ names, reports }, nextFlushMs] = await this.step(
+      (outbox) => [outbox.status(), outbox.nextFlushMs()] as const,
+    );
+    const waiting = names.length + reports.length;
+    const { setback, ...counts } = this.total;
+    const { cause, server, status } = setback ?? {};
+    const delayed = cause ?? (this.deadline.aborted && waiting > 0 ? "offline" : undefined);
+    return {
+      ...counts,
+      waiting,
+      ...(delayed && { delayed }),
+      ...(server && { server, status }),
+      nextFlushMs,
+    };
   }
 
   /** Adds what a step has done to the result, once the store has kept it. */
@@ -119,7 +152,9 @@ export class Flush {
     const [result, progress] = await this.transact((outbox) => [step(outbox), outbox.progress] as const);
     total.encoded += progress.encoded;
     total.sent += progress.sent;
-    total.delayed ??= progress.delayed;
+    // The first setback is told, unless a later one names a lasting fault.
+    if (!total.setback || (progress.setback?.server && !total.setback.server))
+      total.setback = progress.setback;
     for (const [cause, count] of Object.entries(progress.dropped)) addDropped(total.dropped, cause, count);
     return result;
   }

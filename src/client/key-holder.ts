@@ -60,7 +60,7 @@ export class KeyHolder {
         "ask its operator for one, and give it as token or --token-file",
       );
     }
-    const failed = failureOf(answer);
+    const failed = { ...failureOf(answer), server: config.server.origin };
     const error = isObject(response) ? response.error : undefined;
     // A quota lasts for the epoch, unless the server names a time.
     if (error === "rate-limited" && !failed.retryAfterMs) return { ...failed, kind: "quota-spent" };
@@ -77,6 +77,6 @@ export class KeyHolder {
       // A captive portal answers everything with a page of its own, but no waiting mends a later format.
       if (!(error instanceof StarError) || error.code !== "BAD_FILE") throw error;
     }
-    return failureOf(answer);
+    return { ...failureOf(answer), server: url.origin };
   }
 }

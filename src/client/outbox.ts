@@ -14,9 +14,9 @@ import type { Measurement } from "../protocol/measurement.js";
 import type { Parameters } from "../protocol/parameters.js";
 import type { Setup } from "../protocol/setup.js";
 import type { Config } from "./config.js";
-import { mayHaveReported, noteReported } from "./history.js";
-import { costOf, misfit, reportsLeft } from "./policy.js";
-import type { Delay, Dropped, HeldReport, OutboxState, Queue, RecordedValue, Wait } from "./store.js";
+import { epsilonSpent, mayHaveReported, noteReported } from "./history.js";
+import { costOf, reportsLeft } from "./policy.js";
+import type { Dropped, HeldReport, OutboxState, Queue, RecordedValue, Setback, Wait } from "./store.js";
 
 const MAX_VALUES = 256;
 const MAX_REPORTS = 1024;
@@ -38,16 +38,20 @@ function takeOut<T>(list: T[], test: (item: T) => boolean): T[] {
   return taken;
 }
 
+const real = (reports: readonly HeldReport[]): HeldReport[] => reports.filter(({ cover }) => !cover);
+
 export function addDropped(counts: Dropped, cause: string, count: number): void {
   if (count > 0) counts[cause] = (counts[cause] ?? 0) + count;
 }
 
-type Setback = Failure & { readonly kind?: string };
+type Failed = Failure & { readonly kind?: string };
 
-function delayOf({ kind, status }: Setback): Delay {
-  if (kind === "stale-key") return "stale-keys";
-  if (status === undefined) return "offline";
-  return status === 429 ? "rate-limited" : "unavailable";
+function setbackOf({ kind, passing, server, status }: Failed): Setback {
+  if (kind === "stale-key") return { cause: "stale-keys" };
+  if (status === undefined) return { cause: "offline" };
+  if (status === 429) return { cause: "rate-limited" };
+  // A captive portal answers 200, and goes away by itself.
+  return passing || status === 200 ? { cause: "unavailable" } : { cause: "unavailable", server, status };
 }
 
 /** What a step has done, for the result of its flush. */
@@ -55,7 +59,7 @@ export interface Progress {
   encoded: number;
   sent: number;
   readonly dropped: Dropped;
-  delayed?: Delay | undefined;
+  setback?: Setback | undefined;
 }
 
 export interface ClientStatus {
@@ -106,14 +110,19 @@ export class Outbox {
     return values.length + reports.length > 0 && !cameToSend && this.mayTry("server");
   }
 
-  /** Gives each report whose epoch has closed a time of its own. */
+  /** Gives each report whose epoch has closed a time of its own, within the spread from that epoch's end. */
   schedule(openEpoch: number): void {
     const { state } = this;
     for (const queue of [state.reports, state.sample])
       this.drop("too-old", takeOut(queue, ({ epoch }) => Math.abs(openEpoch - epoch) > MAX_AGE).length);
-    state.nextRefresh = this.waitOf(this.somePollMs());
-    for (const report of state.reports)
-      if (report.epoch < openEpoch) report.send ??= this.waitOf(random() * this.config.spread * 1000);
+    for (const report of state.reports.filter(({ epoch, send }) => epoch < openEpoch && !send)) {
+      const ownMs = random() * this.spreadMs - this.msSinceEnd(report.epoch, openEpoch);
+      report.send = this.waitOf(Math.max(ownMs, this.msPastBackOff("reports")));
+    }
+    state.refreshedAt = this.now;
+    // A client that is running learns of the end early in the spread, so that few of its reports are overdue.
+    const atEndMs = this.periodMs - (this.now % this.periodMs) + (random() * this.spreadMs) / 16;
+    state.nextRefresh = this.waitOf(Math.min(this.somePollMs(), atEndMs));
   }
 
   hasScheduled(): boolean {
@@ -126,28 +135,23 @@ export class Outbox {
 
   // From values to reports.
 
-  dropMisfits(parameters: Parameters): void {
-    const misfits = takeOut(this.state.values, ({ measurement }) => !!misfit(measurement, parameters));
-    this.drop("does-not-fit", misfits.length);
-  }
-
   /** The longest waiting value that may be encoded now. With none left, the server has done all that it should. */
   claimValue(parameters: Parameters): RecordedValue | undefined {
-    const { values, history, quotaSpentIn } = this.state;
+    const { values, quotaSpentIn } = this.state;
     // A value that another flush has claimed keeps its share of the budget, so the oldest still come first.
     const value = values
-      .filter(({ name, measurement }) => this.mayEncode(name, parameters) && !misfit(measurement, parameters))
-      .slice(0, reportsLeft(this.config, parameters, history))
+      .filter(({ name }) => this.mayEncode(name, parameters))
+      .slice(0, this.reportsLeft(parameters))
       .find(({ claim }) => this.msLeft(claim) === 0);
     if (value && quotaSpentIn !== parameters.epoch)
       return Object.assign(value, { claim: { ...this.waitOf(CLAIM_MS), id: String(random()) } });
-    if (value) this.progress.delayed = "rate-limited";
+    if (value) this.progress.setback = { cause: "rate-limited" };
     this.recover("server");
     return undefined;
   }
 
   /** A report exists only if this step stores it, so no crash or rival can make a second, or draw its coin again. */
-  keepReport(setup: Setup, claimed: RecordedValue, text: string): void {
+  keepReport(setup: Setup, claimed: RecordedValue, made: Pick<HeldReport, "text" | "cover">): void {
     const { values, reports, history } = this.state;
     const { parameters } = setup;
     const { epoch, privacy } = parameters;
@@ -156,11 +160,13 @@ export class Outbox {
     // Slow hardening can outlast a claim, so that alone does not decide. But with neither, the value was forgotten.
     const isWanted = unchanged || held?.claim?.id === claimed.claim?.id;
     this.releaseValue(claimed);
-    if (!isWanted || !this.mayEncode(claimed.name, parameters)) return;
-    if (reportsLeft(this.config, parameters, history) === 0) return;
-    reports.push({ epoch, text, ...(privacy && { sampled: isSent(setup) }) });
-    noteReported(history, claimed.name, epoch, costOf(this.config, parameters));
-    this.progress.encoded++;
+    if (!isWanted || !this.mayEncode(claimed.name, parameters) || this.reportsLeft(parameters) === 0) return;
+    reports.push({ epoch, ...made, ...(privacy && { sampled: isSent(setup) }) });
+    const cost = costOf(this.config, parameters);
+    noteReported(history, claimed.name, epoch, cost);
+    if (cost) this.state.spending = { period: this.period, epsilon: this.spentInPeriod + cost };
+    if (made.cover) this.drop("does-not-fit", 1);
+    else this.progress.encoded++;
     // A value that was recorded in the meantime waits for the next epoch.
     if (unchanged) takeOut(values, (value) => value === held);
   }
@@ -179,15 +185,16 @@ export class Outbox {
   readCoins(): void {
     const due = takeOut(this.state.reports, (report) => this.isDue(report) && report.sampled !== undefined);
     for (const { sampled, ...report } of due) {
-      if (sampled) this.state.sample.push(report);
-      else this.countAsSent(1);
+      if (sampled) this.state.sample.push({ ...report, send: this.waitOf(this.msPastBackOff("sample")) });
+      else this.countAsSent(real([report]).length);
     }
   }
 
   /** One of the reports that are due, at random: the order of recording is not for the gateway to see. */
   claimParcel(queue: Queue): Parcel | undefined {
-    const due = this.state[queue].filter((report) => this.isDue(report) && report.sampled === undefined);
-    if (due.length === 0 || !this.mayTry(queue)) return undefined;
+    const scheduled = this.scheduledIn(queue);
+    const due = scheduled.filter(this.isDue);
+    if (scheduled.length === 0 || !this.mayTry(queue) || due.length === 0) return undefined;
     const report = due[Math.floor(random() * due.length)];
     report.send = this.waitOf(CLAIM_MS);
     const gatewayKey = this.config.files && fromBase64url(this.state.gateway);
@@ -197,29 +204,29 @@ export class Outbox {
   /** The parcel was acknowledged, or else refused for good with this cause. */
   settle(queue: Queue, parcel: Parcel, refusal?: string): void {
     this.recover(queue);
-    const { length } = takeOut(this.state[queue], ({ text }) => parcel.reports.includes(text));
+    const { length } = real(takeOut(this.state[queue], ({ text }) => parcel.reports.includes(text)));
     if (refusal) this.drop(refusal, length);
     else this.countAsSent(length);
   }
 
-  postpone(queue: Queue, parcel: Parcel, setback: Setback): void {
+  /** Reports that all came back when the wait ends would show the gateway that they have one sender. */
+  postpone(queue: Queue, failure: Failed): void {
     const { state } = this;
-    this.backOff(queue, setback);
-    if (setback.kind === "stale-key" && queue === "reports") state.gateway = state.nextRefresh = undefined;
-    for (const report of state[queue]) if (parcel.reports.includes(report.text)) report.send = this.waitOf(0);
+    this.backOff(queue, failure);
+    if (failure.kind === "stale-key" && queue === "reports") state.gateway = state.nextRefresh = undefined;
+    for (const report of this.scheduledIn(queue)) report.send = this.waitOf(this.msPastBackOff(queue));
   }
 
   // Waiting.
 
-  backOff(what: "server" | Queue, setback: Setback): void {
+  backOff(what: "server" | Queue, failure: Failed): void {
     const { backOffs } = this.state;
-    const cause = delayOf(setback);
     const failures = (backOffs[what]?.failures ?? 0) + 1;
-    const askedMs = Math.min(setback.retryAfterMs ?? 0, LONGEST_WAIT_MS);
+    const askedMs = Math.min(failure.retryAfterMs ?? 0, LONGEST_WAIT_MS);
     const wait = this.waitOf(Math.max(backOffMs(failures, 1000, this.pollMs), askedMs));
-    backOffs[what] = { ...wait, failures, cause };
+    this.progress.setback = setbackOf(failure);
+    backOffs[what] = { ...wait, failures, ...this.progress.setback };
     if (what === "server") this.state.nextRefresh = undefined;
-    this.progress.delayed = cause;
   }
 
   nextFlushMs(): number {
@@ -241,7 +248,7 @@ export class Outbox {
     const { values, reports, sample, sent, dropped } = this.state;
     return {
       names: values.map(({ name }) => name),
-      reports: [...sample, ...reports].map(({ epoch, send }) => ({
+      reports: real([...sample, ...reports]).map(({ epoch, send }) => ({
         epoch,
         ...(send && { sendInMs: this.msLeft(send) }),
       })),
@@ -254,10 +261,26 @@ export class Outbox {
     return this.state.reports.length < MAX_REPORTS && !mayHaveReported(this.state.history, name, epoch);
   }
 
+  /** The budget holds for each epoch, and also for each shipped period of the device's own time. */
+  private reportsLeft(parameters: Parameters): number {
+    const spent = Math.max(epsilonSpent(this.state.history, parameters.epoch), this.spentInPeriod);
+    return reportsLeft(this.config, parameters, spent);
+  }
+
+  private get spentInPeriod(): number {
+    const { spending } = this.state;
+    return this.config.parameters.period && spending?.period === this.period ? spending.epsilon : 0;
+  }
+
+  /** The reports that have a time, and need no coin to be read. */
+  private scheduledIn(queue: Queue): HeldReport[] {
+    return this.state[queue].filter(({ send, sampled }) => send && sampled === undefined);
+  }
+
   private mayTry(what: "server" | Queue): boolean {
     const backOff = this.state.backOffs[what];
     if (this.msLeft(backOff) === 0) return true;
-    this.progress.delayed = backOff?.cause;
+    this.progress.setback = backOff;
     return false;
   }
 
@@ -275,10 +298,38 @@ export class Outbox {
     for (const counts of [this.state.dropped, this.progress.dropped]) addDropped(counts, cause, count);
   }
 
+  /** A time of its own after the queue's back-off. A long wait that a gateway chose is blurred by as much again. */
+  private msPastBackOff(queue: Queue): number {
+    const backOff = this.state.backOffs[queue];
+    if (!backOff || this.msLeft(backOff) === 0 || this.spreadMs === 0) return 0;
+    return this.msLeft(backOff) + random() * Math.max(this.spreadMs, backOff.ms);
+  }
+
+  /** How long ago a closed epoch ended. It was still open at the last refresh, which bounds a wrong clock's error. */
+  private msSinceEnd(epoch: number, openEpoch: number): number {
+    const unseenMs = this.now - (this.state.refreshedAt ?? 0);
+    // Without a period, a client that refreshed on time takes the end to be now.
+    if (!this.config.parameters.period) return Math.max(0, unseenMs - this.pollMs);
+    const byClockMs = (openEpoch - epoch - 1) * this.periodMs + (this.now % this.periodMs);
+    return Math.max(0, Math.min(unseenMs, byClockMs));
+  }
+
+  private get spreadMs(): number {
+    return this.config.spread * 1000;
+  }
+
+  private get periodMs(): number {
+    return (this.config.parameters.period ?? Number.POSITIVE_INFINITY) * 1000;
+  }
+
+  /** The period that the device's clock is in. */
+  private get period(): number {
+    return Math.floor(this.now / this.periodMs);
+  }
+
   /** How often to look for the next epoch. */
   private get pollMs(): number {
-    const { period } = this.config.parameters;
-    return period === undefined ? HOUR_MS / 4 : Math.min(Math.max((period * 1000) / 8, 1000), HOUR_MS);
+    return this.config.parameters.period ? Math.min(Math.max(this.periodMs / 8, 1000), HOUR_MS) : HOUR_MS / 4;
   }
 
   /** Half of it is random, so that clients do not all come at once. */

@@ -8,7 +8,6 @@ import type { Privacy } from "../protocol/privacy.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
 import { utf8Length } from "../protocol/utf8.js";
 import type { Config } from "./config.js";
-import { epsilonSpent, type History } from "./history.js";
 
 /** All that the floor looks at. */
 type Terms = Omit<PublicParameters, "publicKeys">;
@@ -17,6 +16,16 @@ type Terms = Omit<PublicParameters, "publicKeys">;
 function hardensLess(harden: Harden, floor: Harden): boolean {
   const [[kind, cost], [floorKind, floorCost]] = [harden.split(":"), floor.split(":")];
   return floor !== "none" && (kind !== floorKind || Number(cost) < Number(floorCost));
+}
+
+/** Any client can afford these: 32 MiB for scrypt, and about a second for either. */
+const AFFORDABLE = { pbkdf2: 100_000, scrypt: 15 };
+
+/** A key holder could otherwise hang the application. Four times the floor's cost is the most. */
+function hardensFarMore(harden: Harden, floor: Harden): boolean {
+  const [[kind, cost], [, floorCost = 0]] = [harden.split(":"), floor.split(":")];
+  if (kind === "scrypt") return Number(cost) > Math.max(AFFORDABLE.scrypt, Number(floorCost) + 2);
+  return Number(cost) > Math.max(AFFORDABLE.pbkdf2, 4 * Number(floorCost));
 }
 
 /** Why `fetched` cannot be trusted even to say which of the floor's epochs are closed. */
@@ -39,6 +48,7 @@ function weakness(fetched: Terms, floor: Terms): string | undefined {
   if (fetched.padBytes < floor.padBytes) return "has less padding";
   if (fetched.auxBytes > floor.auxBytes) return "has more room for aux";
   if (hardensLess(fetched.harden, floor.harden)) return "has less hardening, or another kind";
+  if (hardensFarMore(fetched.harden, floor.harden)) return "has far more hardening";
   if (FIELDS[fetched.field].elementBytes < FIELDS[floor.field].elementBytes) return "has a smaller field";
   if (fetched.layers !== floor.layers) return "has other layers";
   return floor.privacy && privacyWeakness(fetched.privacy, floor.privacy);
@@ -61,7 +71,7 @@ export function requireNoWeaker(fetched: PublicParameters, floor: PublicParamete
   if (why === undefined) return;
   throw new StarError(
     "POLICY",
-    `the current star.json is weaker than the config: it ${why}, so nothing was encoded`,
+    `the config does not allow the current star.json: it ${why}, so nothing was encoded`,
     "have the key holder rotate back, or ship a new config if the change is meant",
   );
 }
@@ -95,9 +105,9 @@ const ROUNDING = 1e-9;
 export const costOf = (config: Config, current: Parameters): number | undefined =>
   (config.parameters.privacy ?? current.privacy)?.epsilon;
 
-/** How many more reports the budget allows in the current epoch. */
-export function reportsLeft(config: Config, current: Parameters, history: History): number {
+/** How many more reports the budget allows when so much of it is `spent`. */
+export function reportsLeft(config: Config, current: Parameters, spent: number): number {
   const cost = costOf(config, current);
   if (config.budget === undefined || cost === undefined) return Number.POSITIVE_INFINITY;
-  return Math.max(0, Math.floor((config.budget - epsilonSpent(history, current.epoch)) / cost + ROUNDING));
+  return Math.max(0, Math.floor((config.budget - spent) / cost + ROUNDING));
 }

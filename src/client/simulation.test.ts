@@ -123,3 +123,31 @@ test("200 clients over 14 troubled epochs have every due report counted once, an
   expect(world.received.length - due.length).toBeGreaterThan(20);
   expect(Math.min(...Object.values(troubles))).toBeGreaterThan(100);
 });
+
+test("occasional users deliver whatever they record, unless they stay away beyond the late window", async () => {
+  const { chance, below } = seedChance(Number(process.env.FUZZ_SEED ?? 2109));
+  const [DAY, LATE, DAYS] = [24 * HOUR, 3, 13];
+  const world = new World({ period: 86_400, spread: 3600, epoch: START / DAY, testSeed: "simulation" });
+  world.late = LATE;
+  // A short-lived program, which records and flushes once in each run, at any time after the spread.
+  const habits = [(day) => day % 2 === 0, (day) => day % 3 === 0, (day) => day === 1, () => chance(0.3)];
+  const users = range(40).map((id) => ({ id, client: world.client(), runs: habits[id % 4], days: [] }));
+  for (const day of range(DAYS)) {
+    for (const { id, client, days } of users.filter(({ runs }) => runs(day))) {
+      vi.setSystemTime(START + day * DAY + HOUR + below(23 * HOUR));
+      await client.record("theme", `user${id}`);
+      await client.flush();
+      days.push(day);
+    }
+    world.rotate();
+  }
+  const expected = users.flatMap(({ id, days }) =>
+    days.flatMap((day, run) => (days[run + 1] - day <= LATE ? `${START / DAY + day} user${id}` : [])),
+  );
+  expect(await world.counted()).toEqual(expected.sort());
+  expect(expected.length).toBeGreaterThan(100);
+  for (const { client, days } of users) {
+    const { reports, sent, dropped } = await client.status();
+    expect(reports.length + sent + (dropped["too-late"] ?? 0) + (dropped["too-old"] ?? 0)).toBe(days.length);
+  }
+});

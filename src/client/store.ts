@@ -11,9 +11,10 @@ export interface Store {
   /**
    * Replaces the text by what `change` makes of it, with no other update in between, and resolves once
    * that is durable. `undefined` stands for no text. If `change` throws, the text stays and this rejects.
-   * A store that finds a conflict may call `change` again, with the newer text.
+   * A store that finds a conflict may call `change` again, with the newer text. A store that waits for
+   * another's update may reject once `signal` aborts.
    */
-  update(change: (text: string | undefined) => string | undefined): Promise<void>;
+  update(change: (text: string | undefined) => string | undefined, signal?: AbortSignal): Promise<void>;
 }
 
 /** Forgets everything when the program ends, so it is for tests. */
@@ -46,14 +47,22 @@ export interface HeldReport {
   send?: Wait;
   /** In a private round, its coin. Nothing reads the coin until `send` is over. */
   readonly sampled?: boolean;
+  /** It stands in for a value that was dropped, and counts for nothing. */
+  readonly cover?: true;
 }
 
 /** Why a flush could not do all that was due. */
 export type Delay = "offline" | "unavailable" | "rate-limited" | "stale-keys";
 
-export interface BackOff extends Wait {
-  readonly failures: number;
+export interface Setback {
   readonly cause: Delay;
+  /** The origin and the status of an answer that waiting is unlikely to change, such as a 403 or a redirect. */
+  readonly server?: string | undefined;
+  readonly status?: number | undefined;
+}
+
+export interface BackOff extends Wait, Setback {
+  readonly failures: number;
 }
 
 /** The two lists that reports are sent from. */
@@ -75,6 +84,10 @@ export interface OutboxState {
   readonly history: History;
   /** Until `star.json` is to be fetched again. */
   nextRefresh?: Wait | undefined;
+  /** When it was last fetched, by the device's clock. */
+  refreshedAt?: number;
+  /** The ε spent in one period of the device's own time, which no key holder can cut short. */
+  spending?: { readonly period: number; readonly epsilon: number };
   /** The gateway's key as the static host last gave it, in base64url. */
   gateway?: string | undefined;
   /** The epoch whose quota is used up. */
@@ -128,6 +141,7 @@ const isRecent = ({ epoch, names, epsilon = 0 }: JsonObject): boolean =>
 
 function isWhole(members: JsonObject): boolean {
   const { collection, values, reports, leaving = [], history, look, backOffs, sent, dropped } = members;
+  const { refreshedAt = 0, spending = {} } = members;
   return (
     isText(collection) &&
     isListOf(values, isValue) &&
@@ -137,10 +151,11 @@ function isWhole(members: JsonObject): boolean {
     isListOf(history.recent, isRecent) &&
     isListOf(history.past, ({ from, to }) => areNumbers(from, to)) &&
     isWait(look) &&
+    isListOf([spending], ({ period = 0, epsilon = 0 }) => areNumbers(period) && Number.isFinite(epsilon)) &&
     isObject(backOffs) &&
     isListOf(Object.values(backOffs), (backOff) => isWait(backOff) && areNumbers(backOff.failures)) &&
     isObject(dropped) &&
-    areNumbers(sent, ...Object.values(dropped))
+    areNumbers(sent, refreshedAt, ...Object.values(dropped))
   );
 }
 

@@ -5,6 +5,7 @@ export interface Answer {
   readonly headers: {
     readonly "content-type"?: string | undefined;
     readonly "retry-after"?: string | undefined;
+    readonly date?: string | undefined;
   };
   readonly body: Uint8Array;
 }
@@ -19,6 +20,8 @@ export interface Failure {
   readonly remedy?: string | undefined;
   /** Absent if no whole answer came. */
   readonly status?: number;
+  /** The origin that was asked, where a client has several. */
+  readonly server?: string;
   /** The wait that the server asked for. */
   readonly retryAfterMs?: number;
 }
@@ -29,7 +32,7 @@ export interface Post {
 }
 
 /** Makes one request, which is a GET unless there is something to post. It never rejects. */
-export type Transport = (url: URL, post?: Post) => Promise<Answer | Failure>;
+export type Transport = (url: URL, post?: Post, signal?: AbortSignal) => Promise<Answer | Failure>;
 
 /** `base` is where a server's routes start. */
 export function under(base: URL, name: string): URL {
@@ -48,13 +51,17 @@ export function isPassing(status: number): boolean {
   return [408, 425, 429, 500, 502, 503, 504].includes(status);
 }
 
-/** Reads `Retry-After`, which is seconds or a date (RFC 9110 §10.2.3). Anything else asks for no wait. */
-export function retryAfterMs(value: string | undefined, now = Date.now()): number {
-  if (!value) return 0;
-  if (/^\d+$/.test(value)) return Number(value) * 1000;
-  // Every HTTP date starts with the day's name and is in GMT, which one of the old forms leaves unsaid.
-  const date = /^[A-Z][a-z]{2}/.test(value) ? Date.parse(value.replace(/( GMT)?$/, " GMT")) : Number.NaN;
-  return date > now ? date - now : 0;
+/** Every HTTP date starts with the day's name and is in GMT, which one of the old forms leaves unsaid. */
+const timeOf = (date = ""): number =>
+  /^[A-Z][a-z]{2}/.test(date) ? Date.parse(date.replace(/( GMT)?$/, " GMT")) : Number.NaN;
+
+/**
+ * Reads `Retry-After`, which is seconds or a date (RFC 9110 §10.2.3). Anything else asks for no wait.
+ * `now` is by the server's clock, since a device's may be far out.
+ */
+export function retryAfterMs(value: string | undefined, now: number): number {
+  if (value && /^\d+$/.test(value)) return Number(value) * 1000;
+  return Math.max(0, timeOf(value) - now || 0);
 }
 
 /** The failure in an answer that is of no use. */
@@ -65,7 +72,7 @@ export function failureOf(answer: Answer | Failure, who = "the server"): Failure
     failure: `${who} answered with status ${status}`,
     passing: isPassing(status),
     status,
-    retryAfterMs: retryAfterMs(headers["retry-after"]),
+    retryAfterMs: retryAfterMs(headers["retry-after"], timeOf(headers.date) || Date.now()),
   };
 }
 

@@ -2,6 +2,7 @@
 
 import { concatBytes } from "@noble/hashes/utils.js";
 import type { Answer, Failure, Post, Transport } from "./answer.js";
+import { bounded } from "./bounded.js";
 
 /** As much of `fetch` as the client uses. */
 export type Fetch = (url: string, init: RequestInit) => Promise<Response>;
@@ -27,7 +28,11 @@ async function bodyOf(response: Response): Promise<Uint8Array> {
 }
 
 export function transportOver(fetch: Fetch): Transport {
-  async function exchange(url: URL, post: Post | undefined): Promise<Answer> {
+  async function exchange(
+    url: URL,
+    post: Post | undefined,
+    signal: AbortSignal | undefined,
+  ): Promise<Answer> {
     const response = await fetch(url.href, {
       method: post ? "POST" : "GET",
       headers: { ...post?.headers },
@@ -37,11 +42,28 @@ export function transportOver(fetch: Fetch): Transport {
       // A cached validator would work as a cookie, and a redirect could lead past the relay.
       cache: "no-store",
       redirect: "manual",
-      signal: AbortSignal.timeout(CLIENT_LIMITS.timeoutMs),
+      signal,
     });
     const header = (name: string): string | undefined => response.headers.get(name) ?? undefined;
-    const headers = { "content-type": header("content-type"), "retry-after": header("retry-after") };
+    const headers = {
+      "content-type": header("content-type"),
+      "retry-after": header("retry-after"),
+      date: header("date"),
+    };
     return { status: response.status, headers, body: await bodyOf(response) };
   }
-  return (url, post) => exchange(url, post).catch(() => NO_ANSWER);
+  return (url, post, signal) => exchange(url, post, signal).catch(() => NO_ANSWER);
+}
+
+/** Ends each request at the limit, or when `signal` aborts, whatever `transport` does. */
+export function boundedTransport(transport: Transport, signal: AbortSignal): Transport {
+  const bound = { timeoutMs: CLIENT_LIMITS.timeoutMs, signal };
+  return async (url, post) =>
+    signal.aborted
+      ? NO_ANSWER
+      : bounded(
+          bound,
+          (own) => transport(url, post, own),
+          () => NO_ANSWER,
+        );
 }

@@ -31,7 +31,10 @@ export async function judgeAnswer(request: SealedReport, answer: Answer | Failur
     return { kind: "try-again", failure, passing: true, status: 200, retryAfterMs: 0 };
   }
   if (response.status < 300) return { kind: "acknowledged" };
-  const headers = Object.fromEntries(response.headers);
+  const headers: Record<string, string | undefined> = {
+    date: answer.headers.date,
+    ...Object.fromEntries(response.headers),
+  };
   const failed = failureOf({ ...answer, status: response.status, headers }, "the gateway");
   const cause = (Object.keys(REFUSAL_CAUSES) as RefusalCause[]).find(
     (each) => each === headers[REFUSAL_HEADER],
@@ -52,7 +55,7 @@ export function relayDelivery(
     async send({ reports: [report], gatewayKey }) {
       const request = await (await sealerFor(gatewayKey))(toUtf8(report));
       const post = { headers: { "content-type": REQUEST_MEDIA_TYPE }, body: request.sealed };
-      return judgeAnswer(request, await transport(relay, post));
+      return { ...(await judgeAnswer(request, await transport(relay, post))), server: relay.origin };
     },
   };
 }

@@ -118,14 +118,19 @@ export async function contend(
   }
 }
 
-/** Waits its turn. `work` passes the lock to whatever writes. */
-export async function withLock<T>(folder: string, name: string, work: (lock: Lock) => T): Promise<T> {
+/** Waits its turn, unless `signal` aborts. `work` passes the lock to whatever writes. */
+export async function withLock<T>(
+  folder: string,
+  name: string,
+  work: (lock: Lock) => T,
+  signal?: AbortSignal,
+): Promise<T> {
   const deadline = performance.now() + WAIT_MS;
   const silenceOf = watchRivals();
   const lock = await contend(folder, name, (rival) => {
     const silence = silenceOf(rival);
     if (silence !== "alive" && silence >= SILENCE_MS) return "dead";
-    return performance.now() < deadline ? "wait" : "give up";
+    return performance.now() < deadline && !signal?.aborted ? "wait" : "give up";
   });
   if (lock === undefined) {
     throw new StarError(

@@ -82,8 +82,8 @@ export class Endpoint {
     );
   }
 
-  get(): Promise<NodeAnswer | Failure> {
-    return this.send({});
+  get(headers: Headers = {}): Promise<NodeAnswer | Failure> {
+    return this.send(headers);
   }
 
   post(headers: Headers, body: string | Uint8Array): Promise<NodeAnswer | Failure> {

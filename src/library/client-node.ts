@@ -1,33 +1,40 @@
 // `star/client/node`.
 
-import { rmSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, rmSync } from "node:fs";
+import { join, resolve } from "node:path";
 import type { Store } from "../client/store.js";
 import { makeDurableFolder, PRIVATE, readIfPresent, syncFolder } from "../files/files.js";
-import { withLock } from "../files/lock.js";
+import { type Lock, withLock } from "../files/lock.js";
 import { removeLeftovers, replaceFile } from "../files/replacement.js";
 import { attempt } from "../files/system-error.js";
 
 const FILE = "outbox.json";
 
-/** Keeps the outbox in this folder, which is made if need be. Any number of processes can share it. */
-export function folderStore(folder: string): Store {
+/** Keeps the outbox in this folder, which is made when there is something to keep. Any number of processes can share it. */
+export function folderStore(given: string): Store {
+  // The application may change its working folder.
+  const folder = resolve(given);
   const path = join(folder, FILE);
   return {
-    async update(change) {
+    async update(change, signal) {
+      // The file is only ever replaced whole, so a step that changes nothing needs no lock.
+      const seen = readIfPresent(path);
+      const changed = change(seen);
+      if (changed === seen && (seen !== undefined || !existsSync(folder))) return;
       makeDurableFolder(folder, 0o700);
-      await withLock(folder, FILE, (lock) => {
+      function write(lock: Lock): void {
         // Under the lock no writer is at work, and a killed one's temporary file holds measurements.
         removeLeftovers(path, 0);
         const old = readIfPresent(path);
-        const text = change(old);
+        const text = old === seen ? changed : change(old);
         if (text === old) return;
-        if (text !== undefined) return replaceFile(path, text, { mode: PRIVATE, lock });
+        if (text !== undefined) return void replaceFile(path, text, { mode: PRIVATE, lock });
         attempt(`remove ${path}`, () => {
           rmSync(path);
           syncFolder(folder);
         });
-      });
+      }
+      await withLock(folder, FILE, write, signal);
     },
   };
 }

@@ -7,6 +7,7 @@ import { memoryStore, type Store } from "../client/store.js";
 import type { Fetch } from "../delivery/fetch.js";
 import { aggregate } from "../library/aggregate.js";
 import { nativeHpke } from "../native/hpke.js";
+import type { FieldLine } from "../ohttp/bhttp.js";
 import { KEY_PROBLEM, RESPONSE_MEDIA_TYPE } from "../ohttp/encapsulation.js";
 import { encodeKeyConfigs, generateGatewayKey, keyConfigOf } from "../ohttp/key-config.js";
 import { createUnsealer } from "../ohttp/sealed-report.js";
@@ -62,7 +63,9 @@ export class World {
   readonly received: { text: string; during: number }[] = [];
   hooks: Partial<Record<Route, Hook>> = {};
   gatewayKey = generateGatewayKey(1);
-  gatewayStatus = 200;
+  gatewayAnswer: [status: number, headers?: FieldLine[]] = [200];
+  /** How many closed epochs the gateway takes. */
+  late = Number.POSITIVE_INFINITY;
   /** The requests that the randomness server will still evaluate. */
   quota = Number.POSITIVE_INFINITY;
   keys: Keys;
@@ -162,9 +165,11 @@ export class World {
   private async receive(sealed: Uint8Array): Promise<Response> {
     const request = await (await createUnsealer([this.gatewayKey], nativeHpke))(sealed);
     if (request.kind !== "report") return Response.json({ type: KEY_PROBLEM }, { status: 400 });
-    if (this.gatewayStatus === 200)
-      this.received.push({ text: new TextDecoder().decode(request.report), during: this.keys.epoch });
+    const text = new TextDecoder().decode(request.report);
+    const isLate = JSON.parse(text).round.split(".")[5] < this.keys.epoch - this.late;
+    const [status, fields] = isLate ? [410, [["star-refusal", "too-late"]]] : this.gatewayAnswer;
+    if (status === 200) this.received.push({ text, during: this.keys.epoch });
     const headers = { "content-type": RESPONSE_MEDIA_TYPE };
-    return new Response((await request.sealResponse(this.gatewayStatus)) as BodyInit, { headers });
+    return new Response((await request.sealResponse(status, fields)) as BodyInit, { headers });
   }
 }

@@ -1,7 +1,6 @@
-import { existsSync } from "node:fs";
 import { type Command, InvalidArgumentError } from "commander";
 import { type Config, findBudgetConflict, formatConfig, parseConfig } from "../../client/config.js";
-import { type Failure, failureOf, type Transport } from "../../delivery/answer.js";
+import type { Failure, Transport } from "../../delivery/answer.js";
 import { CLIENT_LIMITS } from "../../delivery/fetch.js";
 import { StarError } from "../../errors.js";
 import { readRequired } from "../../files/files.js";
@@ -45,12 +44,23 @@ interface StoreFlags {
   readonly store: string;
 }
 
+interface FlushFlags extends StoreFlags {
+  readonly tokenFile?: string;
+  readonly proxy?: string;
+  readonly timeout?: number;
+}
+
 const DEFAULT_SPREAD = 3600;
 
 function spreadLength(text: string): number {
   const seconds = /^0[smhdw]?$/.test(text) ? 0 : secondsIn(/^\d+$/.test(text) ? `${text}s` : text);
   if (seconds !== undefined) return seconds;
   throw new InvalidArgumentError("Give 0, a number of seconds, or a length such as 30m or 6h.");
+}
+
+function someSeconds(text: string): number {
+  if (Number(text) > 0) return Number(text);
+  throw new InvalidArgumentError("Give a number of seconds above 0, such as 2 or 0.5.");
 }
 
 async function runConfig(flags: ConfigFlags): Promise<void> {
@@ -86,16 +96,22 @@ function readConfig(path: string): Config {
   return parseConfig(readRequired(path, "make it with star client config"), path);
 }
 
+/** Firewalls refuse a request without an agent. A version would tell clients apart. */
+const AGENT = { "user-agent": "star" };
+
 /** Node's `fetch` ignores proxies, adds headers that name the runtime, and sends every report over one connection. */
 function transportThrough(proxy: string | undefined): Transport {
-  return async (url, post) => {
+  return async (url, post, signal) => {
     const { Endpoint } = await import("../../http/endpoint.js");
     const endpoint = new Endpoint(url, { ...CLIENT_LIMITS, reuseConnections: false, proxy });
-    const answer = await (post ? endpoint.post(post.headers, post.body) : endpoint.get());
+    const tellLate = (): void => tellFailure(endpoint.name, { failure: "no answer in time", passing: true });
+    signal?.addEventListener("abort", tellLate);
+    signal?.addEventListener("abort", () => endpoint.close());
+    const answer = await (post
+      ? endpoint.post({ ...post.headers, ...AGENT }, post.body)
+      : endpoint.get(AGENT));
     endpoint.close();
-    if ("failure" in answer) tellFailure(endpoint.name, answer);
-    else if (answer.status === 404 || answer.status === 405)
-      tellFailure(endpoint.name, { ...failureOf(answer, "it"), remedy: "check the URLs in the config" });
+    if ("failure" in answer && !signal?.aborted) tellFailure(endpoint.name, answer);
     return answer;
   };
 }
@@ -129,7 +145,13 @@ const DROPPED: Readonly<Record<string, (count: number) => string>> = {
   "does-not-fit": (count) => `${plural(count, "value")} that the current parameters have no room for`,
 };
 
-function tellResult({ encoded, sent, dropped, waiting, delayed }: FlushResult, config: Config): void {
+function tellResult(result: FlushResult, config: Config): void {
+  const { encoded, sent, dropped, waiting, delayed, server, status } = result;
+  if (server) {
+    warn(
+      `${server} answered with status ${status}, which waiting will not mend; check the URLs in the config, and any firewall or proxy on the way; redirects are not followed`,
+    );
+  }
   for (const [cause, count] of Object.entries(dropped))
     warn(`dropped ${DROPPED[cause]?.(count) ?? `${grouped(count)} (${cause})`}`);
   const why = delayed ? ` (delayed: ${delayed})` : "";
@@ -139,18 +161,20 @@ function tellResult({ encoded, sent, dropped, waiting, delayed }: FlushResult, c
   );
 }
 
-async function runFlush(flags: StoreFlags & { tokenFile?: string; proxy?: string }): Promise<void> {
+async function runFlush(flags: FlushFlags): Promise<void> {
   const { proxyFor } = await import("../../http/proxy.js");
   const config = readConfig(flags.config);
   // A proxy's unusable URL should show before anything is claimed.
   for (const url of [config.server, config.relay, config.files]) if (url) proxyFor(url, flags.proxy);
   const token = flags.tokenFile === undefined ? undefined : readToken(flags.tokenFile);
   const client = await open(config, flags.store, flags.proxy, token);
-  const result = await client.flush().catch(async (error: unknown) => {
-    // A message may change, so a program needs the code.
-    if (error instanceof StarError) await print({ error: error.code });
-    throw error;
-  });
+  const result = await client
+    .flush({ timeoutMs: flags.timeout && flags.timeout * 1000 })
+    .catch(async (error: unknown) => {
+      // A message may change, so a program needs the code.
+      if (error instanceof StarError) await print({ error: error.code });
+      throw error;
+    });
   tellResult(result, config);
   await print(result);
 }
@@ -162,12 +186,10 @@ async function runStatus({ config, store }: StoreFlags): Promise<void> {
 /** Reads no config, so that nothing stands between a user and opting out. */
 async function runForget({ store }: StoreFlags): Promise<void> {
   let found = false;
-  if (existsSync(store)) {
-    await folderStore(store).update((text) => {
-      found = text !== undefined;
-      return undefined;
-    });
-  }
+  await folderStore(store).update((text) => {
+    found = text !== undefined;
+    return undefined;
+  });
   note(found ? `erased the store in ${store}` : `${store} holds no store, so there was nothing to erase`);
 }
 
@@ -190,7 +212,7 @@ function config(): Command {
     .option("--files <URL>", "a static host with fresh copies of star.json and gateway.pub")
     .option(
       "--spread <LENGTH>",
-      "send each report at a random time within this: 0, seconds, 30m, 6h (default: 1h, or a quarter of the period if shorter)",
+      "send each report at a random time within this long of its epoch's end: 0, seconds, 30m, 6h (default: 1h, or a quarter of the period if shorter)",
       spreadLength,
     )
     .addOption(budgetOption())
@@ -216,11 +238,12 @@ function flush(): Command {
   const flush = define(
     "flush",
     "encode and send whatever is due",
-    "Encodes the recorded values, sends the reports whose time has come, and prints the result as one JSON line. It never waits, and exits 0 if it is merely delayed. Run it every few minutes: reports that fall due between two runs leave together, whatever the spread.",
+    "Encodes the recorded values, sends the reports whose time has come, and prints the result as one JSON line. It does not wait for a report's time, and exits 0 if it is merely delayed. Run it every few minutes: reports that fall due between two runs leave together, whatever the spread.",
     "star client flush --config star-client.json --store outbox",
   );
   return withStore(flush)
     .option("--token-file <FILE>", "the file that holds the bearer token for the randomness server", nonEmpty)
+    .option("--timeout <SECONDS>", "stop after this long, and keep the rest for the next flush", someSeconds)
     .addOption(proxyOption("every server"))
     .action(runFlush);
 }
