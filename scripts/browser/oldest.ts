@@ -11,7 +11,7 @@ export function removeNewerApis(): void {
       "structuredClone reportError scheduler requestIdleCallback CompressionStream DecompressionStream",
     ],
     [globalThis, "Iterator DisposableStack AsyncDisposableStack SuppressedError Float16Array Temporal"],
-    [AbortSignal, "any"],
+    [AbortSignal, "any timeout"],
     [AbortSignal.prototype, "reason throwIfAborted"],
     [Array, "fromAsync"],
     [Array.prototype, `${copying} toSpliced`],
