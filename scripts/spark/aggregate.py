@@ -126,7 +126,7 @@ def add_up(accounts: list[dict], names: Iterable[str]) -> dict:
 
 
 def merge_summaries(summaries: list[dict]) -> dict:
-    """Follows `summarize` in src/aggregator/findings.ts, member for member."""
+    """Follows `summarize` in src/aggregator/ledger.ts, member for member."""
     if any(summary["version"] != 1 for summary in summaries):
         raise RuntimeError("this job is older than the star on the executors; use the one that came with it")
     reasons, rounds = Counter(), Counter()

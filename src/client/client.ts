@@ -27,9 +27,16 @@ export interface ClientOptions {
   readonly fetch?: Fetch | undefined;
 }
 
+/** A JSON value, in which an object may give its own JSON. */
+type Recordable =
+  | JsonValue
+  | { toJSON(): unknown }
+  | readonly Recordable[]
+  | { readonly [name: string]: Recordable | undefined };
+
 export interface Client {
   /** Keeps the latest value for `name`, which never leaves the device. It uses no network. */
-  record(name: string, measurement: NonNullable<JsonValue>, aux?: JsonValue): Promise<void>;
+  record(name: string, measurement: NonNullable<Recordable>, aux?: Recordable): Promise<void>;
   /** Does whatever is due, and says when to call again. At the timeout or the signal it stops, and loses nothing. */
   flush(options?: {
     readonly timeoutMs?: number | undefined;

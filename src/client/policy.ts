@@ -2,11 +2,10 @@
 
 import { StarError } from "../errors.js";
 import { FIELDS } from "../protocol/fields.js";
-import { type Measurement, privateMisfit } from "../protocol/measurement.js";
+import { excessOf, type Measurement, privateMisfit } from "../protocol/measurement.js";
 import type { Harden, Parameters } from "../protocol/parameters.js";
 import type { Privacy } from "../protocol/privacy.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
-import { utf8Length } from "../protocol/utf8.js";
 import type { Config } from "./config.js";
 
 /** All that the floor looks at. */
@@ -78,7 +77,6 @@ export function requireNoWeaker(fetched: PublicParameters, floor: PublicParamete
 
 /** Why a value cannot be reported as it is. Nothing is cut, and no report may stand out by its length. */
 export function misfit(measurement: Measurement, parameters: Parameters): StarError | undefined {
-  const { parts, aux = "" } = measurement;
   const { layers = 1, padBytes, auxBytes } = parameters;
   const tooLong = (what: string, bytes: number, room: number, flag: string): StarError =>
     new StarError(
@@ -86,16 +84,13 @@ export function misfit(measurement: Measurement, parameters: Parameters): StarEr
       `${what} has ${bytes} bytes as JSON, and the config allows ${room}`,
       `shorten it, or have the key holder raise ${flag} and ship a new config`,
     );
-  if (parts.length !== layers)
+  if (measurement.parts.length !== layers)
     return new StarError("BAD_INPUT", "the value has other layers", "record it again");
   if (parameters.privacy) return privateMisfit(measurement, parameters);
-  // A part's zero byte counts towards its padding.
-  const longest = Math.max(...parts.map(utf8Length));
-  if (longest >= padBytes)
-    return tooLong(layers > 1 ? "an attribute" : "the measurement", longest, padBytes - 1, "--pad-bytes");
-  return utf8Length(aux) > auxBytes
-    ? tooLong("the aux", utf8Length(aux), auxBytes, "--aux-bytes")
-    : undefined;
+  const { part, aux } = excessOf(measurement, parameters);
+  if (part)
+    return tooLong(layers > 1 ? "an attribute" : "the measurement", part, padBytes - 1, "--pad-bytes");
+  return aux ? tooLong("the aux", aux, auxBytes, "--aux-bytes") : undefined;
 }
 
 /** In floating point, 0.3 holds 0.1 not quite three times. */

@@ -1,11 +1,11 @@
 // Opens the messages of Brave's crates. Only the sharing is authenticated: a tag, a payload and a sealed layer
 // are whatever the sender wrote, so the threshold on each value is all that keeps a forged one out.
 
-import { isUtf8 } from "node:buffer";
 import { timingSafeEqual } from "node:crypto";
 import { WIDE_F129 } from "../../field/kernel.js";
 import { MAX_MEASUREMENT_BYTES } from "../../protocol/canonical.js";
 import type { Fault } from "../../protocol/round.js";
+import { fromUtf8 } from "../../protocol/utf8.js";
 import { LINES } from "../records/kernel.js";
 import { binaryOf, bytesOf, type Group, recordsIn, sameBytes, sizeAt } from "../records/record.js";
 import {
@@ -68,7 +68,7 @@ export function payloadKey(M: Uint8Array, epoch: Uint8Array): Buffer {
 
 /** Canonical JSON, as a binary string. */
 function jsonOf(bytes: Buffer): string {
-  const json = isUtf8(bytes) ? JSON.stringify(bytes.toString()) : `{"base64":"${bytes.toString("base64")}"}`;
+  const json = JSON.stringify(fromUtf8(bytes) ?? { base64: bytes.toString("base64") });
   return binaryOf(Buffer.from(json));
 }
 
