@@ -5,6 +5,7 @@ import { mkdirSync, readdirSync, rmSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { succeeds } from "../testing/faults.js";
 import { innerStatus, serve } from "../testing/loopback.js";
+import { PostOffice } from "../testing/mailbox.js";
 import { Workspace } from "../testing/workspace.js";
 
 const canMount = succeeds('d=$(mktemp -d); trap "rmdir $d" EXIT; mount -t tmpfs t $d && umount $d');
@@ -52,4 +53,21 @@ test.skipIf(!canMount)("a gateway leaves collect room on its disk, and piles up 
     "star rotate --to 5; star collect --store disk/store --accept star.json --results disk/r --purge",
   );
   expect([space.read("disk/r/web/0.ndjson"), files()]).toEqual([expect.stringContaining('"count":1,'), []]);
+});
+
+test.skipIf(!canMount)("a mailbox keeps room for its release, and a full disk only delays it", async () => {
+  const office = await PostOffice.withKeys("--threshold 2", withSmallDisk());
+  const { space } = office;
+  const { url } = await office.serve("--quota 999 --mailbox disk/mail");
+  const lines = await office.sealed(Array(600).fill("a"));
+  const acknowledged = [];
+  while ((await office.post(url, 0, lines.slice(0, 20))).status === 202)
+    acknowledged.push(...lines.splice(0, 20));
+  expect([acknowledged.length > 200, lines.length > 0]).toEqual([true, true]);
+
+  await space.ok(FILL);
+  await office.rotate();
+  expect([await office.list(url), (await fetch(`${url}/web/health`)).status]).toEqual([[], 503]);
+  rmSync(space.path("disk/filler"));
+  expect(await office.batch(url, 0)).toEqual(acknowledged.sort());
 });

@@ -1,8 +1,9 @@
 import { readFileSync, statSync } from "node:fs";
 import { expect, test } from "vitest";
+import { formatSealed } from "../delivery/mailbox.js";
 import { nativeHpke } from "../native/hpke.js";
 import { createSealer } from "../ohttp/sealed-report.js";
-import { formatSealed } from "../reports/sealed-lines.js";
+
 import { withReports } from "../testing/loopback.js";
 import { linesIn } from "../testing/servers.js";
 import { parseLines, toLines, Workspace } from "../testing/workspace.js";

@@ -4,13 +4,14 @@ import type { Transport } from "../delivery/answer.js";
 import { type Bound, bounded } from "../delivery/bounded.js";
 import type { Delivery } from "../delivery/delivery.js";
 import { boundedTransport, type Fetch, transportOver } from "../delivery/fetch.js";
+import { mailboxDelivery } from "../delivery/mailbox.js";
 import { relayDelivery } from "../delivery/relay.js";
 import { StarError } from "../errors.js";
 import { portableHpke } from "../ohttp/portable-hpke.js";
 import { createSealer, type Sealer } from "../ohttp/sealed-report.js";
 import type { JsonValue } from "../protocol/json.js";
 import { toMeasurement } from "../protocol/measurement.js";
-import { type Config, parseConfig } from "./config.js";
+import { type Config, parseConfig, versionOf } from "./config.js";
 import { Flush, type FlushResult, type Transact } from "./flush.js";
 import { KeyHolder } from "./key-holder.js";
 import { type ClientStatus, Outbox } from "./outbox.js";
@@ -72,8 +73,19 @@ function inTurn(): <T>(task: () => Promise<T>, signal?: AbortSignal) => Promise<
   };
 }
 
-function deliveryOf({ relay, gateway }: Config, transport: Transport): Delivery {
-  const shipped = (): Promise<Sealer> => createSealer(gateway, portableHpke);
+function deliveryOf(config: Config, transport: Transport, authorization: Record<string, string>): Delivery {
+  const { server, relay, gateway, parameters } = config;
+  let sealer: Promise<Sealer> | undefined;
+  const shipped = (): Promise<Sealer> => {
+    sealer ??= createSealer(gateway, portableHpke);
+    return sealer;
+  };
+  if (!relay)
+    return mailboxDelivery(
+      { server, collection: parameters.collection, gateway, authorization },
+      transport,
+      shipped,
+    );
   return relayDelivery(relay, transport, (fetched) =>
     fetched ? createSealer(fetched, portableHpke).catch(shipped) : shipped(),
   );
@@ -87,6 +99,7 @@ interface Access {
 /** For the command, which has checked its arguments and has a transport of its own. */
 export function openClient(config: Config, store: Store, transport: Transport, token?: string): Client {
   const { parameters } = config;
+  const authorization: Record<string, string> = token ? { authorization: `Bearer ${token}` } : {};
   const [nextUpdate, nextFlush] = [inTurn(), inTurn()];
   // A store may serve waiting updates in any order, and an older value must outlast neither a newer one nor `forget`.
   const update: Store["update"] = (change, signal) => nextUpdate(() => store.update(change, signal));
@@ -98,7 +111,9 @@ export function openClient(config: Config, store: Store, transport: Transport, t
       const state = text === undefined ? emptyState(collection) : parseState(text, collection);
       result = step(new Outbox(state, config, Date.now()));
       // Only a recorded value starts an outbox, so a flush that is under way cannot undo `forget`.
-      return readOnly || (text === undefined && state.values.length === 0) ? text : formatState(state);
+      return readOnly || (text === undefined && state.values.length === 0)
+        ? text
+        : formatState(state, versionOf(config));
     }, signal);
     return result as T;
   }
@@ -111,8 +126,8 @@ export function openClient(config: Config, store: Store, transport: Transport, t
       const flushing = new Flush(
         config,
         step,
-        new KeyHolder(config, send, token),
-        deliveryOf(config, send),
+        new KeyHolder(config, send, authorization),
+        deliveryOf(config, send, authorization),
         deadline,
       );
       return nextFlush(() => flushing.run(), deadline);

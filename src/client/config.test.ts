@@ -71,7 +71,7 @@ test("reads and writes a config of version 1", () => {
 });
 
 test.each([
-  [{ version: 2 }, "UNKNOWN_VERSION"],
+  [{ version: 3 }, "UNKNOWN_VERSION"],
   [{ server: "ftp://server.invalid" }, "BAD_FILE"],
   [{ relay: "https://me:secret@relay.invalid" }, "BAD_FILE"],
   [{ spread: -1 }, "BAD_FILE"],

@@ -1,19 +1,18 @@
 // What an application ships. `policy.ts` has what follows from it.
 
+import { isConfidential } from "../delivery/answer.js";
 import { ifPossible } from "../errors.js";
-import { decodeKeyConfigs, encodeKeyConfigs } from "../ohttp/key-config.js";
-import { MalformedError } from "../ohttp/wire.js";
+import { usableKey } from "../ohttp/key-config.js";
 import { fromBase64url, toBase64url } from "../protocol/base64url.js";
 import { isInteger } from "../protocol/json.js";
 import type { Parameters } from "../protocol/parameters.js";
 import { formatParameters, type PublicParameters, parseParameters } from "../protocol/public-parameters.js";
 import { VersionedFile } from "../protocol/versioned-file.js";
 
-const VERSION = 1;
-
 export interface Config {
   readonly server: URL;
-  readonly relay: URL;
+  /** Without one, the server's mailbox takes the reports. */
+  readonly relay?: URL | undefined;
   /** A static host with fresh copies of `star.json` and `gateway.pub`. */
   readonly files?: URL | undefined;
   /** The seconds over which a closed epoch's reports are sent. */
@@ -26,28 +25,19 @@ export interface Config {
   readonly gateway: Uint8Array;
 }
 
-export function formatConfig({ server, relay, files, spread, budget, parameters, gateway }: Config): string {
+/** A release that knows no mailbox must refuse such a config, and the store that goes with it. */
+export const versionOf = ({ relay }: Config): number => (relay ? 1 : 2);
+
+export function formatConfig(config: Config): string {
+  const { server, relay, files, spread, budget, parameters, gateway } = config;
   return JSON.stringify({
-    version: VERSION,
+    version: versionOf(config),
     server,
-    relay,
-    files,
-    spread,
+    ...(relay ? { relay, files, spread } : { mailbox: true }),
     budget,
     parameters: JSON.parse(formatParameters(parameters)),
     gateway: toBase64url(gateway),
   });
-}
-
-/** The key in `gateway.pub` that reports are sealed to, as a list of one. */
-export function usableKey(published: Uint8Array): Uint8Array | undefined {
-  try {
-    const [first] = decodeKeyConfigs(published);
-    return first && encodeKeyConfigs([first]);
-  } catch (error) {
-    if (error instanceof MalformedError) return undefined;
-    throw error;
-  }
 }
 
 /** Why a client could never report within this budget. */
@@ -57,7 +47,7 @@ export function findBudgetConflict(budget: number, { privacy }: Parameters): str
 }
 
 export function parseConfig(text: string, name = "the config"): Config {
-  const file = new VersionedFile(text, name, "make it again with star client config", [VERSION]);
+  const file = new VersionedFile(text, name, "make it again with star client config", [1, 2]);
   const { members } = file;
   function url(member: string): URL {
     const value = members[member];
@@ -68,8 +58,14 @@ export function parseConfig(text: string, name = "the config"): Config {
   }
   const gateway = fromBase64url(members.gateway);
   if (!gateway || !usableKey(gateway)) throw file.damaged('"gateway" must be gateway.pub in base64url');
-  if (!isInteger(members.spread, 0, 2 ** 32))
-    throw file.damaged('"spread" must be a whole number of seconds');
+  const mailbox = members.version === 2 && members.mailbox === true;
+  // Whoever could read the mail on its way would hold it while the epoch's key lives.
+  if (mailbox && !isConfidential(url("server")))
+    throw file.damaged('a mailbox needs an https "server", unless that is on loopback');
+  if (mailbox && (members.relay ?? members.files) !== undefined)
+    throw file.damaged('a mailbox goes with neither "relay" nor "files"');
+  const spread = mailbox ? 0 : members.spread;
+  if (!isInteger(spread, 0, 2 ** 32)) throw file.damaged('"spread" must be a whole number of seconds');
   const parameters = parseParameters(JSON.stringify(members.parameters ?? null), `"parameters" in ${name}`);
   const { budget } = members;
   if (budget !== undefined) {
@@ -80,9 +76,9 @@ export function parseConfig(text: string, name = "the config"): Config {
   }
   return {
     server: url("server"),
-    relay: url("relay"),
+    relay: mailbox ? undefined : url("relay"),
     files: members.files === undefined ? undefined : url("files"),
-    spread: members.spread,
+    spread,
     budget: budget as number | undefined,
     parameters,
     gateway,

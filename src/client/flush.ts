@@ -4,17 +4,18 @@ import { randomBytes } from "@noble/hashes/utils.js";
 import type { Delivery } from "../delivery/delivery.js";
 import { makeReport } from "../protocol/client.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
+import { MAX_ELEMENTS } from "../protocol/randomness.js";
 import { type StarSetup, starSetup } from "../protocol/setup.js";
 import type { Config } from "./config.js";
-import type { KeyHolder, Unanswered } from "./key-holder.js";
-import { addDropped, type Outbox, type Progress } from "./outbox.js";
+import { inSteps, type KeyHolder, type Unanswered } from "./key-holder.js";
+import { addDropped, type Made, type Outbox, type Progress } from "./outbox.js";
 import { foreignness, misfit, requireNoWeaker } from "./policy.js";
-import type { Delay, Dropped, HeldReport, Queue, RecordedValue } from "./store.js";
+import type { Delay, Dropped, Queue, RecordedValue } from "./store.js";
 
 export interface FlushResult {
   /** The values that became reports. */
   readonly encoded: number;
-  /** The reports that the gateway acknowledged. One that was sampled out counts too, when its time comes. */
+  /** The reports that the gateway or the mailbox acknowledged. One that was sampled out counts too, when its time comes. */
   readonly sent: number;
   readonly dropped: Readonly<Dropped>;
   /** The values and reports that are still in the store. */
@@ -44,6 +45,7 @@ export class Flush {
   ) {}
 
   async run(): Promise<FlushResult> {
+    await this.followConfig();
     try {
       const published = await this.refresh();
       if (published) {
@@ -57,6 +59,18 @@ export class Flush {
       await this.sendDue("sample");
     }
     return this.result();
+  }
+
+  /** The store may be from a config with the other way to deliver. */
+  private async followConfig(): Promise<void> {
+    const unsealed = await this.step((outbox) => {
+      outbox.dropUndeliverable();
+      return outbox.unsealed();
+    });
+    await inSteps(unsealed, async (report) => {
+      const mail = await this.delivery.pack(report);
+      await this.step((outbox) => outbox.replaceByMail(report, mail));
+    });
   }
 
   /** Fetches `star.json` if anything waits for it, and learns from it which epochs have closed. */
@@ -74,16 +88,18 @@ export class Flush {
     return published;
   }
 
-  /** Each value has its own request, so a quota refuses only the last. */
+  /** A quota refuses a request whole, so the requests shrink until it is used up. */
   private async encodeValues(setup: StarSetup): Promise<void> {
     const { parameters } = setup;
+    let most = Math.min(this.delivery.batch, Math.floor(MAX_ELEMENTS / (parameters.layers ?? 1)));
     while (!this.deadline.aborted) {
-      const value = await this.step((outbox) => outbox.claimValue(parameters));
-      if (!value) return;
-      const failure = await this.encode(setup, value);
-      if (failure?.kind === "quota-spent")
-        await this.step((outbox) => outbox.noteQuotaSpent(parameters.epoch));
-      else if (failure) return this.step((outbox) => outbox.backOff("server", failure));
+      const values = await this.step((outbox) => outbox.claimValues(parameters, most));
+      if (values.length === 0) return;
+      const failure = await this.encode(setup, values);
+      if (failure === undefined) continue;
+      if (failure.kind !== "quota-spent") return this.step((outbox) => outbox.backOff("server", failure));
+      if (values.length > 1) most = Math.ceil(values.length / 2);
+      else await this.step((outbox) => outbox.noteQuotaSpent(parameters.epoch));
     }
   }
 
@@ -91,41 +107,44 @@ export class Flush {
    * A value that does not fit today's parameters is dropped, and a report of nothing goes through every step in
    * its place. Otherwise the key holder could measure the value, by shrinking the room until the client fell silent.
    */
-  private async encode(setup: StarSetup, value: RecordedValue): Promise<Unanswered | undefined> {
-    const { layers = 1 } = setup.parameters;
-    const fits = !misfit(value.measurement, setup.parameters);
-    const measurement = fits ? value.measurement : { parts: Array<string>(layers).fill("") };
-    let made: Pick<HeldReport, "text" | "cover"> | undefined;
+  private async encode(setup: StarSetup, values: readonly RecordedValue[]): Promise<Unanswered | undefined> {
+    const nothing = { parts: Array<string>(setup.parameters.layers ?? 1).fill("") };
+    const measurements = values.map(({ measurement }) =>
+      misfit(measurement, setup.parameters) ? nothing : measurement,
+    );
+    let made: (Made | undefined)[] = [];
     try {
-      const randomness = await this.keyHolder.randomness(setup, measurement);
+      const randomness = await this.keyHolder.randomness(setup, measurements);
       if ("failure" in randomness) return randomness;
-      made = fits
-        ? { text: makeReport(setup, measurement, randomness) }
-        : {
-            text: makeReport(
-              setup,
-              measurement,
-              randomness.map(() => randomBytes(32)),
-            ),
-            cover: true,
-          };
+      made = await inSteps(measurements, async (measurement, index) => {
+        if (index > 0 && this.deadline.aborted) return undefined;
+        const cover = measurement === nothing || undefined;
+        const own = randomness[index].map((r) => (cover ? randomBytes(r.length) : r));
+        return { ...(await this.delivery.pack(makeReport(setup, measurement, own))), cover };
+      });
       return undefined;
     } finally {
-      await this.step((outbox) =>
-        made ? outbox.keepReport(setup, value, made) : outbox.releaseValue(value),
-      );
+      await this.step((outbox) => {
+        for (const [index, report] of made.entries())
+          if (report) outbox.keepReport(setup, values[index], report);
+        outbox.releaseValues(values);
+      });
     }
   }
 
   private async sendDue(queue: Queue): Promise<void> {
+    let most = this.delivery.batch;
     while (!this.deadline.aborted) {
-      const parcel = await this.step((outbox) => outbox.claimParcel(queue));
+      const parcel = await this.step((outbox) => outbox.claimParcel(queue, most));
       if (!parcel) return;
       const verdict = await this.delivery.send(parcel);
-      if (verdict.kind !== "acknowledged" && verdict.kind !== "refused")
-        return this.step((outbox) => outbox.postpone(queue, verdict));
-      const refusal = verdict.kind === "refused" ? (verdict.cause ?? "refused") : undefined;
-      await this.step((outbox) => outbox.settle(queue, parcel, refusal));
+      if (verdict.kind === "acknowledged") await this.step((outbox) => outbox.settle(queue, parcel));
+      else if (verdict.kind === "refused")
+        await this.step((outbox) => outbox.settle(queue, parcel, verdict.cause ?? "refused"));
+      else if (verdict.kind === "quota-spent" && parcel.reports.length > 1) {
+        most = Math.ceil(parcel.reports.length / 2);
+        await this.step((outbox) => outbox.releaseParcel(queue, parcel));
+      } else return this.step((outbox) => outbox.postpone(queue, verdict));
     }
   }
 

@@ -182,7 +182,7 @@ test.each([
   ]),
   ["BAD_FILE", changed({ reports: [{ epoch: 1, text: "", send: {} }] })],
   ["BAD_FILE", changed({ values: [{ name: "a", measurement: { parts: [1] } }] })],
-  ["UNKNOWN_VERSION", changed({ version: 2 })],
+  ["UNKNOWN_VERSION", changed({ version: 3 })],
   ["USAGE", changed({ collection: "other" })],
 ])("a store that gives %s (%#) is left as it is, until forget", async (code, text) => {
   const store = await storeWith(text);

@@ -1,12 +1,14 @@
 // Every change that a client's outbox can undergo. Each is one atomic step of the store, and none waits for the
 // network, so a crash or a second client on the same store can only ever repeat work.
 //
-//   a value    record → claimValue → keepReport
-//   a report   schedule → (if private, readCoins) → claimParcel → settle, or postpone and claim again
+//   a value              record → claimValues → keepReport
+//   a report to relay    schedule → (if private, readCoins) → claimParcel → settle, or postpone and claim again
+//   a report to mail     claimParcel → settle, or postpone and claim again while its epoch is open
 
 import { backOffMs, type Failure } from "../delivery/answer.js";
-import type { Parcel } from "../delivery/delivery.js";
+import type { Packed, Parcel } from "../delivery/delivery.js";
 import { CLIENT_LIMITS } from "../delivery/fetch.js";
+import { MAIL_LIMITS } from "../delivery/mailbox.js";
 import { StarError } from "../errors.js";
 import { fromBase64url, toBase64url } from "../protocol/base64url.js";
 import { isSent } from "../protocol/client.js";
@@ -53,6 +55,8 @@ function setbackOf({ kind, passing, server, status }: Failed): Setback {
   // A captive portal answers 200, and goes away by itself.
   return passing || status === 200 ? { cause: "unavailable" } : { cause: "unavailable", server, status };
 }
+
+export type Made = Packed & Pick<HeldReport, "cover">;
 
 /** What a step has done, for the result of its flush. */
 export interface Progress {
@@ -101,6 +105,23 @@ export class Outbox {
     else throw new StarError("FULL", `${MAX_VALUES} names are waiting already`, "flush, or use fewer names");
   }
 
+  /** After a change of config: a relay takes no mail, and a mailbox no report of a closed epoch. */
+  dropUndeliverable(): void {
+    this.giveUp(({ sealedTo, send }) => (this.config.relay ? !!sealedTo : !sealedTo && !!send));
+  }
+
+  /** The reports that an earlier config left for a relay, and that can still be mailed. */
+  unsealed(): string[] {
+    return this.config.relay
+      ? []
+      : this.state.reports.flatMap(({ text, sealedTo }) => (sealedTo ? [] : text));
+  }
+
+  replaceByMail(text: string, mail: Packed): void {
+    for (const report of takeOut(this.state.reports, (each) => each.text === text))
+      this.hold({ ...report, ...mail });
+  }
+
   // Following the key holder.
 
   wantsRefresh(): boolean {
@@ -113,8 +134,9 @@ export class Outbox {
   /** Gives each report whose epoch has closed a time of its own, within the spread from that epoch's end. */
   schedule(openEpoch: number): void {
     const { state } = this;
+    if (!this.config.relay) this.giveUp(({ epoch }) => epoch < openEpoch);
     for (const queue of [state.reports, state.sample])
-      this.drop("too-old", takeOut(queue, ({ epoch }) => Math.abs(openEpoch - epoch) > MAX_AGE).length);
+      this.drop("too-old", real(takeOut(queue, ({ epoch }) => Math.abs(openEpoch - epoch) > MAX_AGE)).length);
     for (const report of state.reports.filter(({ epoch, send }) => epoch < openEpoch && !send)) {
       const ownMs = random() * this.spreadMs - this.msSinceEnd(report.epoch, openEpoch);
       report.send = this.waitOf(Math.max(ownMs, this.msPastBackOff("reports")));
@@ -135,33 +157,35 @@ export class Outbox {
 
   // From values to reports.
 
-  /** The longest waiting value that may be encoded now. With none left, the server has done all that it should. */
-  claimValue(parameters: Parameters): RecordedValue | undefined {
-    const { values, quotaSpentIn } = this.state;
+  /** The longest waiting values that may be encoded now. With none left, the server has done all that it should. */
+  claimValues(parameters: Parameters, most: number): RecordedValue[] {
+    const { values, reports, quotaSpentIn } = this.state;
     // A value that another flush has claimed keeps its share of the budget, so the oldest still come first.
-    const value = values
+    const free = values
       .filter(({ name }) => this.mayEncode(name, parameters))
       .slice(0, this.reportsLeft(parameters))
-      .find(({ claim }) => this.msLeft(claim) === 0);
-    if (value && quotaSpentIn !== parameters.epoch)
-      return Object.assign(value, { claim: { ...this.waitOf(CLAIM_MS), id: String(random()) } });
-    if (value) this.progress.setback = { cause: "rate-limited" };
+      .filter(({ claim }) => this.msLeft(claim) === 0)
+      .slice(0, Math.min(most, MAX_REPORTS - reports.length));
+    if (free.length > 0 && quotaSpentIn !== parameters.epoch) {
+      const claim = { ...this.waitOf(CLAIM_MS), id: String(random()) };
+      return free.map((value) => Object.assign(value, { claim }));
+    }
+    if (free.length > 0) this.progress.setback = { cause: "rate-limited" };
     this.recover("server");
-    return undefined;
+    return [];
   }
 
   /** A report exists only if this step stores it, so no crash or rival can make a second, or draw its coin again. */
-  keepReport(setup: Setup, claimed: RecordedValue, made: Pick<HeldReport, "text" | "cover">): void {
-    const { values, reports, history } = this.state;
+  keepReport(setup: Setup, claimed: RecordedValue, made: Made): void {
+    const { values, history } = this.state;
     const { parameters } = setup;
     const { epoch, privacy } = parameters;
     const held = values.find(({ name }) => name === claimed.name);
     const unchanged = JSON.stringify(held?.measurement) === JSON.stringify(claimed.measurement);
     // Slow hardening can outlast a claim, so that alone does not decide. But with neither, the value was forgotten.
     const isWanted = unchanged || held?.claim?.id === claimed.claim?.id;
-    this.releaseValue(claimed);
     if (!isWanted || !this.mayEncode(claimed.name, parameters) || this.reportsLeft(parameters) === 0) return;
-    reports.push({ epoch, ...made, ...(privacy && { sampled: isSent(setup) }) });
+    this.hold({ epoch, ...made, ...(privacy && { sampled: isSent(setup) }) });
     const cost = costOf(this.config, parameters);
     noteReported(history, claimed.name, epoch, cost);
     if (cost) this.state.spending = { period: this.period, epsilon: this.spentInPeriod + cost };
@@ -171,7 +195,7 @@ export class Outbox {
     if (unchanged) takeOut(values, (value) => value === held);
   }
 
-  releaseValue({ claim }: RecordedValue): void {
+  releaseValues([{ claim }]: readonly RecordedValue[]): void {
     for (const value of this.state.values) if (value.claim?.id === claim?.id) value.claim = undefined;
   }
 
@@ -190,15 +214,23 @@ export class Outbox {
     }
   }
 
-  /** One of the reports that are due, at random: the order of recording is not for the gateway to see. */
-  claimParcel(queue: Queue): Parcel | undefined {
+  /** Starts from a due report at random: the order of recording is not for the gateway to see. */
+  claimParcel(queue: Queue, most: number): Parcel | undefined {
     const scheduled = this.scheduledIn(queue);
     const due = scheduled.filter(this.isDue);
     if (scheduled.length === 0 || !this.mayTry(queue) || due.length === 0) return undefined;
-    const report = due[Math.floor(random() * due.length)];
-    report.send = this.waitOf(CLAIM_MS);
+    const [first] = due.splice(Math.floor(random() * due.length), 1);
+    const { epoch, sealedTo, text } = first;
+    const alike = due.filter((each) => each.epoch === epoch && each.sealedTo === sealedTo);
+    const reports = [first, ...alike].slice(0, Math.min(most, MAIL_LIMITS.bytes / (text.length + 1)));
+    for (const report of reports) report.send = this.waitOf(CLAIM_MS);
     const gatewayKey = this.config.files && fromBase64url(this.state.gateway);
-    return { epoch: report.epoch, reports: [report.text], gatewayKey };
+    return { epoch, sealedTo, reports: reports.map((each) => each.text), gatewayKey };
+  }
+
+  releaseParcel(queue: Queue, parcel: Parcel): void {
+    for (const report of this.state[queue])
+      if (parcel.reports.includes(report.text)) report.send = this.waitOf(0);
   }
 
   /** The parcel was acknowledged, or else refused for good with this cause. */
@@ -255,6 +287,22 @@ export class Outbox {
       sent,
       dropped,
     };
+  }
+
+  /** The key holder sees who posts, so the coin of mail need not wait for anything. */
+  private hold(report: HeldReport): void {
+    const { sampled, ...mail } = report;
+    if (!report.sealedTo) this.state.reports.push(report);
+    else if (sampled === false) this.countAsSent(real([report]).length);
+    else this.state.reports.push({ ...mail, send: this.waitOf(0) });
+  }
+
+  /** A report that was sampled out would never have been sent, so it is not lost. */
+  private giveUp(isLost: (report: HeldReport) => boolean): void {
+    const lost = real([...takeOut(this.state.reports, isLost), ...takeOut(this.state.sample, isLost)]);
+    const sampledOut = lost.filter(({ sampled }) => sampled === false).length;
+    this.countAsSent(sampledOut);
+    this.drop("too-late", lost.length - sampledOut);
   }
 
   private mayEncode(name: string, { epoch }: Parameters): boolean {

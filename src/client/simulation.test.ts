@@ -1,4 +1,5 @@
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test, vi } from "vitest";
+import { seedChance } from "../testing/fuzz.js";
 import { range } from "../testing/rounds.js";
 import { HOUR, START, World } from "../testing/world.js";
 import { memoryStore } from "./store.js";
@@ -10,27 +11,6 @@ vi.mock("../ohttp/portable-hpke.js", async () => ({
 
 const [CLIENTS, EPOCHS, TICKS, THRESHOLD] = [200, 14, 4, 3];
 const TICK_MS = (24 * HOUR) / TICKS;
-
-/** Takes over every source of chance that can change the course of the run. */
-function seedChance(seed) {
-  let state = seed;
-  function random() {
-    state = (Math.imul(state, 1_664_525) + 1_013_904_223) >>> 0;
-    return state / 2 ** 32;
-  }
-  const original = Math.random;
-  Math.random = random;
-  crypto.getRandomValues = (array) => {
-    const bytes = new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
-    bytes.set(bytes.map(() => random() * 256));
-    return array;
-  };
-  onTestFinished(() => {
-    Math.random = original;
-    delete crypto.getRandomValues;
-  });
-  return { chance: (p) => random() < p, below: (n) => Math.floor(random() * n) };
-}
 
 test("200 clients over 14 troubled epochs have every due report counted once, and none leaves early", async () => {
   const { chance, below } = seedChance(Number(process.env.FUZZ_SEED ?? 2109));

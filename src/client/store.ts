@@ -1,5 +1,6 @@
 // What a client keeps, and how that is one text in a store. `outbox.ts` has every change that it can undergo.
 
+import type { Packed } from "../delivery/delivery.js";
 import { StarError } from "../errors.js";
 import { isObject, type JsonObject } from "../protocol/json.js";
 import type { Measurement } from "../protocol/measurement.js";
@@ -40,10 +41,9 @@ export interface RecordedValue {
   claim?: (Wait & { readonly id: string }) | undefined;
 }
 
-export interface HeldReport {
+export interface HeldReport extends Packed {
   readonly epoch: number;
-  readonly text: string;
-  /** Absent until the epoch is known to be closed. */
+  /** Mail is due at once. Any other report has no time until its epoch is known to be closed. */
   send?: Wait;
   /** In a private round, its coin. Nothing reads the coin until `send` is over. */
   readonly sampled?: boolean;
@@ -110,9 +110,10 @@ export const emptyState = (collection: string): OutboxState => ({
 });
 
 /** Some members have other names in the text, which docs/files.md describes. */
-export function formatState({ sample, nextRefresh, quotaSpentIn, backOffs, ...same }: OutboxState): string {
+export function formatState(state: OutboxState, version: number): string {
+  const { sample, nextRefresh, quotaSpentIn, backOffs, ...same } = state;
   return JSON.stringify({
-    version: 1,
+    version: same.reports.some(({ sealedTo }) => sealedTo) ? 2 : version,
     ...same,
     leaving: sample,
     look: nextRefresh,
@@ -134,8 +135,8 @@ const isMeasurement = (value: unknown): boolean =>
   isObject(value) && areTexts(value.parts) && (value.aux === undefined || isText(value.aux));
 const isValue = ({ name, measurement, claim }: JsonObject): boolean =>
   isText(name) && isMeasurement(measurement) && isWait(claim);
-const isReport = ({ epoch, text, send, sampled = true }: JsonObject): boolean =>
-  areNumbers(epoch) && isText(text) && isWait(send) && typeof sampled === "boolean";
+const isReport = ({ epoch, text, send, sampled = true, sealedTo = "" }: JsonObject): boolean =>
+  areNumbers(epoch) && areTexts([text, sealedTo]) && isWait(send) && typeof sampled === "boolean";
 const isRecent = ({ epoch, names, epsilon = 0 }: JsonObject): boolean =>
   areNumbers(epoch) && areTexts(names) && Number.isFinite(epsilon);
 
@@ -160,7 +161,7 @@ function isWhole(members: JsonObject): boolean {
 }
 
 export function parseState(text: string, collection: string): OutboxState {
-  const file = new VersionedFile(text, "the client's store", ERASE, [1]);
+  const file = new VersionedFile(text, "the client's store", ERASE, [1, 2]);
   if (!isWhole(file.members)) throw file.damaged("a member is missing or has the wrong type");
   if (file.members.collection !== collection) {
     const hint = `give each collection a store of its own; ${ERASE}`;

@@ -2,13 +2,11 @@
 // A private epoch gets one result, when it is final, since two would differ by the late clients.
 
 import { createHash } from "node:crypto";
-import { existsSync, rmSync } from "node:fs";
+import { createReadStream, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { ifPossible, StarError } from "../errors.js";
-import { makeDurableFolder, syncFolder } from "../files/files.js";
-import { takeLease } from "../files/lease.js";
+import { syncFolder } from "../files/files.js";
 import type { Lock } from "../files/lock.js";
-import { replaceFile } from "../files/replacement.js";
 import { attempt } from "../files/system-error.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
 import { hasPrivateRound, type Summary } from "../results/summary.js";
@@ -21,25 +19,21 @@ import {
   type Snapshot,
   snapshot,
 } from "../store/store.js";
-import { fileSource } from "../text/source.js";
-import { type EpochSummary, readEpochSummary, rowsPath, summaryPath } from "./results.js";
-import type { RowOptions, WrittenRows } from "./rows.js";
+import { READ_BYTES, type Source, streamSource } from "../text/source.js";
+import {
+  digestOfRows,
+  type EpochSummary,
+  readResult,
+  summaryPath,
+  type WrittenRows,
+  writeSummary,
+} from "./results.js";
+import { type RunOptions, type Step, underLease } from "./run.js";
 
-export interface CollectOptions extends RowOptions {
+export interface CollectOptions extends RunOptions {
   readonly store: string;
-  readonly results: string;
   readonly late: number;
-  readonly purge?: boolean | undefined;
-  /** Hears that the lock's holder may be dead, and how long it takes to tell. */
-  onWait(seconds: number): void;
 }
-
-export type Step =
-  | { readonly did: "aggregated" | "finalized"; readonly epoch: number; readonly summary: EpochSummary }
-  | { readonly did: "withheld"; readonly epoch: number }
-  | { readonly did: "purged"; readonly epoch: number }
-  | { readonly did: "failed"; readonly epoch: number; readonly error: StarError }
-  | { readonly did: "nothing-while-locked" };
 
 /** Files only grow, so their names and sizes tell whether anything is new. */
 function digestOf(snapshots: readonly Snapshot[], { aux = true, auxStats = false }: CollectOptions): string {
@@ -47,10 +41,10 @@ function digestOf(snapshots: readonly Snapshot[], { aux = true, auxStats = false
   return createHash("sha256").update(JSON.stringify({ files, aux, auxStats })).digest("hex");
 }
 
-async function digestOfRows(results: string, epoch: number): Promise<string> {
-  const digest = createHash("sha256");
-  for await (const bytes of fileSource(rowsPath(results, epoch)).bytes) digest.update(bytes);
-  return digest.digest("hex");
+function sourceOf({ path, size }: Snapshot): Source {
+  const open = (): AsyncIterable<Buffer> =>
+    createReadStream(path, { end: size - 1, highWaterMark: Math.min(size, READ_BYTES) });
+  return { ...streamSource(path, open, size), layout: "lines" };
 }
 
 class Collector {
@@ -69,7 +63,7 @@ class Collector {
     const folder = new EpochFolder(options.store, published.collection, epoch);
     if (folder.reportFiles().length === 0) return;
     // The mark comes before any final result, so one without it never counted these reports.
-    if (!folder.has("final") && this.resultOf(epoch)?.final) {
+    if (!folder.has("final") && readResult(this.results, epoch)?.final) {
       throw new StarError(
         "BAD_FILE",
         `${summaryPath(this.results, epoch)} is final, but was not made from the reports in ${folder.path}`,
@@ -81,12 +75,12 @@ class Collector {
 
     // What is left of a purged epoch would give a partial result.
     if (!folder.has("purged") && !folder.has("published")) {
-      const earlier = this.resultOf(epoch);
+      const earlier = readResult(this.results, epoch);
       if (!earlier?.final) yield* this.publish(epoch, folder, final, earlier);
       if (folder.counted()) folder.mark("published");
     }
     if (!final || !(options.purge || folder.has("purged"))) return;
-    this.requireLock();
+    this.lock.requireHeld();
     folder.mark("purged");
     attempt(`delete the reports in ${folder.path}`, () => {
       for (const path of folder.reportFiles()) rmSync(path, { force: true });
@@ -115,7 +109,7 @@ class Collector {
 
     // The reports have the last word, since the store may not know the parameters that their epoch had.
     const mayPublish = (found: Summary): boolean => {
-      this.requireLock();
+      this.lock.requireHeld();
       if (!isPrivate && !hasPrivateRound(found)) return true;
       // A refused report can still reach a file after `final`, and the run after a kill must write the same rows.
       if (final) folder.keepCounted(snapshots);
@@ -125,52 +119,29 @@ class Collector {
       // A run that finds nothing new should not wait for the aggregator to load.
       const { replaceRows } = await import("./rows.js");
       const parameters = folder.parameters();
-      return replaceRows(results, epoch, snapshots, { ...options, parameters, published, mayPublish });
+      return replaceRows(results, epoch, snapshots.map(sourceOf), {
+        ...options,
+        parameters,
+        published,
+        mayPublish,
+      });
     }
     const result = isNew ? await aggregate() : earlier;
     if (!result) return yield { did: "withheld", epoch };
     const summary = { ...result, inputs, final };
-    this.requireLock();
-    replaceFile(summaryPath(results, epoch), `${JSON.stringify(summary)}\n`);
+    writeSummary(results, summary, this.lock);
     yield { did: isNew ? "aggregated" : "finalized", epoch, summary };
-  }
-
-  /** A summary without its rows is no result, and no reason to purge. */
-  private resultOf(epoch: number): EpochSummary | undefined {
-    const summary = readEpochSummary(this.results, epoch);
-    return existsSync(rowsPath(this.results, epoch)) ? summary : undefined;
-  }
-
-  private requireLock(): void {
-    if (this.lock.isHeld()) return;
-    throw new StarError(
-      "LOCKED",
-      "another star collect took over while this one was stalled",
-      "let it finish",
-    );
   }
 }
 
-/** Yields what it does. An epoch that fails holds up no other. */
+/** Yields what it does. */
 export async function* collect(published: PublicParameters, options: CollectOptions): AsyncGenerator<Step> {
   const folder = join(options.store, published.collection);
   // A full disk must not stop the purge, so a failure is told only if the try after the purge fails too.
   ifPossible(() => keepParameters(options.store, published));
-  makeDurableFolder(folder);
-  const lock = await takeLease(folder, "collect", options.onWait);
-  if (lock === undefined) return yield { did: "nothing-while-locked" };
-  try {
-    const collector = new Collector(published, options, lock);
-    for (const epoch of epochsIn(folder).filter((each) => each < published.epoch)) {
-      try {
-        yield* collector.collectEpoch(epoch);
-      } catch (error) {
-        if (!(error instanceof StarError) || error.code === "LOCKED") throw error;
-        yield { did: "failed", epoch, error };
-      }
-    }
-    keepParameters(options.store, published);
-  } finally {
-    lock.release();
-  }
+  const closed = (): number[] => epochsIn(folder).filter((each) => each < published.epoch);
+  yield* underLease(folder, options, closed, (epoch, lock) =>
+    new Collector(published, options, lock).collectEpoch(epoch),
+  );
+  keepParameters(options.store, published);
 }

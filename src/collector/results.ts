@@ -1,11 +1,15 @@
 // The folder of one collection's results: for each epoch, its rows and a summary beside them.
 
-import { readdirSync, statSync } from "node:fs";
+import { createHash } from "node:crypto";
+import { existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { ifPossible, StarError } from "../errors.js";
+import type { Lock } from "../files/lock.js";
+import { replaceFile } from "../files/replacement.js";
 import { attempt } from "../files/system-error.js";
 import type { Summary } from "../results/summary.js";
 import { epochsIn, findVersioned } from "../store/store.js";
+import { fileSource } from "../text/source.js";
 
 export const SUMMARY_ENDING = ".summary.json";
 
@@ -40,6 +44,19 @@ export function readEpochSummary(folder: string, epoch: number): EpochSummary | 
   )
     return file.members as unknown as EpochSummary;
   throw file.damaged(`it is not what star collect wrote for epoch ${epoch}`);
+}
+
+/** A summary without its rows is no result, and no reason to purge. */
+export function readResult(folder: string, epoch: number): EpochSummary | undefined {
+  const summary = readEpochSummary(folder, epoch);
+  return existsSync(rowsPath(folder, epoch)) ? summary : undefined;
+}
+
+export type WrittenRows = Omit<EpochSummary, "inputs" | "final">;
+
+/** Comes after the rows, and makes them a result. */
+export function writeSummary(folder: string, summary: EpochSummary, lock: Lock): void {
+  replaceFile(summaryPath(folder, summary.epoch), `${JSON.stringify(summary)}\n`, { lock });
 }
 
 const hasResults = (folder: string): boolean => epochsIn(folder, SUMMARY_ENDING).length > 0;
@@ -82,4 +99,10 @@ export function filesOf(folder: string): string[] {
     rowsPath(folder, epoch),
     summaryPath(folder, epoch),
   ]);
+}
+
+export async function digestOfRows(results: string, epoch: number): Promise<string> {
+  const digest = createHash("sha256");
+  for await (const bytes of fileSource(rowsPath(results, epoch)).bytes) digest.update(bytes);
+  return digest.digest("hex");
 }

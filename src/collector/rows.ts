@@ -1,10 +1,9 @@
 // Aggregates one epoch into its file of rows. `collect.ts` decides when.
 
 import { createHash } from "node:crypto";
-import { createReadStream } from "node:fs";
 import { aggregate } from "../aggregator/driver.js";
 import type { JobOptions } from "../aggregator/job.js";
-import { summarize } from "../aggregator/ledger.js";
+import { countsAt, summarize } from "../aggregator/ledger.js";
 import { makeDurableFolder } from "../files/files.js";
 import { writeText } from "../files/output.js";
 import { Replacement, removeLeftovers } from "../files/replacement.js";
@@ -13,11 +12,11 @@ import { closedParameters } from "../protocol/closed-epochs.js";
 import type { Parameters } from "../protocol/parameters.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
 import { roundOf } from "../protocol/round.js";
+import { addRejections, type Rejections } from "../reports/report-lines.js";
 import { ndjsonRows } from "../results/row.js";
 import type { Summary } from "../results/summary.js";
-import type { Snapshot } from "../store/store.js";
-import { READ_BYTES, type Source, streamSource } from "../text/source.js";
-import { type EpochSummary, rowsPath, summaryPath } from "./results.js";
+import type { Source } from "../text/source.js";
+import { type EpochSummary, rowsPath, summaryPath, type WrittenRows } from "./results.js";
 
 export interface RowOptions extends Pick<JobOptions, "aux" | "memory" | "tmpDir" | "jobs"> {
   readonly auxStats?: boolean | undefined;
@@ -27,16 +26,10 @@ interface EpochOptions extends RowOptions {
   /** What the store kept of the epoch, if anyone saw it open. */
   readonly parameters: Parameters | undefined;
   readonly published: PublicParameters;
+  /** The lines that were left out of the sources, by the time that those have been read. */
+  readonly refused?: Rejections;
   /** Asked once the rows are written, just before they take the old ones' place. */
   mayPublish(found: Summary): boolean;
-}
-
-export type WrittenRows = Omit<EpochSummary, "inputs" | "final">;
-
-function sourceOf({ path, size }: Snapshot): Source {
-  const open = (): AsyncIterable<Buffer> =>
-    createReadStream(path, { end: size - 1, highWaterMark: Math.min(size, READ_BYTES) });
-  return { ...streamSource(path, open, size), layout: "lines" };
 }
 
 /** A label has no ε or δ, so they come from the parameters under which every report was made, if those give them. */
@@ -50,12 +43,22 @@ function guaranteeOf(
   return { epsilon, delta };
 }
 
-/** `snapshots` must hold all of the epoch's reports: a value may reach the threshold only in all together. */
+/** `sources` must hold all of the epoch's reports: a value may reach the threshold only in all together. */
 export async function replaceRows(
   results: string,
   epoch: number,
-  snapshots: readonly Snapshot[],
-  { parameters, published, mayPublish, aux = true, auxStats, memory, tmpDir, jobs }: EpochOptions,
+  sources: readonly Source[],
+  {
+    parameters,
+    published,
+    refused = new Map(),
+    mayPublish,
+    aux = true,
+    auxStats,
+    memory,
+    tmpDir,
+    jobs,
+  }: EpochOptions,
 ): Promise<WrittenRows | undefined> {
   makeDurableFolder(results);
   // Under the caller's lock no writer is at work, and a killed one's temporary file holds revealed values.
@@ -68,13 +71,15 @@ export async function replaceRows(
   }
   try {
     const threshold = parameters?.threshold;
-    const aggregation = await aggregate(snapshots.map(sourceOf), { threshold, aux, memory, tmpDir, jobs });
+    const aggregation = await aggregate(sources, { threshold, aux, memory, tmpDir, jobs });
     try {
       const layout = { aux, auxStats, round: true, perReport: false, layered: aggregation.ledger.layered };
       await writeText({ write }, ndjsonRows(aggregation.rows(), layout));
     } finally {
       aggregation.close();
     }
+    addRejections(aggregation.ledger.rejections, refused);
+    for (const { count } of refused.values()) countsAt(aggregation.ledger, 0).rejected += count;
     const found = summarize(aggregation.ledger, { published });
     if (!mayPublish(found)) return undefined;
     const guarantee = guaranteeOf(found, parameters ? [parameters] : closedParameters(published, epoch));

@@ -1,5 +1,7 @@
 // What comes of an HTTP request, however it was sent, and when to try it again.
 
+import { ifPossible } from "../errors.js";
+
 export interface Answer {
   readonly status: number;
   readonly headers: {
@@ -41,9 +43,19 @@ export function under(base: URL, name: string): URL {
   return url;
 }
 
+/** Whether a request goes by TLS, or stays on this machine. */
+export const isConfidential = ({ protocol, hostname }: URL): boolean =>
+  protocol === "https:" || /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
+
 /** In lower case and without parameters. */
 export function mediaTypeOf({ headers }: Pick<Answer, "headers">): string {
   return (headers["content-type"] ?? "").split(";")[0].trim().toLowerCase();
+}
+
+/** The answer's body, if it is a JSON object. */
+export function jsonIn(answer: Answer | Failure): Record<string, unknown> | undefined {
+  const value = "body" in answer && ifPossible(() => JSON.parse(new TextDecoder().decode(answer.body)));
+  return value?.constructor === Object ? value : undefined;
 }
 
 /** Whether the status tells of a state that passes. */

@@ -3,16 +3,14 @@
 import { KEY_PROBLEM, REQUEST_MEDIA_TYPE, RESPONSE_MEDIA_TYPE } from "../ohttp/encapsulation.js";
 import { REFUSAL_CAUSES, REFUSAL_HEADER, type RefusalCause } from "../ohttp/report-message.js";
 import type { SealedReport, Sealer } from "../ohttp/sealed-report.js";
-import { isObject, parseJson } from "../protocol/json.js";
 import { toUtf8 } from "../protocol/utf8.js";
-import { type Answer, type Failure, failureOf, mediaTypeOf, type Transport } from "./answer.js";
+import { type Answer, type Failure, failureOf, jsonIn, mediaTypeOf, type Transport } from "./answer.js";
 import type { Delivery, Undelivered, Verdict } from "./delivery.js";
 
 /** An answer that is not sealed can be the relay's invention, so it never refuses a report for good. */
 function judgePlain(answer: Answer): Undelivered {
   const failed = failureOf(answer, "the relay");
-  const problem = parseJson(new TextDecoder().decode(answer.body));
-  const stale = isObject(problem) && problem.type === KEY_PROBLEM;
+  const stale = jsonIn(answer)?.type === KEY_PROBLEM;
   let { failure } = failed;
   if (stale) failure = "the gateway does not hold the key in gateway.pub";
   else if (answer.status < 300) failure += ", but without the gateway's acknowledgement";
@@ -52,6 +50,8 @@ export function relayDelivery(
   sealerFor: (gatewayKey: Uint8Array | undefined) => Promise<Sealer>,
 ): Delivery {
   return {
+    batch: 1,
+    pack: async (text) => ({ text }),
     async send({ reports: [report], gatewayKey }) {
       const request = await (await sealerFor(gatewayKey))(toUtf8(report));
       const post = { headers: { "content-type": REQUEST_MEDIA_TYPE }, body: request.sealed };

@@ -108,10 +108,10 @@ export function requireRegularFile(path: string, verb: "read" | "write"): void {
   throw new StarError("IO", `cannot ${verb} ${path}: it is not a regular file`, "name a file on a disk");
 }
 
-/** Fails if the folder's disk has less than `spareBytes` free, or on a small disk less than a twentieth. */
-export function requireRoom(folder: string, spareBytes: number): void {
+/** Fails if the folder's disk has less than `spareBytes` free, or on a small disk a twentieth, beyond `reservedBytes`. */
+export function requireRoom(folder: string, spareBytes: number, reservedBytes = 0): void {
   // Where the disk does not say, the write itself will tell.
   const { bavail = 0, blocks = 0, bsize = 0 } = ifPossible(() => statfsSync(folder)) ?? {};
-  if (bavail * bsize >= Math.min(spareBytes, (blocks * bsize) / 20)) return;
+  if (blocks === 0 || bavail * bsize - reservedBytes >= Math.min(spareBytes, (blocks * bsize) / 20)) return;
   throw new StarError("IO", `cannot write to ${folder}: the disk is nearly full (ENOSPC)`, "free some space");
 }

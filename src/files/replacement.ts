@@ -6,6 +6,7 @@ import {
   fchmodSync,
   fstatSync,
   fsyncSync,
+  linkSync,
   openSync,
   readFileSync,
   realpathSync,
@@ -105,6 +106,20 @@ export class Replacement {
     this.close();
   }
 
+  /** Puts the file in place unless one is there. Of any number of writers, exactly one succeeds. */
+  commitIfAbsent(): void {
+    this.sync();
+    this.attempt(() => {
+      try {
+        linkSync(this.temporary, this.target);
+      } catch (error) {
+        if (errorCode(error) !== "EEXIST") throw error;
+      }
+      syncFolder(dirname(this.target));
+    });
+    this.close();
+  }
+
   /** Gives the new file up, unless it is in place. */
   close(): void {
     if (this.closed) return;
@@ -145,6 +160,17 @@ export function replaceFile(
   } finally {
     // A server runs on after a failure.
     replacement.close();
+  }
+}
+
+/** Creates a whole file, unless there is one. */
+export function createFile(path: string, data: string): void {
+  const file = new Replacement(path);
+  try {
+    file.write(data);
+    file.commitIfAbsent();
+  } finally {
+    file.close();
   }
 }
 

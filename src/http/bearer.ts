@@ -1,11 +1,18 @@
 // Bearer tokens (RFC 6750), and the files that hold them.
 
+import { hash } from "node:crypto";
 import { StarError } from "../errors.js";
 import { readRequired } from "../files/files.js";
 import { plural } from "../words.js";
+import { refusal } from "./message.js";
 
 /** §2.1. */
 const TOKEN = /^[\w.~+/-]+=*$/;
+
+export const UNAUTHORIZED = refusal(401, "a known bearer token is needed", { "www-authenticate": "Bearer" });
+
+/** Tokens are compared by their hash, so the time that it takes says nothing about any of them. */
+export const digestOfToken = (token: string): string => hash("sha256", token);
 
 /** The token in an Authorization header. */
 export function bearerOf(authorization: string | undefined): string | undefined {
@@ -27,13 +34,13 @@ export function readTokens(path: string): string[] {
   });
 }
 
-/** A client's file, which holds its own token alone. */
+/** A file that holds one party's own token alone. */
 export function readToken(path: string): string {
   const tokens = readTokens(path);
   if (tokens.length === 1) return tokens[0];
   throw new StarError(
     "BAD_FILE",
     `${path} holds ${plural(tokens.length, "token")}`,
-    "give --token-file a file with this client's one token",
+    "leave one token in the file",
   );
 }

@@ -11,7 +11,7 @@ export class CrossOrigin {
   /** `origins` are spelled as browsers send them, or `*`. */
   constructor(
     private readonly origins: readonly string[],
-    private readonly takesTokens: boolean,
+    private readonly requestHeaders: readonly string[],
   ) {}
 
   /** The reply if the request is a preflight. Any path passes, so that a page can read a 404 too. */
@@ -20,7 +20,7 @@ export class CrossOrigin {
     if (!this.allowed(request)) return refusal(403, "--allow-origin does not name this origin");
     const headers = {
       "access-control-allow-methods": "GET, POST",
-      "access-control-allow-headers": this.takesTokens ? "authorization, content-type" : "content-type",
+      "access-control-allow-headers": [...this.requestHeaders, "content-type"].sort().join(", "),
       "access-control-max-age": String(PREFLIGHT_SECONDS),
     };
     return { status: 200, headers, body: "" };

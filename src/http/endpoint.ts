@@ -6,7 +6,7 @@ import { type IncomingHttpHeaders, type IncomingMessage, type RequestOptions, re
 import { brotliDecompressSync, unzipSync } from "node:zlib";
 import type { Answer, Failure } from "../delivery/answer.js";
 import { errorCode } from "../files/system-error.js";
-import { connectTo, noAnswer } from "./connect.js";
+import { connectTo, noAnswer, Unreachable } from "./connect.js";
 import { ConnectionPool } from "./connection-pool.js";
 import { type Headers, readBody } from "./message.js";
 import {
@@ -32,6 +32,14 @@ export interface EndpointOptions {
   /** A proxy's URL. Without one, the environment decides. */
   readonly proxy?: string | undefined;
 }
+
+interface Message {
+  readonly method: "GET" | "POST" | "DELETE";
+  readonly headers: Headers;
+  readonly body?: string | Uint8Array;
+}
+
+type Read<T> = (response: IncomingMessage) => Promise<T>;
 
 const LATE: Failure = { failure: "no answer in time", passing: true };
 const TOO_LONG: Failure = {
@@ -83,39 +91,69 @@ export class Endpoint {
   }
 
   get(headers: Headers = {}): Promise<NodeAnswer | Failure> {
-    return this.send(headers);
+    return this.send({ method: "GET", headers }, this.readWhole);
   }
 
   post(headers: Headers, body: string | Uint8Array): Promise<NodeAnswer | Failure> {
-    return this.send(headers, body);
+    return this.send({ method: "POST", headers, body }, this.readWhole);
+  }
+
+  delete(headers: Headers): Promise<NodeAnswer | Failure> {
+    return this.send({ method: "DELETE", headers }, this.readWhole);
+  }
+
+  /** Gets a 200 of any length. From its headers on, the timeout is for each pause in it. */
+  stream(headers: Headers): Promise<{ stream: AsyncIterable<Buffer> } | NodeAnswer | Failure> {
+    return this.send(
+      { method: "GET", headers: { ...headers, "accept-encoding": "identity" } },
+      async (response) =>
+        response.statusCode === 200
+          ? {
+              stream: response.setTimeout(this.options.timeoutMs, () =>
+                response.destroy(new Unreachable(LATE)),
+              ),
+            }
+          : this.readWhole(response),
+    );
   }
 
   close(): void {
     this.pool.close();
   }
 
-  private async send(headers: Headers, body?: string | Uint8Array): Promise<NodeAnswer | Failure> {
+  private readonly readWhole = async (response: IncomingMessage): Promise<NodeAnswer | Failure> => {
+    const { maxAnswerBytes } = this.options;
+    const body = await readBody(response, (length) => length <= maxAnswerBytes);
+    if (body === undefined) return TOO_LONG;
+    return decompressed(
+      { status: response.statusCode as number, headers: response.headers, body },
+      maxAnswerBytes,
+    );
+  };
+
+  private async send<T extends object>(message: Message, read: Read<T>): Promise<T | Failure> {
     const attempt = new AbortController();
     let timer: NodeJS.Timeout | undefined;
     const late = new Promise<Failure>((resolve) => {
       timer = setTimeout(resolve, this.options.timeoutMs, LATE);
     });
-    const exchange = this.pool.lend(attempt, (connection) => this.exchange(connection, headers, body));
+    const exchange = this.pool.lend(attempt, (connection) => this.exchange(connection, message, read));
     const outcome = await Promise.race([exchange.catch(noAnswer), late]);
     clearTimeout(timer);
     if ("failure" in outcome) attempt.abort();
     return outcome;
   }
 
-  private async exchange(
+  private async exchange<T>(
     connection: RequestOptions,
-    headers: Headers,
-    body: string | Uint8Array | undefined,
-  ): Promise<NodeAnswer | Failure> {
-    const { url, forwarder, options } = this;
+    message: Message,
+    read: Read<T>,
+  ): Promise<T | Failure> {
+    const { url, forwarder } = this;
+    const { method, headers, body } = message;
     const sending = request({
       ...connection,
-      method: body === undefined ? "GET" : "POST",
+      method,
       path: (forwarder ? url.origin : "") + url.pathname + url.search,
       headers: {
         ...headers,
@@ -128,13 +166,7 @@ export class Endpoint {
     // After an answer that switches protocols, Node emits neither a response nor an error.
     const answered = once(sending.end(body), "response", { signal: connection.signal });
     const [response] = (await Promise.race([answered, broken])) as [IncomingMessage];
-    const status = response.statusCode as number;
-    if (forwarder && status === 407) return loginRefused(forwarder);
-    const content = await Promise.race([
-      readBody(response, (length) => length <= options.maxAnswerBytes),
-      broken,
-    ]);
-    if (content === undefined) return TOO_LONG;
-    return decompressed({ status, headers: response.headers, body: content }, options.maxAnswerBytes);
+    if (forwarder && response.statusCode === 407) return loginRefused(forwarder);
+    return Promise.race([read(response), broken]);
   }
 }

@@ -1,6 +1,7 @@
 // What servers and clients both do with an HTTP message.
 
 import type { IncomingMessage } from "node:http";
+import type { Readable } from "node:stream";
 
 export const JSON_MEDIA_TYPE = "application/json";
 
@@ -9,7 +10,7 @@ export type Headers = Readonly<Record<string, string>>;
 export interface Reply {
   readonly status: number;
   readonly headers: Headers;
-  readonly body: string | Uint8Array;
+  readonly body: string | Uint8Array | { readonly stream: Readable; readonly size: number };
 }
 
 export function reply(status: number, type: string, body: string | Uint8Array, headers: Headers = {}): Reply {

@@ -14,7 +14,8 @@ export interface Post {
 }
 
 export interface Route {
-  readonly get?: () => Promise<Reply> | Reply;
+  readonly get?: (request: IncomingMessage) => Promise<Reply> | Reply;
+  readonly delete?: (request: IncomingMessage) => Reply;
   readonly post?: Post;
 }
 
@@ -29,10 +30,10 @@ export interface Metric {
 
 /** One party, apart from its socket. */
 export interface Service {
-  /** By path. They may change while it runs. */
+  /** By path, in which a last `/N` stands for any whole number. */
   readonly routes: Readonly<Record<string, Route>>;
-  /** Whether a web page may send it `Authorization`. */
-  readonly takesTokens?: boolean;
+  /** What a web page may send it besides `Content-Type`. */
+  readonly requestHeaders?: readonly string[];
   /** Whether a good request would be served now. */
   healthy(): Promise<boolean> | boolean;
   /** Called for each scrape. */
@@ -50,6 +51,14 @@ const closing = (reply: Reply): Reply => ({ ...reply, headers: { ...reply.header
 /** A server must take the absolute form too, in which proxies are sent requests (RFC 9112 §3.2.2). */
 const pathOf = (target: string): string => target.split("?")[0].replace(/^https?:\/\/[^/]+\/?/i, "/");
 
+const LAST_NUMBER = /(?<=.\/)(0|[1-9]\d{0,14})$/;
+
+/** What the `N` of a request's route stands for. */
+export const numberIn = ({ url = "" }: IncomingMessage): number => Number(LAST_NUMBER.exec(pathOf(url))?.[0]);
+
+/** A path that itself ends in `/N` names no route. */
+const routeNameOf = (target: string): string => pathOf(target).replace(/\/N$/, "/").replace(LAST_NUMBER, "N");
+
 /** Every service has this route, besides its own. */
 export const HEALTH_PATH = "/health";
 
@@ -63,7 +72,7 @@ export class Router {
 
   /** The request's path, if it is that of a route. */
   knownPath({ url = "" }: IncomingMessage): string | undefined {
-    const path = pathOf(url);
+    const path = routeNameOf(url);
     return this.routeAt(path) && path;
   }
 
@@ -71,11 +80,14 @@ export class Router {
     const { method, url = "", rawHeaders } = request;
     // Node drops the lines beyond its limit, and a proxy's X-Forwarded-For could be among them.
     if (rawHeaders.length > 2 * MAX_HEADER_LINES) return refusal(431, "there are too many headers", CLOSE);
-    const route = this.routeAt(pathOf(url));
+    const route = this.routeAt(routeNameOf(url));
     if (!route) return refusal(404, "there is no such route");
-    if (route.get && (method === "GET" || method === "HEAD")) return route.get();
+    if (route.get && (method === "GET" || method === "HEAD")) return route.get(request);
+    if (route.delete && method === "DELETE") return route.delete(request);
     if (route.post && method === "POST") return this.post(route.post, request);
-    const allow = [route.get && "GET, HEAD", route.post && "POST"].filter(Boolean).join(", ");
+    const allow = [route.get && "GET, HEAD", route.post && "POST", route.delete && "DELETE"]
+      .filter(Boolean)
+      .join(", ");
     return refusal(405, `this route takes ${allow}`, { allow });
   }
 

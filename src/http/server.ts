@@ -4,6 +4,7 @@ import { once } from "node:events";
 import http, { type IncomingMessage, type ServerResponse } from "node:http";
 import https from "node:https";
 import { type AddressInfo, isIPv6, type Socket } from "node:net";
+import { pipeline } from "node:stream";
 import { createSecureContext } from "node:tls";
 import { StarError } from "../errors.js";
 import { readRequired } from "../files/files.js";
@@ -92,7 +93,7 @@ export class Server {
       connectionsCheckingInterval: 500,
     };
     this.router = new Router(service);
-    this.crossOrigin = origins && new CrossOrigin(origins, service.takesTokens === true);
+    this.crossOrigin = origins && new CrossOrigin(origins, service.requestHeaders ?? []);
     this.server = tls
       ? https.createServer({ ...limits, ...readTls(tls), handshakeTimeout: timeoutMs })
       : http.createServer(limits);
@@ -186,14 +187,17 @@ export class Server {
   }
 
   private send(response: ServerResponse, { status, headers, body }: Reply): void {
-    response
-      .writeHead(status, {
-        ...headers,
-        ...this.crossOrigin?.headersFor(response.req),
-        "content-length": Buffer.byteLength(body),
-        "cache-control": "no-store",
-        ...(this.draining && { connection: "close" }),
-      })
-      .end(body);
+    const isStream = typeof body === "object" && "stream" in body;
+    response.writeHead(status, {
+      ...headers,
+      ...this.crossOrigin?.headersFor(response.req),
+      "content-length": isStream ? body.size : Buffer.byteLength(body),
+      "cache-control": "no-store",
+      ...(this.draining && { connection: "close" }),
+    });
+    if (!isStream) response.end(body);
+    else if (response.req.method === "HEAD") response.end(() => body.stream.destroy());
+    // A client that hangs up is no failure of the server's, and one whose answer is cut short can tell.
+    else pipeline(body.stream, response, () => {});
   }
 }

@@ -30,6 +30,9 @@ const ALGORITHM_IDS = concat(I2OSP(X25519.id, 2), I2OSP(HKDF.id, 2), I2OSP(AES_G
 const HEADER_LENGTH = 1 + ALGORITHM_IDS.length;
 const RESPONSE_NONCE_LENGTH = Math.max(AES_GCM.Nn, AES_GCM.Nk);
 
+/** The bytes that start every request to this key (§4.3). */
+export const requestHeader = (keyId: number): Uint8Array => concat(I2OSP(keyId, 1), ALGORITHM_IDS);
+
 /** How much longer an Encapsulated Request is than the request inside it. */
 export const REQUEST_OVERHEAD = HEADER_LENGTH + X25519.Nenc + AES_GCM.Nt;
 
@@ -76,7 +79,7 @@ async function responseKeys(
 export async function createEncapsulator(config: KeyConfig, hpke: HpkePrimitives): Promise<Encapsulator> {
   const suite = cipherSuite(hpke);
   const pkR = await suite.DeserializePublicKey(config.publicKey);
-  const header = concat(I2OSP(config.keyId, 1), ALGORITHM_IDS);
+  const header = requestHeader(config.keyId);
   const info = concat(REQUEST_LABEL, header);
   // A key of low order fails with every ephemeral key, so one trial finds it before any request does.
   await suite.SetupSender(pkR).catch(() => {

@@ -74,3 +74,14 @@ export function decodeKeyConfigs(bytes: Uint8Array): KeyConfig[] {
   } while (reader.remaining > 0);
   return configs;
 }
+
+/** The key in `gateway.pub` that reports are sealed to, as a list of one. */
+export function usableKey(published: Uint8Array): Uint8Array | undefined {
+  try {
+    const [first] = decodeKeyConfigs(published);
+    return first && encodeKeyConfigs([first]);
+  } catch (error) {
+    if (error instanceof MalformedError) return undefined;
+    throw error;
+  }
+}

@@ -1,11 +1,10 @@
 // Who is asking: the holder of a token, or else an address.
 
-import { hash } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import { isIP, isIPv4, SocketAddress } from "node:net";
 import proxyAddress from "proxy-addr";
 import { ifPossible, StarError } from "../errors.js";
-import { bearerOf, readTokens } from "../http/bearer.js";
+import { bearerOf, digestOfToken, readTokens } from "../http/bearer.js";
 import type { Identity } from "./quota.js";
 
 export interface CallersOptions {
@@ -26,9 +25,6 @@ export function networkOf(address: string): string {
   const groups = [...head, ...Array(8 - head.length - tail.length).fill("0"), ...tail];
   return `${groups.slice(0, 4).join(":")}::/64`;
 }
-
-/** Tokens are looked up by their hash, so the time that it takes says nothing about any of them. */
-const digestOf = (token: string): string => hash("sha256", token);
 
 function trusting(ranges: readonly string[]): ReturnType<typeof proxyAddress.compile> {
   const trusts = ifPossible(() => proxyAddress.compile([...ranges]));
@@ -56,7 +52,7 @@ export class Callers {
   /** A file that has been emptied shuts everyone out: the last token must be as easy to revoke as any. */
   reload(): void {
     const { tokens } = this.options;
-    if (tokens !== undefined) this.digests = new Set(readTokens(tokens).map(digestOf));
+    if (tokens !== undefined) this.digests = new Set(readTokens(tokens).map(digestOfToken));
   }
 
   identify(request: IncomingMessage): Identity | undefined {
@@ -65,7 +61,7 @@ export class Callers {
       return address === undefined ? undefined : { kind: "address", value: networkOf(address) };
     }
     const token = bearerOf(request.headers.authorization);
-    return token !== undefined && this.digests.has(digestOf(token))
+    return token !== undefined && this.digests.has(digestOfToken(token))
       ? { kind: "token", value: token }
       : undefined;
   }

@@ -8,7 +8,7 @@ import type { RandomnessRequest, RandomnessResponse } from "../protocol/randomne
 import { epochMetrics } from "../store/epoch-metrics.js";
 import { Evaluator, evaluationPool, requirePublished } from "./evaluator.js";
 import { CurrentKey, folderParameters } from "./key-store.js";
-import type { Identity } from "./quota.js";
+import type { Identity, Quota } from "./quota.js";
 import { RotatingKey, type RotationListener, requirePeriod } from "./rotating-key.js";
 import { Turns } from "./turns.js";
 
@@ -16,6 +16,8 @@ export interface CollectionsOptions extends RotationListener {
   readonly dirs: readonly string[];
   readonly jobs?: number | undefined;
   readonly quota?: number | undefined;
+  /** The folder in which mail waits, if the server takes any. */
+  readonly mailbox?: string | undefined;
   /** Close each epoch when the clock leaves it. */
   readonly rotate?: boolean | undefined;
 }
@@ -29,10 +31,15 @@ export class Collection {
 
   constructor(
     readonly name: string,
+    readonly dir: string,
     readonly key: CurrentKey,
     private readonly evaluator: Evaluator,
     private readonly turns: Turns,
   ) {}
+
+  get quota(): Quota | undefined {
+    return this.evaluator.quota;
+  }
 
   /** Gives `undefined` if the request was dropped while it waited for its turn. */
   async answer(
@@ -89,8 +96,8 @@ export async function openCollections(options: CollectionsOptions): Promise<Coll
   const collections: Collection[] = [];
   const faults: unknown[] = [];
   for (const [name, dir] of folders) {
-    // A lone folder gets every request, so it may take up another collection while it is served.
-    const fixed = folders.size > 1 ? name : undefined;
+    // A lone folder without a mailbox gets every request, so it may take up another collection while it is served.
+    const fixed = folders.size > 1 || options.mailbox ? name : undefined;
     const key = rotate ? new RotatingKey(dir, fixed, options) : new CurrentKey(dir, fixed);
     try {
       requirePublished(dir, await key.get());
@@ -98,7 +105,7 @@ export async function openCollections(options: CollectionsOptions): Promise<Coll
       if (faults.push(error) === folders.size) throw error;
     }
     const evaluator = new Evaluator({ dir, quota, background: true }, key, pool);
-    collections.push(new Collection(name, key, evaluator, turns));
+    collections.push(new Collection(name, dir, key, evaluator, turns));
   }
   for (const fault of faults) onError(fault);
   await Promise.all(collections.map(({ key }) => key instanceof RotatingKey && key.start()));

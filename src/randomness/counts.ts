@@ -6,11 +6,11 @@
 
 import {
   closeSync,
-  existsSync,
   fdatasyncSync,
   fstatSync,
   ftruncateSync,
   openSync,
+  readdirSync,
   readSync,
   writeSync,
 } from "node:fs";
@@ -63,6 +63,7 @@ export class Counts {
   private readonly fd: number;
   private readonly bucket = Buffer.allocUnsafe(BUCKET_BYTES);
   private readonly damaged: (why: string) => StarError;
+  private readonly hasVersion1: boolean;
   private levels = 0;
   private changed = false;
 
@@ -71,7 +72,9 @@ export class Counts {
     private readonly lock?: Lock,
   ) {
     const path = join(folder, "counts");
-    if (!existsSync(path))
+    const names = readdirSync(folder);
+    this.hasVersion1 = names.some((name) => name.endsWith(".json"));
+    if (!names.includes("counts"))
       replaceFile(path, `{"version":${VERSION}}\n`.padEnd(BUCKET_BYTES), { mode: PRIVATE, lock });
     this.fd = openSync(path, "r+");
     try {
@@ -105,7 +108,7 @@ export class Counts {
         return {
           pseudonym,
           position,
-          count: count || countInVersion1(this.folder, pseudonym.toString("hex")),
+          count: count || (this.hasVersion1 ? countInVersion1(this.folder, pseudonym.toString("hex")) : 0),
         };
       }
     }

@@ -41,8 +41,7 @@ export function requirePublished(dir: string, { publicText, round }: EpochKey): 
 
 function overQuota(
   request: RandomnessRequest,
-  { limit }: Quota,
-  { granted, left }: Balance,
+  { granted, limit, left }: Balance,
 ): RandomnessRefusal | undefined {
   if (granted) return undefined;
   return refuse(
@@ -54,7 +53,7 @@ function overQuota(
 
 /** The randomness server of one key folder, apart from how requests reach it. */
 export class Evaluator {
-  private readonly quota: Quota | undefined;
+  readonly quota: Quota | undefined;
   private turn: Promise<unknown> = Promise.resolve();
   private elements = 0;
 
@@ -114,7 +113,7 @@ export class Evaluator {
     const key = await this.key.get();
     return (
       checkRound(request, key) ??
-      (quota && overQuota(request, quota, await quota.wouldGrant(identity, key, request.blinded.length)))
+      (quota && overQuota(request, await quota.wouldGrant(identity, key, request.blinded.length)))
     );
   }
 
@@ -139,6 +138,6 @@ export class Evaluator {
     );
     const [malformed] = await inTurn;
     if (malformed) return malformed;
-    return overQuota(request, quota, await quota.charge(identity, key, request.blinded.length));
+    return overQuota(request, await quota.charge(identity, key, request.blinded.length));
   }
 }

@@ -1,4 +1,5 @@
-// How many elements each identity has had evaluated in an epoch. The counts are in star.quota/EPOCH.
+// How many elements each identity has had evaluated in an epoch, and how many reports it has posted.
+// The counts are in star.quota/EPOCH.
 
 import { createHmac } from "node:crypto";
 import {
@@ -19,21 +20,31 @@ import { type Lock, withLock } from "../files/lock.js";
 import { attempt } from "../files/system-error.js";
 import { secretPath } from "../store/key-folder.js";
 import { Pool } from "../threads/pool.js";
-import { Counts, PSEUDONYM_BYTES } from "./counts.js";
+import { Counts, PSEUDONYM_BYTES, type Slot } from "./counts.js";
 import type { EpochKey } from "./keys.js";
 
+/** Pseudonyms are in hexadecimal. */
 interface Debit {
   readonly epoch: number;
-  /** In hexadecimal. */
   readonly pseudonym: string;
-  readonly elements: number;
+  readonly limit: number;
+  /** A number of elements, or the pseudonyms of sealed lines, each of which is paid for once. */
+  readonly cost: number | readonly string[];
+  /** The lines have been paid for, and are on disk. */
+  readonly stored?: true;
 }
 
 export interface Balance {
   readonly granted: boolean;
+  readonly limit: number;
   /** What remains of the quota afterwards. */
   readonly left: number;
+  /** For each line, whether it is on disk already. */
+  readonly stored?: readonly boolean[];
 }
+
+/** A line's count. One that is only paid for may have met a crash or a full disk, so it is written again. */
+const [PAID, STORED] = [1, 2];
 
 const LOCK = "counts";
 /** A rotation removes the counts, but must first write the key files beside them. */
@@ -58,15 +69,22 @@ function makeFolder(path: string): void {
   });
 }
 
-function debit(counts: Counts, limit: number, { pseudonym, elements }: Debit): Balance {
-  const slot = counts.find(Buffer.from(pseudonym, "hex"));
-  const left = Math.max(0, limit - slot.count);
-  if (elements > left) return { granted: false, left };
-  if (elements > 0) counts.add(slot, elements);
-  return { granted: true, left: left - elements };
+function debit(counts: Counts, { pseudonym, limit, cost, stored }: Debit): Balance {
+  const find = (each: string): Slot => counts.find(Buffer.from(each, "hex"));
+  const lines = typeof cost === "number" ? [] : cost;
+  const before = lines.map((line) => find(line).count);
+  const price = typeof cost === "number" ? cost : stored ? 0 : before.filter((count) => count < PAID).length;
+  const own = find(pseudonym);
+  const left = Math.max(0, limit - own.count);
+  if (price > left) return { granted: false, limit, left };
+  if (price > 0) counts.add(own, price);
+  const after = stored ? STORED : PAID;
+  for (const [index, line] of lines.entries())
+    if (before[index] < after) counts.add(find(line), after - before[index]);
+  return { granted: true, limit, left: left - price, stored: before.map((count) => count >= STORED) };
 }
 
-function debitEach(folder: string, limit: number, debits: readonly Debit[], lock: Lock): Balance[] {
+function debitEach(folder: string, debits: readonly Debit[], lock: Lock): Balance[] {
   const byEpoch = new Map<number, Counts>();
   try {
     const balances = debits.map((each) => {
@@ -74,7 +92,7 @@ function debitEach(folder: string, limit: number, debits: readonly Debit[], lock
       if (!byEpoch.has(each.epoch)) makeFolder(path);
       const counts = byEpoch.get(each.epoch) ?? new Counts(path, lock);
       byEpoch.set(each.epoch, counts);
-      return debit(counts, limit, each);
+      return debit(counts, each);
     });
     for (const counts of byEpoch.values()) counts.sync();
     return balances;
@@ -83,21 +101,13 @@ function debitEach(folder: string, limit: number, debits: readonly Debit[], lock
   }
 }
 
-/** Grants each debit that fits within `limit`, in order. What is granted is on disk when this resolves. */
-export function debitAll({
-  dir,
-  limit,
-  debits,
-}: {
-  dir: string;
-  limit: number;
-  debits: Debit[];
-}): Promise<Balance[]> {
+/** Grants each debit that fits within its limit, in order. What is granted is on disk when this resolves. */
+export function debitAll({ dir, debits }: { dir: string; debits: Debit[] }): Promise<Balance[]> {
   const folder = quotaPath(dir);
   makeFolder(folder);
   requireRoom(folder, SPARE_BYTES);
   return withLock(folder, LOCK, (lock) =>
-    attempt(`write to ${folder}`, () => debitEach(folder, limit, debits, lock)),
+    attempt(`write to ${folder}`, () => debitEach(folder, debits, lock)),
   );
 }
 
@@ -127,7 +137,7 @@ const PSEUDONYM_LABEL = "star quota 1";
  * Keyed with the epoch's secret, since names and addresses are few enough to try them all against a
  * plain hash. Once the epoch's key is deleted, nobody can tell whose counts they were.
  */
-function pseudonymOf({ kind, value }: Identity, { secretKey }: EpochKey): string {
+function pseudonymOf({ kind, value }: Record<keyof Identity, string>, { secretKey }: EpochKey): string {
   return createHmac("sha256", secretKey)
     .update(`${PSEUDONYM_LABEL}\0${kind}\0${value}`)
     .digest("hex")
@@ -151,22 +161,56 @@ export class Quota {
     // Commits never overlap, so this starts at most one thread.
     this.pool = new Pool(new URL(import.meta.url), { debitAll }, 2);
     this.commits = new GroupCommit((debits) =>
-      this.pool.run("debitAll", { dir, limit, debits }, { small: !background }),
+      this.pool.run("debitAll", { dir, debits }, { small: !background }),
     );
   }
 
   /** All or nothing. Calls are decided in their order. */
   charge(identity: Identity, key: EpochKey, elements: number): Promise<Balance> {
-    return this.commits.add({ epoch: key.round.epoch, pseudonym: pseudonymOf(identity, key), elements });
+    const { limit } = this;
+    return this.commits.add({
+      epoch: key.round.epoch,
+      pseudonym: pseudonymOf(identity, key),
+      limit,
+      cost: elements,
+    });
+  }
+
+  /** An identity may post as many reports as its elements would pay for. Gives the lines that are not yet on disk. */
+  async chargeMail(
+    { kind, value }: Identity,
+    key: EpochKey,
+    lines: readonly string[],
+  ): Promise<Balance & { unstored: readonly string[] }> {
+    const balance = await this.commits.add({
+      ...this.debitOfLines(key, lines),
+      pseudonym: pseudonymOf({ kind: `mail ${kind}`, value }, key),
+    });
+    return { ...balance, unstored: lines.filter((_, index) => !balance.stored?.[index]) };
+  }
+
+  /** From now on a repeat of these lines takes no room on the disk either. */
+  async noteStored(key: EpochKey, lines: readonly string[]): Promise<void> {
+    const debit = this.debitOfLines(key, lines);
+    await this.commits.add({ ...debit, pseudonym: debit.cost[0], stored: true });
   }
 
   /** Whether a charge would be granted now. Nothing is charged. */
   async wouldGrant(identity: Identity, key: EpochKey, elements: number): Promise<Balance> {
     const { left } = await this.charge(identity, key, 0);
-    return { granted: elements <= left, left };
+    return { granted: elements <= left, limit: this.limit, left };
   }
 
   close(): Promise<void> {
     return this.pool.close();
+  }
+
+  private debitOfLines(
+    key: EpochKey,
+    lines: readonly string[],
+  ): Omit<Debit, "pseudonym"> & { cost: string[] } {
+    const { epoch, layers = 1 } = key.round;
+    const cost = lines.map((value) => pseudonymOf({ kind: "line", value }, key));
+    return { epoch, limit: Math.floor(this.limit / layers), cost };
   }
 }

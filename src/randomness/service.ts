@@ -1,5 +1,7 @@
 // The routes of the randomness server.
 
+import { GATEWAY_KEY_HEADER } from "../delivery/mailbox.js";
+import { UNAUTHORIZED } from "../http/bearer.js";
 import {
   BUSY,
   healthReply,
@@ -16,6 +18,7 @@ import type { RandomnessRefusal, RandomnessRequest, RandomnessResponse } from ".
 import { parseRound } from "../protocol/round.js";
 import { Callers, type CallersOptions } from "./callers.js";
 import { type Collection, type CollectionsOptions, metricsOf, openCollections } from "./collections.js";
+import { mailMetrics, mailRoutes, openMailboxes } from "./mailbox/routes.js";
 import { parseRequest } from "./request.js";
 
 /** Over twice the longest request, for writers that indent. */
@@ -29,7 +32,6 @@ const STATUS: Record<RandomnessRefusal["error"], number> = {
   "rate-limited": 429,
 };
 
-const UNAUTHORIZED = refusal(401, "a known bearer token is needed", { "www-authenticate": "Bearer" });
 const HALF_ROTATED = refusal(503, "a rotation is half done", RETRY_SOON);
 
 async function published({ key }: Collection): Promise<Reply> {
@@ -45,6 +47,10 @@ function replyOf(response: RandomnessResponse | undefined): Reply {
 export async function randomnessService(options: CollectionsOptions & CallersOptions): Promise<Service> {
   const callers = new Callers(options);
   const collections = await openCollections(options);
+  const { mailbox, onError } = options;
+  const mailboxes = mailbox === undefined ? [] : await openMailboxes(mailbox, collections, onError);
+  const isHealthy = async (collection: Collection): Promise<boolean> =>
+    (await collection.healthy()) && mailboxes.every((each) => each.collection !== collection || each.healthy);
   const last = collections[collections.length - 1];
 
   /** The last collection refuses what belongs to none. */
@@ -69,19 +75,20 @@ export async function randomnessService(options: CollectionsOptions & CallersOpt
   const routes: Record<string, Route> = {
     "/star.json": { get: () => published(last) },
     "/eval": { post: post() },
+    ...(mailbox && mailRoutes(mailboxes, callers)),
   };
   for (const each of collections) {
     routes[`/${each.name}/star.json`] = { get: () => published(each) };
     routes[`/${each.name}/eval`] = { post: post(each) };
     // With one of its own, a collection's fault need not take the others out of use.
-    routes[`/${each.name}/health`] = { get: async () => healthReply(await each.healthy()) };
+    routes[`/${each.name}/health`] = { get: async () => healthReply(await isHealthy(each)) };
   }
   return {
     routes,
-    takesTokens: true,
-    healthy: async () => (await Promise.all(collections.map((each) => each.healthy()))).every(Boolean),
-    metrics: () => metricsOf(collections),
+    requestHeaders: ["authorization", ...(mailbox ? [GATEWAY_KEY_HEADER] : [])],
+    healthy: async () => (await Promise.all(collections.map(isHealthy))).every(Boolean),
+    metrics: async () => [...(await metricsOf(collections)), ...(mailbox ? mailMetrics(mailboxes) : [])],
     reload: () => callers.reload(),
-    close: async () => void (await Promise.all(collections.map((each) => each.close()))),
+    close: async () => void (await Promise.all([...mailboxes, ...collections].map((each) => each.close()))),
   };
 }

@@ -1,7 +1,8 @@
 // The relay in a pipe. It passes on nothing but the sealed bytes, not even the order in which they came.
 
+import { formatSealed } from "../delivery/mailbox.js";
 import { type Converted, convertLines, type SourceChunk, stageOf } from "../reports/chunks.js";
-import { formatSealed, parseSealed } from "../reports/sealed-lines.js";
+import { parseSealed } from "../reports/sealed-lines.js";
 import { Shuffle } from "../spill/shuffle.js";
 import { linesOf } from "../text/lines.js";
 

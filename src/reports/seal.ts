@@ -1,12 +1,13 @@
 // The client's side of the oblivious path: the gateway's public keys, and the stage that seals to them.
 
 import { existsSync, readFileSync } from "node:fs";
+import { formatSealed } from "../delivery/mailbox.js";
 import { StarError } from "../errors.js";
 import { attempt } from "../files/system-error.js";
 import { nativeHpke } from "../native/hpke.js";
 import { createSealer, type Sealer } from "../ohttp/sealed-report.js";
 import { type Converted, convertLines, type SourceChunk, stageOf } from "./chunks.js";
-import { formatSealed, plainReport } from "./sealed-lines.js";
+import { plainReport } from "./sealed-lines.js";
 
 /** The bytes of a `gateway.pub`, and what seals to them. */
 export async function readGatewayPub(path: string): Promise<{ keys: Uint8Array; seal: Sealer }> {

@@ -2,7 +2,6 @@
 
 import { REQUEST_OVERHEAD } from "../ohttp/encapsulation.js";
 import { MAX_SEALED_BYTES } from "../ohttp/report-message.js";
-import { toBase64url } from "../protocol/base64url.js";
 import { isObject, parseJson } from "../protocol/json.js";
 import { formatReport } from "../protocol/report.js";
 import type { Fault, Round } from "../protocol/round.js";
@@ -24,10 +23,6 @@ export function plainReport(bytes: Uint8Array): PlainReport | Fault {
   if ("kind" in report) return report;
   const { round, ciphertext } = report;
   return { round, text: formatReport(round.label, report), ciphertextBytes: ciphertext.length };
-}
-
-export function formatSealed(sealed: Uint8Array): string {
-  return `{"sealed":"${toBase64url(sealed)}"}`;
 }
 
 export function parseSealed(line: Buffer): Uint8Array | Fault {

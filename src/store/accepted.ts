@@ -9,7 +9,7 @@ const TIMEOUT_MS = 10_000;
 const HINT =
   "give --accept a collection's star.json, as a file or as a URL such as https://keys.example/star.json";
 
-async function fetchText(url: URL): Promise<string> {
+async function fetchText(url: URL, hint: string): Promise<string> {
   const { Endpoint } = await import("../http/endpoint.js");
   const endpoint = new Endpoint(url, {
     timeoutMs: TIMEOUT_MS,
@@ -18,7 +18,7 @@ async function fetchText(url: URL): Promise<string> {
   });
   const answer = await endpoint.get().finally(() => endpoint.close());
   if ("body" in answer && answer.status === 200) return answer.body.toString();
-  const { failure, remedy = HINT } = failureOf(answer);
+  const { failure, remedy = hint } = failureOf(answer);
   throw new StarError("IO", `cannot fetch ${nameOf(url)}: ${failure}`, remedy);
 }
 
@@ -26,12 +26,12 @@ async function fetchText(url: URL): Promise<string> {
 export const nameOf = (source: string | URL): string =>
   typeof source === "string" ? source : source.origin + source.pathname;
 
-export async function acceptedText(source: string | URL): Promise<string> {
-  return typeof source === "string" ? readRequired(source, HINT) : fetchText(source);
+export async function acceptedText(source: string | URL, hint = HINT): Promise<string> {
+  return typeof source === "string" ? readRequired(source, hint) : fetchText(source, hint);
 }
 
-export async function readAccepted(source: string | URL): Promise<PublicParameters> {
-  return parseParameters(await acceptedText(source), nameOf(source));
+export async function readAccepted(source: string | URL, hint?: string): Promise<PublicParameters> {
+  return parseParameters(await acceptedText(source, hint), nameOf(source));
 }
 
 export function twoForOneCollection(collection: string): StarError {

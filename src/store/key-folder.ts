@@ -8,6 +8,7 @@ export const publicPath = (dir: string): string => join(dir, "star.json");
 export const secretPath = (dir: string): string => join(dir, "star.key");
 export const gatewayKeyPath = (dir: string): string => join(dir, "gateway.key");
 export const gatewayPubPath = (dir: string): string => join(dir, "gateway.pub");
+export const collectorTokenPath = (dir: string): string => join(dir, "collector.token");
 
 /** By its name alone, in whatever folder. */
 export function isKeyFile(path: string): boolean {

@@ -46,7 +46,9 @@ export function epochsIn(folder: string, ending = ""): number[] {
     .sort((a, b) => a - b);
 }
 
-type Mark = "final" | "counted" | `${string}.${number}.counted` | "published" | "purged";
+/** The last two are a mailbox's alone. */
+type Mark =
+  "final" | "counted" | `${string}.${number}.counted` | "published" | "purged" | "fetched" | "deleted";
 
 /** A file of reports, up to the size that it had at some moment. */
 export interface Snapshot {

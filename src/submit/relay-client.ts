@@ -26,6 +26,7 @@ const FAILURES_IN_A_ROW = 8;
 function remedyFor({ kind, status = 0, cause }: Undelivered, keysPath: string): string | undefined {
   switch (kind) {
     case "try-again":
+    case "quota-spent":
       return undefined;
     case "stale-key":
       return `replace ${keysPath} with the gateway's current gateway.pub, from a source that you trust`;

@@ -1,4 +1,5 @@
 import fc from "fast-check";
+import { onTestFinished } from "vitest";
 
 /** FUZZ_RUNS sets the cases for every property, for a long run. */
 export function fuzz(quick = 300): { numRuns: number } {
@@ -31,3 +32,24 @@ export function withOtherMember(object: object): fc.Arbitrary<object> {
 
 /** The sizes of successive reads, to be repeated as needed. */
 export const readSizes: fc.Arbitrary<number[]> = fc.array(fc.integer({ min: 1, max: 40 }), { minLength: 1 });
+
+/** Takes over every source of chance that can change the course of the run. */
+export function seedChance(seed: number) {
+  let state = seed;
+  function random() {
+    state = (Math.imul(state, 1_664_525) + 1_013_904_223) >>> 0;
+    return state / 2 ** 32;
+  }
+  const original = Math.random;
+  Math.random = random;
+  crypto.getRandomValues = (array) => {
+    const bytes = new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
+    bytes.set(bytes.map(() => random() * 256));
+    return array;
+  };
+  onTestFinished(() => {
+    Math.random = original;
+    delete crypto.getRandomValues;
+  });
+  return { chance: (p) => random() < p, below: (n) => Math.floor(random() * n) };
+}

@@ -56,6 +56,26 @@ export async function textOf(store: Store): Promise<string | undefined> {
   return seen;
 }
 
+/** A client whose process dies at its `step`th chance: before or after a store's update or a request. */
+export function mortal(
+  { config, store, fetch }: ClientOptions & { fetch: Fetch },
+  step: number,
+): { client: Client; died(): boolean } {
+  let left = step;
+  async function risk<T>(action: () => Promise<T>): Promise<T> {
+    if (left-- <= 0) throw new Error("crash");
+    const result = await action();
+    if (left-- <= 0) throw new Error("crash");
+    return result;
+  }
+  const client = createClient({
+    config,
+    store: { update: (change) => risk(() => store.update(change)) },
+    fetch: (url, init) => risk(() => fetch(url, init)),
+  });
+  return { client, died: () => left < 0 };
+}
+
 export class World {
   readonly config: string;
   readonly requests: { route: Route; init: RequestInit }[] = [];
@@ -106,20 +126,8 @@ export class World {
     return createClient({ config: this.config, store: memoryStore(), fetch: this.fetch, ...options });
   }
 
-  /** A client whose process dies at its `step`th chance: before or after a store's update or a request. */
-  mortal(store: Store, step: number, fetch = this.fetch): { client: Client; died(): boolean } {
-    let left = step;
-    async function risk<T>(action: () => Promise<T>): Promise<T> {
-      if (left-- <= 0) throw new Error("crash");
-      const result = await action();
-      if (left-- <= 0) throw new Error("crash");
-      return result;
-    }
-    const client = this.client({
-      store: { update: (change) => risk(() => store.update(change)) },
-      fetch: (url, init) => risk(() => fetch(url, init)),
-    });
-    return { client, died: () => left < 0 };
+  mortal(store: Store, step: number, fetch = this.fetch): ReturnType<typeof mortal> {
+    return mortal({ config: this.config, store, fetch }, step);
   }
 
   readonly fetch: Fetch = async (url, init) => {

@@ -1,6 +1,6 @@
-import { type Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import { type Config, findBudgetConflict, formatConfig, parseConfig } from "../../client/config.js";
-import type { Failure, Transport } from "../../delivery/answer.js";
+import { type Failure, isConfidential, type Transport, under } from "../../delivery/answer.js";
 import { CLIENT_LIMITS } from "../../delivery/fetch.js";
 import { StarError } from "../../errors.js";
 import { readRequired } from "../../files/files.js";
@@ -10,9 +10,13 @@ import type { Client, FlushResult } from "../../library/client.js";
 import { folderStore } from "../../library/client-node.js";
 import type { Selection } from "../../measurements/entry.js";
 import { findShortfall } from "../../privacy/accountant.js";
+import { fingerprint } from "../../protocol/fingerprint.js";
 import { type JsonValue, parseExactJson } from "../../protocol/json.js";
 import { prefixOf } from "../../protocol/measurement.js";
-import { gatewayPubPath, publicPath, readPublished } from "../../store/key-folder.js";
+import type { PublicParameters } from "../../protocol/public-parameters.js";
+import { roundOf } from "../../protocol/round.js";
+import { nameOf, readAccepted } from "../../store/accepted.js";
+import { findPublished, gatewayPubPath, publicPath, readPublished } from "../../store/key-folder.js";
 import { grouped, plural } from "../../words.js";
 import {
   type CommonFlags,
@@ -28,11 +32,12 @@ import { gatewayOption, proxyOption, serverUrl } from "../options/network.js";
 import { budgetOption } from "../options/privacy.js";
 import { Outputs } from "../streams.js";
 import { adviseOnGuarantee, SHORTFALL_HINT } from "../terminal/advice.js";
-import { adviseOnThreshold, note, warn } from "../terminal/messages.js";
+import { adviseOnThreshold, note, say, warn } from "../terminal/messages.js";
 
 interface ConfigFlags extends CommonFlags {
   readonly server: string;
-  readonly relay: string;
+  readonly relay?: string;
+  readonly mailbox?: boolean;
   readonly files?: string;
   readonly spread?: number;
   readonly budget?: number;
@@ -63,13 +68,31 @@ function someSeconds(text: string): number {
   throw new InvalidArgumentError("Give a number of seconds above 0, such as 2 or 0.5.");
 }
 
+/** Whoever answers decides the config's floor, so the fingerprint shows even under `--quiet`. */
+async function fetchPublished(server: URL): Promise<PublicParameters> {
+  const url = under(server, "star.json");
+  const published = await readAccepted(url, "check --server, or put the key holder's star.json in --dir");
+  say(
+    `fetched ${nameOf(url)} for round ${roundOf(published, "star").label}; check that its fingerprint ${fingerprint(published)} is the one that star status prints for the key holder`,
+  );
+  return published;
+}
+
 async function runConfig(flags: ConfigFlags): Promise<void> {
   const { readGatewayPub } = await import("../../reports/seal.js");
   const { dir, budget, gateway: gatewayPath = gatewayPubPath(dir) } = flags;
   const server = serverUrl(flags.server, "--server");
-  const relay = serverUrl(flags.relay, "--relay");
+  if (!flags.mailbox && flags.relay === undefined)
+    throw new StarError("USAGE", "reports need a way to the collector", "give --mailbox, or --relay URL");
+  if (flags.mailbox && !isConfidential(server)) {
+    const hint = "give --server an https URL; mail that is read on its way is not private";
+    throw new StarError("USAGE", "a mailbox takes plain HTTP only on loopback", hint);
+  }
+  const relay = flags.relay === undefined ? undefined : serverUrl(flags.relay, "--relay");
   const files = flags.files === undefined ? undefined : serverUrl(flags.files, "--files");
-  const parameters = readPublished(dir);
+  const parameters = flags.mailbox
+    ? (findPublished(dir) ?? (await fetchPublished(server)))
+    : readPublished(dir);
   const shortfall = findShortfall(parameters);
   if (shortfall) throw new StarError("BAD_FILE", `${publicPath(dir)} ${shortfall}`, SHORTFALL_HINT);
   const conflict = budget !== undefined && findBudgetConflict(budget, parameters);
@@ -84,7 +107,7 @@ async function runConfig(flags: ConfigFlags): Promise<void> {
   const output = new Outputs(dir, [gatewayPath]).open(flags.output);
   await output.write(`${formatConfig({ server, relay, files, spread, budget, parameters, gateway })}\n`);
   output.commit();
-  if (spread > period)
+  if (relay && spread > period)
     warn("--spread is longer than an epoch, so reports will come late, and may be dropped as too old");
   if (parameters.test)
     note("warning: star.json has test keys, which protect nothing; do not ship this config");
@@ -142,6 +165,9 @@ const DROPPED: Readonly<Record<string, (count: number) => string>> = {
   "too-old": (count) =>
     `${plural(count, "report")} of an epoch too far from the current one; flush more often`,
   refused: (count) => `${plural(count, "report")} that the gateway refused; ask its operator why`,
+  "too-late": (count) => `${plural(count, "report")} of an epoch that takes no more`,
+  "other-gateway-key": (count) =>
+    `${plural(count, "report")} that the mailbox refused, since it has another gateway.pub; ship a config made from that one`,
   "does-not-fit": (count) => `${plural(count, "value")} that the current parameters have no room for`,
 };
 
@@ -205,10 +231,16 @@ function config(): Command {
     "config",
     "print the config that an application ships",
     "Prints one JSON object with the URLs, star.json and gateway.pub. Its parameters are a floor: clients refuse a later star.json that is weaker.",
-    "star client config --server https://keys.example --relay https://relay.example -o star-client.json",
+    "star client config --server https://keys.example --mailbox -o star-client.json",
   )
     .requiredOption("--server <URL>", "the randomness server")
-    .requiredOption("--relay <URL>", "the relay")
+    .addOption(
+      new Option(
+        "--mailbox",
+        "post reports to that server's mailbox; without a star.json in --dir, fetch one",
+      ).conflicts(["relay", "files", "spread"]),
+    )
+    .option("--relay <URL>", "send reports through this relay instead, once their epoch is closed")
     .option("--files <URL>", "a static host with fresh copies of star.json and gateway.pub")
     .option(
       "--spread <LENGTH>",
@@ -274,7 +306,7 @@ export function command(): Command {
   const client = define(
     "client",
     "record values, and send them when that is safe",
-    "A client with an outbox, for scripts and for programs in any language. It makes one report for each name and epoch, and sends it through the relay once the epoch is closed.",
+    "A client with an outbox, for scripts and for programs in any language. It makes one report for each name and epoch, and posts it to the key holder's mailbox, or sends it through a relay once the epoch is closed.",
     `echo '"firefox"' | star client record browser --config star-client.json --store outbox\nstar client flush --config star-client.json --store outbox`,
   );
   return withSubcommands(client, [config(), record(), flush(), status(), forget()]);

@@ -1,17 +1,23 @@
 import { type Command, Option } from "commander";
-import { collect, type Step } from "../../collector/collect.js";
+import { collect } from "../../collector/collect.js";
+import type { RunOptions, Step } from "../../collector/run.js";
 import { StarError } from "../../errors.js";
 import type { PublicParameters } from "../../protocol/public-parameters.js";
 import { hiddenText } from "../../results/summary.js";
 import { readAccepted, twoForOneCollection } from "../../store/accepted.js";
 import { neglectedCollections, openStore } from "../../store/store.js";
 import { grouped, plural } from "../../words.js";
-import { addMemoryOptions, define, type MemoryFlags, nonEmpty } from "../options/common.js";
+import { addMemoryOptions, define, dirOption, type MemoryFlags, nonEmpty } from "../options/common.js";
+import { serverUrl } from "../options/network.js";
 import { acceptedSources, addStoreOptions, type StoreFlags } from "../options/store.js";
 import { adviseOnGuarantee } from "../terminal/advice.js";
 import { note, warn } from "../terminal/messages.js";
 
-interface Flags extends StoreFlags, MemoryFlags {
+interface Flags extends Partial<StoreFlags>, MemoryFlags {
+  readonly late: number;
+  readonly mailbox?: string;
+  readonly tokenFile?: string;
+  readonly dir: string;
   readonly results: string;
   readonly purge?: boolean;
   readonly aux: boolean;
@@ -28,15 +34,12 @@ function describe(collection: string, step: Exclude<Step, { did: "failed" }>): s
   return `${epoch}: ${grouped(revealed)} revealed as ${plural(values, "value")}, ${hiddenText(step.summary)}${final ? "; final" : ""}`;
 }
 
-async function run(flags: Flags): Promise<void> {
-  // One collection's trouble holds up no other, so failures wait until the end.
-  const failures: StarError[] = [];
-  function keep(error: unknown): void {
-    if (!(error instanceof StarError)) throw error;
-    failures.push(error);
-  }
+type Runs = [collection: string, run: AsyncIterable<Step>][];
+
+async function storeRuns(flags: RunOptions & StoreFlags, keep: (error: unknown) => void): Promise<Runs> {
+  const sources = acceptedSources(flags);
   const accepted: PublicParameters[] = [];
-  for (const source of acceptedSources(flags)) {
+  for (const source of sources) {
     const published = await readAccepted(source).catch(keep);
     if (published && accepted.some(({ collection }) => collection === published.collection))
       throw twoForOneCollection(published.collection);
@@ -44,24 +47,47 @@ async function run(flags: Flags): Promise<void> {
   }
   if (accepted.length > 0) openStore(flags.store);
   // A star.json that could not be read names no collection.
-  for (const name of failures.length === 0 ? neglectedCollections(flags.store, accepted) : []) {
+  for (const name of accepted.length === sources.length ? neglectedCollections(flags.store, accepted) : []) {
     warn(
       `${flags.store} holds reports of ${name}, which no --accept names, so they are neither counted nor purged; give its --accept until its last epoch is final, or move its folder away`,
     );
   }
+  return accepted.map((published) => [published.collection, collect(published, flags)]);
+}
 
+async function runsOf(
+  { mailbox, tokenFile, store, accept, ...flags }: Flags,
+  keep: (error: unknown) => void,
+): Promise<Runs> {
   const onWait = (seconds: number): void =>
     note(`waiting up to ${seconds} seconds to learn whether another star collect is still alive`);
-  for (const published of accepted) {
+  if (store && accept) return storeRuns({ ...flags, store, accept, onWait }, keep);
+  if (mailbox === undefined || tokenFile === undefined) {
+    throw new StarError(
+      "USAGE",
+      "collect needs either --mailbox with --token-file, or --store with --accept",
+      "give --mailbox URL --token-file FILE for a key holder's mailbox, or --store DIR --accept star.json for a gateway's store",
+    );
+  }
+  const { mailRuns } = await import("../../collector/mail.js");
+  return mailRuns({ ...flags, mailbox: serverUrl(mailbox, "--mailbox"), tokenFile, onWait });
+}
+
+async function run(flags: Flags): Promise<void> {
+  // One collection's trouble holds up no other, so failures wait until the end.
+  const failures: StarError[] = [];
+  function keep(error: unknown): void {
+    if (!(error instanceof StarError)) throw error;
+    failures.push(error);
+  }
+  for (const [collection, steps] of await runsOf(flags, keep)) {
     try {
-      for await (const step of collect(published, { ...flags, onWait })) {
+      for await (const step of steps) {
         if (step.did === "failed") keep(step.error);
-        else note(describe(published.collection, step));
+        else note(describe(collection, step));
         if (step.did === "aggregated") adviseOnGuarantee(step.summary);
         if (step.did === "aggregated" && step.summary.unrecoverableGroups.length > 0)
-          warn(
-            `bad shares kept groups of ${published.collection} epoch ${step.epoch} shut; its summary lists them`,
-          );
+          warn(`bad shares kept groups of ${collection} epoch ${step.epoch} shut; its summary lists them`);
       }
     } catch (error) {
       keep(error);
@@ -74,11 +100,19 @@ async function run(flags: Flags): Promise<void> {
 export function command(): Command {
   const collecting = define(
     "collect",
-    "aggregate the closed epochs of a gateway's store",
-    "Aggregates each closed epoch that has new reports into RESULTS/COLLECTION/EPOCH.ndjson, with a summary beside it; a private epoch only once, when it is final. It is safe to run at any time, and does no work when nothing changed.",
-    "star collect --store reports --accept https://keys.example/star.json --results results --purge",
+    "aggregate the closed epochs of a mailbox, or of a gateway's store",
+    "Aggregates each closed epoch into RESULTS/COLLECTION/EPOCH.ndjson, with a summary beside it. A mailbox's batch is fetched, opened with gateway.key and aggregated once. A store's epoch is aggregated whenever it has new reports, but a private one only when it is final. It is safe to run at any time, and does no work when nothing changed.",
+    "star collect --mailbox https://keys.example --token-file collector.token --results results --purge\nstar collect --store reports --accept https://keys.example/star.json --results results --purge",
   );
-  addStoreOptions(collecting, true)
+  const mailboxOption = (flags: string, description: string): Option =>
+    new Option(flags, description).conflicts(["store", "accept", "late"]);
+  collecting
+    .addOption(mailboxOption("--mailbox <URL>", "the randomness server whose mailbox holds the reports"))
+    .addOption(
+      mailboxOption("--token-file <FILE>", "the collector's token for that mailbox").argParser(nonEmpty),
+    )
+    .addOption(dirOption());
+  addStoreOptions(collecting)
     .requiredOption("--results <DIR>", "where to write the rows and summaries", nonEmpty)
     .option("--purge", "delete an epoch's reports once its result is final")
     .option("--no-aux", "leave aux out")

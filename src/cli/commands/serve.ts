@@ -14,6 +14,7 @@ interface RandomnessFlags extends ServerFlags {
   readonly dir: readonly string[];
   readonly rotate?: boolean;
   readonly quota?: number;
+  readonly mailbox?: string;
   readonly tokens?: string;
   readonly trustProxy?: readonly string[];
   readonly jobs?: number;
@@ -41,20 +42,30 @@ function onRotated({ old, keys, repaired, countsError }: Rotated): void {
 function runRandomness(flags: RandomnessFlags): Promise<void> {
   return serve(flags, async (onError) => {
     const { randomnessService } = await import("../../randomness/service.js");
-    return randomnessService({ ...flags, dirs: flags.dir, onRotated, onError });
+    const service = await randomnessService({ ...flags, dirs: flags.dir, onRotated, onError });
+    if (flags.mailbox && flags.quota === undefined)
+      warn(
+        "--mailbox has no --quota, so one sender can add any number of reports to a count, or fill the disk",
+      );
+    return service;
   });
 }
 
 function randomness(): Command {
   const server = define(
     "randomness",
-    "answer randomness requests over HTTP",
-    "Serves POST /eval for every collection and GET /star.json for the last --dir, and both for each one under /COLLECTION. It follows star rotate as it happens. SIGHUP reads the tokens again.",
-    "star serve randomness --listen 127.0.0.1:8080 --rotate --quota 10 --tokens tokens.txt",
+    "answer randomness requests over HTTP, and hold a mailbox",
+    "Serves POST /eval for every collection and GET /star.json for the last --dir, and both for each one under /COLLECTION. With --mailbox it also serves /COLLECTION/mail, and needs gateway.pub and collector.token beside star.key. It follows star rotate as it happens. SIGHUP reads the tokens again.",
+    "star serve randomness --listen 127.0.0.1:8080 --rotate --quota 20 --mailbox mail",
   )
     .addOption(dirsOption())
     .option("--rotate", "close each epoch when its period ends")
     .addOption(quotaOption("allow each token, or else each address, this many elements an epoch"))
+    .option(
+      "--mailbox <DIR>",
+      "take sealed reports, hold them here, and release each epoch's once its key is deleted",
+      nonEmpty,
+    )
     .option("--tokens <FILE>", "serve only the bearer tokens in this file, one to a line", nonEmpty)
     .option(
       "--trust-proxy <RANGES>",
@@ -126,7 +137,7 @@ function gateway(): Command {
     "Opens each POST / with gateway.key, and acknowledges a valid report once it is synced to the store or the file. SIGHUP opens the file and the keys again.",
     "star serve gateway --store reports --accept https://keys.example/star.json\nstar serve gateway --listen 127.0.0.1:8082 -o reports.ndjson",
   );
-  addStoreOptions(server, false)
+  addStoreOptions(server)
     .option("-o, --output <FILE>", "append every well-formed report here, in place of a store", nonEmpty)
     .addOption(dirOption());
   return addServerOptions(server, 8082).action(runGateway);

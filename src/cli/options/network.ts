@@ -1,6 +1,7 @@
 // Flags of the commands that talk to other machines.
 
 import { Option } from "commander";
+import { isConfidential } from "../../delivery/answer.js";
 import { StarError } from "../../errors.js";
 import { note } from "../terminal/messages.js";
 import { nonEmpty, wholeNumber } from "./common.js";
@@ -48,7 +49,7 @@ export function allowedOrigin(text: string): string {
 
 /** Warns of plain HTTP that leaves this machine. */
 export function adviseOnTls(url: URL, advice: string): void {
-  if (url.protocol === "https:" || /^(localhost|127(\.\d+){3}|\[::1\])$/.test(url.hostname)) return;
+  if (isConfidential(url)) return;
   note(`warning: ${url.origin} is plain HTTP, which anyone on the way can read; ${advice}`);
 }
 

@@ -11,17 +11,15 @@ export interface StoreFlags {
   readonly late: number;
 }
 
-export function addStoreOptions(command: Command, mandatory: boolean): Command {
+export function addStoreOptions(command: Command): Command {
   return command
     .addOption(
-      new Option("--store <DIR>", "the folder of reports, by collection and epoch")
-        .argParser(nonEmpty)
-        .makeOptionMandatory(mandatory),
+      new Option("--store <DIR>", "the folder of reports, by collection and epoch").argParser(nonEmpty),
     )
     .addOption(
-      new Option("--accept <FILE|URL>", "a collection's star.json; repeat it for each collection")
-        .argParser((text: string, earlier: string[] = []) => [...earlier, nonEmpty(text)])
-        .makeOptionMandatory(mandatory),
+      new Option("--accept <FILE|URL>", "a collection's star.json; repeat it for each collection").argParser(
+        (text: string, earlier: string[] = []) => [...earlier, nonEmpty(text)],
+      ),
     )
     .option("--late <N>", "how many closed epochs still take reports", wholeNumber(1, 10_000), DEFAULT_LATE);
 }

@@ -1,0 +1,146 @@
+// No report that got a 202 is lost, and an epoch never has two different batches.
+
+import { createHash } from "node:crypto";
+import { once } from "node:events";
+import { cpSync, existsSync, rmSync } from "node:fs";
+import { expect, test } from "vitest";
+import { starWith, until } from "../testing/faults.js";
+import { COLLECTOR, PostOffice } from "../testing/mailbox.js";
+import { linesIn } from "../testing/servers.js";
+import { ROOT } from "../testing/workspace.js";
+
+const PRIVATE = "--threshold 20 --epsilon 1 --delta 1e-8";
+const SERVE = "serve randomness -j 1 --quota 99 --mailbox mail --listen 127.0.0.1:0";
+const digestOf = (lines) =>
+  createHash("sha256")
+    .update(lines.map((line) => `${line}\n`).join(""))
+    .digest("hex");
+
+/** A private epoch that has closed with mail from two replicas, both since killed. `start` holds a copy. */
+async function closedEpoch() {
+  const office = await PostOffice.withKeys(PRIVATE);
+  const { space } = office;
+  const servers = [
+    await office.serve("--quota 999 --mailbox mail"),
+    await office.serve("--quota 999 --mailbox mail"),
+  ];
+  const mail = await office.sealed(Array(200).fill("a"));
+  for (const [index, line] of mail.entries())
+    expect((await office.post(servers[index % 2].url, 0, [line])).status).toBe(202);
+  await Promise.all(servers.map((server) => server.stop("SIGKILL")));
+  await office.rotate();
+  cpSync(space.path("mail"), space.path("start"), { recursive: true });
+  return { office, expected: [...mail, ...linesIn(space.read("mail/web/0/dummies"))].sort() };
+}
+
+test.each(["main", "worker"])(
+  "a server whose %s thread is killed at any step of a release leaves it to the next",
+  async (thread) => {
+    const { office, expected } = await closedEpoch();
+    const { space } = office;
+    const has = (name) => existsSync(space.path(`mail/web/0/${name}`));
+    const preload = `NODE_OPTIONS="--import ${ROOT}src/testing/break-at-step.js" BREAK_IN=${thread}`;
+    const folder = space.path("mail/web/0");
+    let kills = 0;
+    for (let step = 1, killed = true; killed; step++) {
+      rmSync(folder, { recursive: true });
+      cpSync(space.path("start/web/0"), folder, { recursive: true });
+      const child = space.start(`${preload} BREAK_AT=${step} exec star ${SERVE}`);
+      const closed = once(child, "close");
+      await until(() => child.signalCode !== null || has("published"));
+      killed = child.signalCode !== null;
+      child.kill("SIGKILL");
+      await closed;
+      kills += Number(killed);
+
+      // The next server would wait three seconds for the dead one's heartbeat.
+      rmSync(`${folder}/releasing`, { force: true });
+      const next = await office.serve();
+      expect(await office.list(next.url), `step ${step}`).toMatchObject([
+        { epoch: 0, digest: digestOf(expected) },
+      ]);
+      expect(await office.batch(next.url, 0)).toEqual(expected);
+      expect(space.list("mail/web/0")).toEqual([
+        "batch",
+        "fetched",
+        "final",
+        "pin.json",
+        "published",
+        "purged",
+        "released.json",
+      ]);
+      await next.stop("SIGKILL");
+    }
+    expect(kills).toBeGreaterThan(thread === "main" ? 10 : 3);
+  },
+);
+
+test("a replica that stalls in a release, and wakes after the batch is deleted, serves no second one", async () => {
+  const { office, expected } = await closedEpoch();
+  const { space } = office;
+  const stalled = await office.serve();
+  await until(() => ["releasing", "published"].some((name) => existsSync(space.path(`mail/web/0/${name}`))));
+  stalled.child.kill("SIGSTOP");
+  const { url } = await office.serve();
+  expect(await office.batch(url, 0)).toEqual(expected);
+  await fetch(`${url}/web/mail/0`, { method: "DELETE", headers: COLLECTOR });
+  stalled.child.kill("SIGCONT");
+  // Whatever a stalled thread may yet write there.
+  space.write("mail/web/0/batch", `${expected[0]}\n`);
+  for (const each of [stalled.url, url])
+    expect([await office.list(each), await office.batch(each, 0)]).toEqual([[], 410]);
+
+  // Keys that return to a released epoch do not open its mailbox again.
+  await space.ok(`star keygen --force --collection web ${PRIVATE}`);
+  expect((await office.post(url, 0, expected.slice(0, 1))).status).toBe(410);
+});
+
+test("mail that races a rotation at two replicas is in the batch if it got a 202, and two collectors write one result", async () => {
+  const office = await PostOffice.withKeys();
+  const urls = [
+    (await office.serve("--quota 999 --mailbox mail")).url,
+    (await office.serve("--quota 999 --mailbox mail")).url,
+  ];
+  const waiting = await office.sealed(Array(400).fill("a"));
+  const acknowledged = [];
+  async function postAll(url) {
+    for (let line = waiting.pop(); line; line = waiting.pop()) {
+      const { status } = await office.post(url, 0, [line]);
+      if (status !== 202) return expect(status).toBe(410);
+      if (acknowledged.push(line) === 50) void office.rotate().then(() => Promise.all(urls.map(office.list)));
+    }
+  }
+  await Promise.all([...urls, ...urls, ...urls].map(postAll));
+  const [first, second] = await Promise.all(urls.map((url) => office.batch(url, 0)));
+  expect(second).toEqual(first);
+  expect(first).toEqual([...new Set(first)].sort());
+  expect(first).toEqual(expect.arrayContaining(acknowledged));
+
+  const runs = await Promise.all(urls.map((url) => office.space.run(office.collect(url, "--purge"))));
+  expect(runs.map(({ status }) => status)).toEqual([0, 0]);
+  expect(
+    runs
+      .map(({ stderr }) => stderr)
+      .join("")
+      .match(/revealed/g),
+  ).toHaveLength(1);
+  expect(office.counts(0)).toEqual([`a ${first.length}`]);
+});
+
+test("a collector that is killed at any step deletes no batch before its result is whole", async () => {
+  const office = await PostOffice.withKeys();
+  const { space } = office;
+  const { url } = await office.serve();
+  await office.post(url, 0, await office.sealed(["a", "a"]));
+  await office.rotate();
+  const collect = office.collect(url, "--purge").replace("star", starWith("break-at-step"));
+  let step = 1;
+  while ((await space.run(`rm -rf results; BREAK_AT=${step} exec ${collect}`)).signal === "SIGKILL") {
+    const isWhole = existsSync(space.path("results/web/0.summary.json"));
+    if (isWhole) break;
+    expect(await office.list(url)).toHaveLength(1);
+    step++;
+  }
+  await space.ok(office.collect(url, "--purge"));
+  expect([step > 5, office.counts(0), await office.list(url)]).toEqual([true, ["a 2"], []]);
+});

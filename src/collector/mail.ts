@@ -1,0 +1,194 @@
+// Turns a mailbox's released batches into results. An epoch has one batch, so its one result is final at once.
+
+import { createHash } from "node:crypto";
+import { join } from "node:path";
+import { type Answer, type Failure, failureOf, under } from "../delivery/answer.js";
+import { mailUrl } from "../delivery/mailbox.js";
+import { StarError } from "../errors.js";
+import type { Lock } from "../files/lock.js";
+import { publishedKeys, readGatewayKeys } from "../gateway/key-files.js";
+import { groupBy } from "../group-by.js";
+import { readToken } from "../http/bearer.js";
+import { noAnswer } from "../http/connect.js";
+import { Endpoint } from "../http/endpoint.js";
+import { type GatewayKey, usableKey } from "../ohttp/key-config.js";
+import { isObject } from "../protocol/json.js";
+import { VersionedFile } from "../protocol/versioned-file.js";
+import { noteRejection, type Rejections } from "../reports/report-lines.js";
+import { gatewayKeyPath } from "../store/key-folder.js";
+import { digestIn, MAIL_VERSION, pinIn, type Released } from "../store/mail.js";
+import type { Source } from "../text/source.js";
+import { digestOfRows, readResult, summaryPath, type WrittenRows, writeSummary } from "./results.js";
+import { type RunOptions, type Step, underLease } from "./run.js";
+
+export interface MailOptions extends RunOptions {
+  readonly mailbox: URL;
+  readonly tokenFile: string;
+  /** The folder of `gateway.key`. */
+  readonly dir: string;
+}
+
+/** The timeout is for an answer to begin, which may wait for a release, and then for each pause in it. */
+const LIMITS = { timeoutMs: 60_000, maxAnswerBytes: 64 << 20, reuseConnections: false };
+
+/** The collector's requests to the key holder. */
+class RemoteMailbox {
+  private readonly headers: Record<string, string>;
+
+  constructor(private readonly options: MailOptions) {
+    this.headers = { authorization: `Bearer ${readToken(options.tokenFile)}`, "user-agent": "star" };
+  }
+
+  async list(): Promise<Released[]> {
+    const url = under(this.options.mailbox, "mail");
+    const { body } = await this.ask(url, (endpoint) => endpoint.get(this.headers));
+    const name = `the answer of ${url.origin}${url.pathname}`;
+    const file = new VersionedFile(body.toString(), name, "check that --mailbox names the key holder", [
+      MAIL_VERSION,
+    ]);
+    const { epochs } = file.members;
+    if (!Array.isArray(epochs) || !epochs.every(isObject)) throw file.damaged('"epochs" must list objects');
+    return epochs.map((each) => ({ ...pinIn(file, each, name), digest: digestIn(file, each) }));
+  }
+
+  /** Fails at the end unless the bytes were those of the listed digest. */
+  async *batch(released: Released): AsyncGenerator<Buffer> {
+    const url = this.urlOf(released);
+    const endpoint = new Endpoint(url, LIMITS);
+    const digest = createHash("sha256");
+    try {
+      const answer = await endpoint.stream(this.headers);
+      if (!("stream" in answer)) throw this.errorOf(url, failureOf(answer));
+      for await (const bytes of answer.stream) {
+        digest.update(bytes);
+        yield bytes;
+      }
+    } catch (error) {
+      throw error instanceof StarError ? error : this.errorOf(url, noAnswer(error));
+    } finally {
+      endpoint.close();
+    }
+    if (digest.digest("hex") === released.digest) return;
+    throw new StarError(
+      "BAD_RESPONSE",
+      `${url.origin}${url.pathname} is not the batch that the mailbox lists, so it got no result`,
+      "run again; if this lasts, ask the key holder to check that file, and any proxy on the way",
+    );
+  }
+
+  async delete(released: Released): Promise<void> {
+    await this.ask(this.urlOf(released), (endpoint) => endpoint.delete(this.headers));
+  }
+
+  private urlOf({ parameters: { collection, epoch } }: Released): URL {
+    return mailUrl(this.options.mailbox, collection, epoch);
+  }
+
+  private async ask<T extends Answer>(
+    url: URL,
+    send: (endpoint: Endpoint) => Promise<T | Failure>,
+  ): Promise<T> {
+    const endpoint = new Endpoint(url, LIMITS);
+    const answer = await send(endpoint).finally(() => endpoint.close());
+    if ("body" in answer && answer.status === 200) return answer;
+    throw this.errorOf(url, failureOf(answer));
+  }
+
+  private errorOf(url: URL, { failure, status, passing, remedy }: Failure): StarError {
+    if (status === 401) {
+      const message = `the mailbox at ${url.origin} does not accept the token in ${this.options.tokenFile}`;
+      return new StarError(
+        "REFUSED",
+        message,
+        "give the key holder that file, as collector.token beside star.key",
+      );
+    }
+    const hint = passing
+      ? "nothing is lost; run again"
+      : "check --mailbox, and that the key holder serves with --mailbox";
+    return new StarError("IO", `cannot use ${url.origin}${url.pathname}: ${failure}`, remedy ?? hint);
+  }
+}
+
+/** Under any other key no line would open, and a purge would then lose the epoch. */
+function keyFor({ gateway, parameters }: Released, dir: string): GatewayKey {
+  const wanted = usableKey(gateway) as Uint8Array;
+  const key = readGatewayKeys(dir).find((each) => Buffer.compare(publishedKeys([each]), wanted) === 0);
+  if (key) return key;
+  throw new StarError(
+    "BAD_FILE",
+    `${gatewayKeyPath(dir)} does not hold the key that ${parameters.collection} epoch ${parameters.epoch} is sealed to`,
+    "name the folder with the gateway.key whose gateway.pub the key holder had, with --dir",
+  );
+}
+
+async function* collectBatch(
+  mailbox: RemoteMailbox,
+  released: Released,
+  options: MailOptions,
+  lease: Lock,
+): AsyncGenerator<Step> {
+  const { parameters, digest } = released;
+  const { collection, epoch } = parameters;
+  const results = join(options.results, collection);
+  const earlier = readResult(results, epoch);
+  if (earlier && earlier.inputs !== digest) {
+    throw new StarError(
+      "BAD_FILE",
+      `${summaryPath(results, epoch)} was not made from the mailbox's batch`,
+      "give the mailbox a --results folder of its own, or move that epoch's two files away",
+    );
+  }
+  // Rows that are not their summary's would stay so after a purge.
+  if (!earlier || (options.purge && earlier.rows !== (await digestOfRows(results, epoch)))) {
+    const keys = [keyFor(released, options.dir)];
+    // A run that finds nothing new should not wait for the aggregator to load.
+    const [{ openStage }, { replaceRows }] = await Promise.all([
+      import("../gateway/open.js"),
+      import("./rows.js"),
+    ]);
+    const refused: Rejections = new Map();
+    const name = `the batch of ${collection} epoch ${epoch}`;
+    async function* reports(): AsyncGenerator<Buffer> {
+      const batch: Source = { name, bytes: mailbox.batch(released), layout: "lines" };
+      for await (const { bytes, rejected } of openStage([batch], { keys, parameters }, options.jobs)) {
+        for (const rejection of rejected) noteRejection(refused, rejection);
+        yield Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+      }
+    }
+    const sources: Source[] = [{ name, bytes: reports(), layout: "lines" }];
+    function mayPublish(): boolean {
+      lease.requireHeld();
+      return true;
+    }
+    const rows = await replaceRows(results, epoch, sources, {
+      ...options,
+      parameters,
+      published: parameters,
+      refused,
+      mayPublish,
+    });
+    const summary = { ...(rows as WrittenRows), inputs: digest, final: true };
+    writeSummary(results, summary, lease);
+    yield { did: "aggregated", epoch, summary };
+  }
+  if (!options.purge) return;
+  await mailbox.delete(released);
+  yield { did: "purged", epoch };
+}
+
+/** For each collection that has batches, a run that yields what it does. */
+export async function mailRuns(
+  options: MailOptions,
+): Promise<[collection: string, run: AsyncIterable<Step>][]> {
+  // A missing key should show today, not on the day of the first batch.
+  readGatewayKeys(options.dir);
+  const mailbox = new RemoteMailbox(options);
+  const byCollection = groupBy(await mailbox.list(), ({ parameters }) => parameters.collection);
+  return Array.from(byCollection, ([collection, listed]) => {
+    const batches = new Map(listed.map((each) => [each.parameters.epoch, each]));
+    const work = (epoch: number, lease: Lock): AsyncIterable<Step> =>
+      collectBatch(mailbox, batches.get(epoch) as Released, options, lease);
+    return [collection, underLease(join(options.results, collection), options, () => batches.keys(), work)];
+  });
+}

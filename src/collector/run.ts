@@ -1,0 +1,46 @@
+// What a run of `collect` is, whether it reads a store or a mailbox.
+
+import { StarError } from "../errors.js";
+import { makeDurableFolder } from "../files/files.js";
+import { takeLease } from "../files/lease.js";
+import type { Lock } from "../files/lock.js";
+import type { EpochSummary } from "./results.js";
+import type { RowOptions } from "./rows.js";
+
+export interface RunOptions extends RowOptions {
+  readonly results: string;
+  readonly purge?: boolean | undefined;
+  /** Hears that the lock's holder may be dead, and how long it takes to tell. */
+  onWait(seconds: number): void;
+}
+
+export type Step =
+  | { readonly did: "aggregated" | "finalized"; readonly epoch: number; readonly summary: EpochSummary }
+  | { readonly did: "withheld"; readonly epoch: number }
+  | { readonly did: "purged"; readonly epoch: number }
+  | { readonly did: "failed"; readonly epoch: number; readonly error: StarError }
+  | { readonly did: "nothing-while-locked" };
+
+/** Works on one collection's epochs, unless another run does. An epoch that fails holds up no other. */
+export async function* underLease(
+  folder: string,
+  { onWait }: RunOptions,
+  epochs: () => Iterable<number>,
+  work: (epoch: number, lease: Lock) => AsyncIterable<Step>,
+): AsyncGenerator<Step> {
+  makeDurableFolder(folder);
+  const lease = await takeLease(folder, "collect", onWait);
+  if (lease === undefined) return yield { did: "nothing-while-locked" };
+  try {
+    for (const epoch of epochs()) {
+      try {
+        yield* work(epoch, lease);
+      } catch (error) {
+        if (!(error instanceof StarError) || error.code === "LOCKED") throw error;
+        yield { did: "failed", epoch, error };
+      }
+    }
+  } finally {
+    lease.release();
+  }
+}

@@ -1,0 +1,234 @@
+// One collection's mailbox: it takes clients' mail, and hands each released batch to the collector.
+
+import { closeSync, createReadStream, fstatSync, openSync, statSync } from "node:fs";
+import type { IncomingMessage } from "node:http";
+import { join } from "node:path";
+import { bounded } from "../../delivery/bounded.js";
+import {
+  digestOfKey,
+  formatSealed,
+  GATEWAY_KEY_HEADER,
+  MAIL_LIMITS,
+  MAIL_MEDIA_TYPE,
+  MAIL_REFUSALS,
+  type MailRefusal,
+} from "../../delivery/mailbox.js";
+import { ifPossible } from "../../errors.js";
+import { requireRoom } from "../../files/files.js";
+import { attempt } from "../../files/system-error.js";
+import { bearerOf, digestOfToken, readToken } from "../../http/bearer.js";
+import { jsonReply, RETRY_SOON, type Reply, refusal } from "../../http/message.js";
+import { requestHeader } from "../../ohttp/encapsulation.js";
+import { decodeKeyConfigs } from "../../ohttp/key-config.js";
+import { parametersOf } from "../../protocol/parameters.js";
+import { parseParameters } from "../../protocol/public-parameters.js";
+import { parseSealed } from "../../reports/sealed-lines.js";
+import { EpochLog } from "../../store/epoch-log.js";
+import { collectorTokenPath } from "../../store/key-folder.js";
+import { type MailFolder, type Pin, pinToJson } from "../../store/mail.js";
+import { plural } from "../../words.js";
+import type { Collection } from "../collections.js";
+import type { Identity } from "../quota.js";
+import { MailEpochs, tidy } from "./epochs.js";
+
+const TICK_MS = 500;
+/** A collector that comes just after a rotation waits this long for the release. */
+const RELEASE_WAIT_MS = 20_000;
+/** How long a failure shows in the health route. */
+const UNHEALTHY_MS = 10_000;
+
+interface Refusal {
+  readonly error: MailRefusal;
+  readonly message: string;
+}
+
+const CLOSED: Refusal = { error: "epoch-closed", message: "only the open epoch takes mail" };
+const NO_BATCH = refusal(404, "this epoch has no batch, or not yet");
+const DELETED = refusal(410, "this epoch's batch has been deleted");
+
+/** The lines in the writer's own spelling, since any other could mark them. A repeat counts once. */
+function linesOf(body: Buffer, { gateway, sealedBytes }: Pin): string[] | Refusal {
+  const lines = body.toString().match(/[^\r\n]+/g) ?? [];
+  if (lines.length < 1 || lines.length > MAIL_LIMITS.lines)
+    return { error: "bad-request", message: `a post has 1 to ${MAIL_LIMITS.lines} sealed lines` };
+  const header = requestHeader(decodeKeyConfigs(gateway)[0].keyId);
+  const spelled = new Set<string>();
+  for (const [index, line] of lines.entries()) {
+    const refuse = (error: MailRefusal, why: string): Refusal => ({
+      error,
+      message: `line ${index + 1}: ${why}`,
+    });
+    const sealed = parseSealed(Buffer.from(line));
+    if ("kind" in sealed) return refuse("bad-request", sealed.reason);
+    if (header.some((byte, at) => byte !== sealed[at]))
+      return refuse("other-gateway-key", "it is not sealed to this epoch's gateway key");
+    if (sealed.length !== sealedBytes)
+      return refuse("other-parameters", `this epoch's sealed reports have ${sealedBytes} bytes`);
+    spelled.add(formatSealed(sealed));
+  }
+  return [...spelled];
+}
+
+export class Mailbox {
+  stored = 0;
+  readonly refused = new Map<string, number>();
+  private readonly epochs: MailEpochs;
+  private readonly logs = new Map<number, EpochLog>();
+  private readonly timer: NodeJS.Timeout;
+  private failingUntil = 0;
+
+  constructor(
+    mailbox: string,
+    readonly collection: Collection,
+    private readonly onError: (error: unknown) => void,
+  ) {
+    this.epochs = new MailEpochs(mailbox, collection.name, collection.dir, collection.key);
+    this.timer = setInterval(() => this.settle(), TICK_MS).unref();
+    void this.settle();
+  }
+
+  get healthy(): boolean {
+    return performance.now() >= this.failingUntil;
+  }
+
+  /** Takes all the lines or none. */
+  async post(epoch: number, request: IncomingMessage, body: Buffer, sender: Identity): Promise<Reply> {
+    const refused = await this.take(epoch, request, body, sender).catch((error) => {
+      this.fail(error);
+      return { error: "not-written", message: "the server cannot do this now" } as const;
+    });
+    if (refused === undefined) return jsonReply(202, {});
+    this.refused.set(refused.error, (this.refused.get(refused.error) ?? 0) + 1);
+    if (refused.error === "not-written") return jsonReply(503, refused, RETRY_SOON);
+    return jsonReply(MAIL_REFUSALS[refused.error], refused);
+  }
+
+  /** The token is read for each request, so that a new one needs no signal. */
+  isCollector({ headers }: IncomingMessage): boolean {
+    const given = bearerOf(headers.authorization);
+    if (given === undefined) return false;
+    return digestOfToken(given) === digestOfToken(readToken(collectorTokenPath(this.collection.dir)));
+  }
+
+  async list(): Promise<object[]> {
+    await this.awaitRelease();
+    return this.epochs.folders().flatMap((folder) => {
+      const released = folder.released();
+      return released ? { epoch: folder.epoch, ...pinToJson(released), digest: released.digest } : [];
+    });
+  }
+
+  async fetch(epoch: number): Promise<Reply> {
+    const folder = this.epochs.folder(epoch);
+    if (!folder.has("published")) await this.awaitRelease();
+    if (!folder.has("published")) return NO_BATCH;
+    const path = folder.file("batch");
+    if (folder.has("deleted")) return DELETED;
+    const fd = attempt(`read ${path}`, () => openSync(path, "r"));
+    // Asked again, since a stalled replica can write another batch once the first is deleted.
+    if (folder.has("deleted")) {
+      closeSync(fd);
+      return DELETED;
+    }
+    const { size } = fstatSync(fd);
+    const stream = createReadStream("", { fd }).once("end", () => ifPossible(() => folder.mark("fetched")));
+    return { status: 200, headers: { "content-type": MAIL_MEDIA_TYPE }, body: { stream, size } };
+  }
+
+  delete(epoch: number): Reply {
+    const folder = this.epochs.folder(epoch);
+    if (!folder.has("published")) return NO_BATCH;
+    folder.mark("deleted");
+    tidy(folder);
+    return jsonReply(200, {});
+  }
+
+  /** For how long the oldest closed epoch has waited for its collector. */
+  unfetchedSeconds(): number {
+    const waits = (folder: MailFolder): boolean =>
+      folder.has("final") && !folder.has("fetched") && !folder.has("deleted") && folder.pin() !== undefined;
+    const closings = this.epochs
+      .folders()
+      .filter(waits)
+      .map(({ path }) => statSync(join(path, "final")).mtimeMs);
+    const now = Date.now();
+    return (now - Math.min(now, ...closings)) / 1000;
+  }
+
+  async close(): Promise<void> {
+    clearInterval(this.timer);
+    await Promise.all([this.epochs.close(), ...Array.from(this.logs.values(), (log) => log.close())]);
+  }
+
+  private async take(
+    epoch: number,
+    { headers }: IncomingMessage,
+    body: Buffer,
+    sender: Identity,
+  ): Promise<Refusal | undefined> {
+    const { key: keys, quota } = this.collection;
+    const folder = this.epochs.folder(epoch);
+    const key = await keys.get();
+    if (epoch < key.round.epoch || folder.has("final")) return CLOSED;
+    if (epoch > key.round.epoch || key.publicText === undefined)
+      return { error: "epoch-not-open", message: "this epoch is not open yet" };
+    const published = parseParameters(key.publicText);
+    const pin = await this.epochs.pinned(published);
+    if (JSON.stringify(parametersOf(published)) !== JSON.stringify(parametersOf(pin.parameters)))
+      return {
+        error: "other-parameters",
+        message: "the keys were replaced, with other parameters than this epoch began with",
+      };
+    if (`${headers[GATEWAY_KEY_HEADER]}`.toLowerCase() !== digestOfKey(pin.gateway))
+      return {
+        error: "other-gateway-key",
+        message: `${GATEWAY_KEY_HEADER} is not the SHA-256 of this epoch's gateway.pub`,
+      };
+    const lines = linesOf(body, pin);
+    if ("error" in lines) return lines;
+
+    const paid = await quota?.chargeMail(sender, key, lines);
+    if (paid && !paid.granted) {
+      const message = `the quota is ${plural(paid.limit, "report")} an epoch, with ${paid.left} left`;
+      return { error: "rate-limited", message };
+    }
+    const unstored = paid?.unstored ?? lines;
+    if (unstored.length === 0) return undefined;
+    // A rotation since the key was read has removed the counts that this charge should have met.
+    if (paid && (await keys.get()).round.epoch !== epoch) return CLOSED;
+    if ((await this.append(folder, unstored)) === "too-late") return CLOSED;
+    this.stored += unstored.length;
+    this.failingUntil = 0;
+    await quota?.noteStored(key, unstored).catch(this.onError);
+    return undefined;
+  }
+
+  private append(folder: MailFolder, lines: readonly string[]): ReturnType<EpochLog["append"]> {
+    // A release needs room for the mail twice more: to sort it, and for the batch.
+    const sizes = folder.reportFiles().map((path) => statSync(path, { throwIfNoEntry: false })?.size ?? 0);
+    requireRoom(folder.path, 0, 2 * sizes.reduce((sum, size) => sum + size, 0));
+    const log = this.logs.get(folder.epoch) ?? new EpochLog(folder);
+    this.logs.set(folder.epoch, log);
+    return log.append(...lines);
+  }
+
+  private async settle(): Promise<void> {
+    // A file that stayed open would keep its mail on the disk after the release.
+    for (const [epoch, log] of this.logs)
+      if (log.folder.has("final") && this.logs.delete(epoch)) void log.close();
+    await this.epochs.settle().catch((error) => this.fail(error));
+  }
+
+  private awaitRelease(): Promise<void> {
+    return bounded(
+      { timeoutMs: RELEASE_WAIT_MS },
+      () => this.settle(),
+      () => {},
+    );
+  }
+
+  private fail(error: unknown): void {
+    this.failingUntil = performance.now() + UNHEALTHY_MS;
+    this.onError(error);
+  }
+}

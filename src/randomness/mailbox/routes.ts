@@ -1,0 +1,98 @@
+// The mailboxes of a server's collections: their routes, and their metrics.
+
+import { existsSync } from "node:fs";
+import type { IncomingMessage } from "node:http";
+import { MAIL_LIMITS, MAIL_MEDIA_TYPE, MAIL_REFUSALS } from "../../delivery/mailbox.js";
+import { StarError } from "../../errors.js";
+import { readToken, UNAUTHORIZED } from "../../http/bearer.js";
+import { jsonReply, type Reply } from "../../http/message.js";
+import { type Metric, numberIn, type Route } from "../../http/router.js";
+import { readGatewayPub } from "../../reports/seal.js";
+import { collectorTokenPath, gatewayPubPath } from "../../store/key-folder.js";
+import { MAIL_VERSION } from "../../store/mail.js";
+import { openStore } from "../../store/store.js";
+import type { Callers } from "../callers.js";
+import type { Collection } from "../collections.js";
+import { Mailbox } from "./mailbox.js";
+
+/** A collection whose folder has neither of the collector's files goes on without a mailbox. */
+export async function openMailboxes(
+  path: string,
+  collections: readonly Collection[],
+  onError: (error: unknown) => void,
+): Promise<Mailbox[]> {
+  const filesOf = ({ dir }: Collection): string[] => [gatewayPubPath(dir), collectorTokenPath(dir)];
+  const served = collections.filter((each) => filesOf(each).some((file) => existsSync(file)));
+  for (const each of collections) {
+    const missing = filesOf(each).find((file) => !existsSync(file));
+    if (missing) {
+      const hint = "get gateway.pub and collector.token from the collector, and put them beside star.key";
+      const error = new StarError(
+        "MISSING",
+        `${missing} does not exist, so ${each.name} has no mailbox`,
+        hint,
+      );
+      if (served.length === 0 || served.includes(each)) throw error;
+      onError(error);
+    } else {
+      await readGatewayPub(gatewayPubPath(each.dir));
+      readToken(collectorTokenPath(each.dir));
+    }
+  }
+  openStore(path);
+  return served.map((each) => new Mailbox(path, each, onError));
+}
+
+/** Lists the batches of those of the mailboxes that the request's token is for. */
+async function list(mailboxes: readonly Mailbox[], request: IncomingMessage): Promise<Reply> {
+  const own = mailboxes.filter((each) => each.isCollector(request));
+  if (own.length === 0) return UNAUTHORIZED;
+  const epochs = (await Promise.all(own.map((each) => each.list()))).flat();
+  return jsonReply(200, { version: MAIL_VERSION, epochs });
+}
+
+export function mailRoutes(mailboxes: readonly Mailbox[], callers: Callers): Record<string, Route> {
+  const routes: Record<string, Route> = { "/mail": { get: (request) => list(mailboxes, request) } };
+  for (const mailbox of mailboxes) {
+    const path = `/${mailbox.collection.name}/mail`;
+    routes[path] = { get: (request) => list([mailbox], request) };
+    routes[`${path}/N`] = {
+      get: (request) => (mailbox.isCollector(request) ? mailbox.fetch(numberIn(request)) : UNAUTHORIZED),
+      delete: (request) => (mailbox.isCollector(request) ? mailbox.delete(numberIn(request)) : UNAUTHORIZED),
+      post: {
+        maxBytes: MAIL_LIMITS.bytes,
+        mediaType: MAIL_MEDIA_TYPE,
+        admit(request) {
+          const sender = callers.identify(request);
+          return sender ? (body) => mailbox.post(numberIn(request), request, body, sender) : UNAUTHORIZED;
+        },
+      },
+    };
+  }
+  return routes;
+}
+
+export function mailMetrics(mailboxes: readonly Mailbox[]): Metric[] {
+  const byCollection = (name: string, help: string, read: (mailbox: Mailbox) => number): Metric => ({
+    name,
+    help,
+    label: "collection",
+    values: mailboxes.map((each) => [each.collection.name, read(each)]),
+  });
+  const refused = (cause: string): number =>
+    mailboxes.reduce((sum, each) => sum + (each.refused.get(cause) ?? 0), 0);
+  return [
+    byCollection("star_mail_stored_total", "Sealed reports that were stored.", (each) => each.stored),
+    byCollection(
+      "star_batch_unfetched_seconds",
+      "How long the oldest closed epoch has waited to be fetched.",
+      (each) => each.unfetchedSeconds(),
+    ),
+    {
+      name: "star_mail_refused_total",
+      help: "Posts that were not stored.",
+      label: "cause",
+      values: [...Object.keys(MAIL_REFUSALS), "not-written"].map((cause) => [cause, refused(cause)]),
+    },
+  ];
+}

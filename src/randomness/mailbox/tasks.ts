@@ -1,0 +1,84 @@
+// A mailbox's heavy work, for a thread: an epoch's dummies, and its batch. `store/mail.ts` has the files.
+
+import { createHash, randomBytes } from "node:crypto";
+import { createReadStream, existsSync } from "node:fs";
+import { createInterface } from "node:readline";
+import { formatSealed } from "../../delivery/mailbox.js";
+import { writeText } from "../../files/output.js";
+import { Replacement } from "../../files/replacement.js";
+import { systemError } from "../../files/system-error.js";
+import { nativeHpke } from "../../native/hpke.js";
+import { wipeKernels } from "../../native/wasm.js";
+import { createSealer } from "../../ohttp/sealed-report.js";
+import { roundOf } from "../../protocol/round.js";
+import { drawDummies } from "../../reports/dummies.js";
+import { closeScratch, createScratch } from "../../spill/scratch.js";
+import { SortedStrings } from "../../spill/sorted-strings.js";
+import type { Pin } from "../../store/mail.js";
+import type { Snapshot } from "../../store/store.js";
+
+const SORT_BYTES = 32 << 20;
+const SEALED_LINE = /^\{"sealed":"[\w-]+"\}$/;
+
+/** Leaves the file as it is if another replica creates it first. */
+async function createOnce(path: string, fill: (file: Replacement) => Promise<void>): Promise<void> {
+  if (existsSync(path)) return;
+  const file = new Replacement(path);
+  try {
+    await fill(file);
+    file.commitIfAbsent();
+  } finally {
+    file.close();
+  }
+}
+
+export async function writeDummies({ path, pin }: { path: string; pin: Pin }): Promise<void> {
+  const { parameters, gateway } = pin;
+  const seal = await createSealer(gateway, nativeHpke);
+  await createOnce(path, async (file) => {
+    for (const report of drawDummies({ parameters, round: roundOf(parameters, "star") }, randomBytes))
+      file.write(`${formatSealed((await seal(Buffer.from(report))).sealed)}\n`);
+  }).finally(wipeKernels);
+}
+
+async function* linesIn({ path, size }: Snapshot): AsyncGenerator<string> {
+  if (size > 0) yield* createInterface(createReadStream(path, { encoding: "ascii", end: size - 1 }));
+}
+
+interface BatchTask {
+  readonly path: string;
+  /** Where to sort. The system's temporary folder may be memory, or be backed up. */
+  readonly folder: string;
+  readonly sources: readonly Snapshot[];
+  readonly sealedBytes: number;
+}
+
+/**
+ * Gives the digest of the batch, whoever wrote it. Each line starts with a fresh random key, so their sorted order
+ * says nothing of their arrival.
+ */
+export async function writeBatch({ path, folder, sources, sealedBytes }: BatchTask): Promise<string> {
+  const lineLength = formatSealed(new Uint8Array(sealedBytes)).length;
+  const scratch = createScratch(0, folder);
+  const sorted = new SortedStrings(scratch, SORT_BYTES);
+  function* lines(): Generator<string> {
+    for (const [line] of sorted) yield `${line}\n`;
+  }
+  try {
+    await createOnce(path, async (file) => {
+      for (const source of sources) {
+        // A power cut can leave any bytes where nothing was acknowledged.
+        for await (const line of linesIn(source))
+          if (line.length === lineLength && SEALED_LINE.test(line)) sorted.add(line);
+      }
+      await writeText(file, lines());
+    });
+    const digest = createHash("sha256");
+    for await (const bytes of createReadStream(path)) digest.update(bytes);
+    return digest.digest("hex");
+  } catch (error) {
+    throw systemError(`write ${path}`, error);
+  } finally {
+    closeScratch(scratch);
+  }
+}
