@@ -6,7 +6,7 @@ import { COIN_BYTES, isSampled } from "../protocol/privacy.js";
 import { range } from "../testing/rounds.js";
 import { sharedFile } from "../testing/workspace.js";
 import { requireCalibrated } from "./accountant.js";
-import { estimateOf, mostUnrevealed } from "./estimate.js";
+import { estimateOf, mostUnrevealed, ratioOf } from "./estimate.js";
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
@@ -47,6 +47,38 @@ test.each([0.001, 0.249, 0.999])("at rate %f, a count of billions has the normal
 test("an interval holds its estimate even where a count barely reaches a large threshold", () => {
   expect(estimateOf(50_000, 0.5, 50_000)).toEqual({ estimate: 100_000, low: 50_000, high: 100_000 });
 });
+
+test.each([
+  [0.249, 20, 2000, 1200],
+  [0.249, 20, 2000, 2000],
+  [0.249, 20, 2000, 90],
+  [0.249, 20, 150, 100],
+  [0.632, 50, 400, 100],
+])(
+  "at rate %f and threshold %i, about 19 in 20 intervals hold a share, among %i clients of whom %i answer",
+  (rate, threshold, all, some) => {
+    const coins = createHash("shake128", { outputLength: 2000 * (all + some) })
+      .update("shares")
+      .digest();
+    // A byte is the coin, so the rate is a multiple of 1/256.
+    const heads = Math.round(256 * rate);
+    let at = 0;
+    function sample(clients) {
+      let count = 0;
+      for (const end = at + clients; at < end; at++) if (coins[at] < heads) count++;
+      return count;
+    }
+    const shares = range(2000)
+      .map(() => [sample(some), sample(all)])
+      .filter((counts) => counts.every((count) => count >= threshold))
+      .map((counts) => ratioOf(...counts.map((count) => estimateOf(count, heads / 256, threshold))));
+    const held =
+      shares.filter(({ low, high }) => low <= some / all && some / all <= high).length / shares.length;
+    expect(held).toBeGreaterThan(0.94);
+    // Near the threshold, a sample in the lower tail gives no row, and so no miss.
+    expect(held).toBeLessThan(some * rate < 1.5 * threshold ? 0.99 : 0.965);
+  },
+);
 
 const shakespeare = sharedFile("data/shakespeare-words.ndjson.gz");
 

@@ -36,3 +36,18 @@ export function mostUnrevealed(rate: number, threshold: number): number {
   const opens = (clients: number): boolean => Math.exp(logAtLeast(clients, rate, threshold)) >= 1 - TAIL;
   return least(threshold, tooMany(threshold, rate), opens) - 1;
 }
+
+/**
+ * One estimate as a share of another, with its 95% interval. Each report has a coin of its own, so the two errors are
+ * independent, and those of the logarithms add in squares. An exact count is an interval without width.
+ */
+export function ratioOf(part: Estimate, whole: Estimate): Estimate {
+  const estimate = part.estimate / whole.estimate;
+  const reach = (ofPart: number, ofWhole: number): number =>
+    Math.exp(Math.hypot(Math.log(ofPart / part.estimate), Math.log(ofWhole / whole.estimate)));
+  return {
+    estimate,
+    low: estimate / reach(part.low, whole.high),
+    high: estimate * reach(part.high, whole.low),
+  };
+}

@@ -3,9 +3,10 @@
 import { plural } from "../words.js";
 import { joinBlocks, wrapWords } from "./chart.js";
 import { displayWidth, padEnd, treeLines, truncate } from "./display.js";
-import { type Epoch, isPrivate, shareOf, sizeOf, type Trend } from "./trend.js";
+import { type Epoch, isPrivate, sizeOf, type Trend } from "./trend.js";
 import {
   type Branch,
+  CLIENTS,
   caveatsOf,
   countText,
   HIDDEN,
@@ -13,9 +14,11 @@ import {
   isTotal,
   labeller,
   nameOf,
+  partOf,
   REPORTS,
   REVEALED,
   type Series,
+  sectionsOf,
   seriesOf,
   shareText,
   spanOf,
@@ -50,7 +53,7 @@ function marks(series: Series, stretches: readonly (readonly Epoch[])[]): string
       if (point === undefined) return [];
       const size = sizeOf(point);
       if (size === undefined) return -1;
-      return isTotal(series) ? size : shareOf(size, epoch);
+      return isTotal(series) ? size : partOf(size, epoch);
     });
     return points.length > 0 ? Math.max(...points) : undefined;
   });
@@ -90,10 +93,21 @@ export function drawTrend(trend: Trend, columns = 80): string {
   const { collection, epochs, values } = trend;
   const anyPrivate = epochs.some(isPrivate);
   const totals: Line[] = [];
-  if (!epochs.every(isPrivate))
+  if (trend.questions) totals.push({ name: "clients", series: CLIENTS });
+  else if (!epochs.every(isPrivate))
     totals.push({ name: "reports", series: REPORTS }, { name: "hidden", series: HIDDEN });
-  if (anyPrivate) totals.push({ name: "revealed", series: REVEALED });
-  const lines = [...totals, ...linesOf(treeOf(values.slice(0, MAX_VALUES)))];
+  if (anyPrivate && !trend.questions) totals.push({ name: "revealed", series: REVEALED });
+  const sections = trend.questions
+    ? sectionsOf(trend, MAX_VALUES)
+    : [
+        {
+          about: "",
+          branches: treeOf(values.slice(0, MAX_VALUES)),
+          left: Math.max(0, values.length - MAX_VALUES),
+        },
+      ];
+  const blocks = sections.map(({ branches }) => [...linesOf(branches)]);
+  const lines = [...totals, ...blocks.flat()];
   const label = labeller(epochs);
   const figuresOf = (epoch: Epoch): string[] =>
     figures(epoch, label(epoch) + (epoch.final ? "" : "*"), lines);
@@ -125,7 +139,7 @@ export function drawTrend(trend: Trend, columns = 80): string {
       shownFigures.map((cells) => cells[i]).join("")
     ).trimEnd();
   const rows = lines.map(({ name, series }, i) => row(name, marks(series, stretches), i + 1));
-  const left = values.length - MAX_VALUES;
+  const left = sections.reduce((sum, each) => sum + each.left, 0);
   const notes = [
     `A mark is ${each === 1 ? "an epoch's share" : `the highest share in ${each} epochs`}, on its line's own scale.`,
     `░ not revealed, so a range  · no results${anyPrivate ? ", or withheld" : ""}  * not final`,
@@ -136,8 +150,11 @@ export function drawTrend(trend: Trend, columns = 80): string {
   ];
   return joinBlocks([
     wrapWords(`${collection}: ${spanOf(trend)}`, columns),
-    [row("", axis(label(epochs[0]), stretches.length), 0), ...rows.slice(0, totals.length)],
-    rows.slice(totals.length),
+    [row("", axis(label(epochs[0]), stretches.length), 0), ...rows.splice(0, totals.length)],
+    ...sections.map(({ about }, i) => [
+      ...(about ? wrapWords(about, columns) : []),
+      ...rows.splice(0, blocks[i].length),
+    ]),
     notes.flatMap((note) => wrapWords(note, columns)),
   ]);
 }

@@ -2,10 +2,11 @@
 
 import { createHash } from "node:crypto";
 import { grouped, plural } from "../words.js";
-import { type Epoch, isPrivate, type Point, shareOf, sizeOf, type Trend, type TrendValue } from "./trend.js";
+import { type Epoch, isPrivate, type Point, sizeOf, type Trend, type TrendValue } from "./trend.js";
 import { PRIVATE_STYLE, STYLE } from "./trend-style.js";
 import {
   type Branch,
+  CLIENTS,
   caveatsOf,
   countText,
   HIDDEN,
@@ -13,11 +14,13 @@ import {
   isTotal,
   labeller,
   nameOf,
+  partOf,
   percent,
   REPORTS,
   REVEALED,
   rulesOf,
   type Series,
+  sectionsOf,
   seriesOf,
   shareText,
   spanOf,
@@ -73,6 +76,7 @@ class Page {
 
   body(): Markup {
     const { trend } = this;
+    if (trend.questions) return this.questions();
     const totals = [
       !trend.epochs.every(isPrivate) && [this.card("Reports", REPORTS), this.card("Hidden share", HIDDEN)],
       this.anyPrivate && this.card("Clients with a revealed value", REVEALED),
@@ -82,6 +86,19 @@ class Page {
 <div class="cards wide">${totals}</div>
 ${trend.values.length > 0 ? [this.trends(), this.latestEpoch()] : markup`<h2>No value to show</h2>`}
 ${this.epochTable()}`;
+  }
+
+  private questions(): Markup {
+    const { trend } = this;
+    const sections = sectionsOf(trend, MAX_ROWS).map(
+      ({ about, branches, left }) => markup`<h2>${about}</h2>
+<div class="cards">${branches.map(({ value }) => this.card(nameOf(value, 1), seriesOf(value)))}</div>
+${left > 0 && markup`<p>And ${plural(left, "smaller value")}.</p>`}`,
+    );
+    return markup`<h1>${trend.collection}</h1>
+<p>${spanOf(trend)}. ${caveatsOf(trend).join(" ")}</p>
+<div class="cards wide">${this.card("Active clients", CLIENTS)}</div>
+${sections}`;
   }
 
   private trends(): Markup {
@@ -113,7 +130,8 @@ hidden, so its share is known only as a range. A blank is an epoch without resul
         markup`<path class="spot" d="M${x} 0h1v100h-1z"><title>${label(epoch)}: ${amountText(there)}${share && markup`,${share}`}</title></path>`
       );
     });
-    const unit = isPrivate(latest) ? "clients" : point?.count === 1 ? "report" : "reports";
+    const unit =
+      isPrivate(latest) || this.trend.questions ? "clients" : point?.count === 1 ? "report" : "reports";
     const figure = !point
       ? `${series === REPORTS || series === HIDDEN ? "withheld" : "not measured"} in ${label(latest)}`
       : isTotal(series)
@@ -134,10 +152,10 @@ hidden, so its share is known only as a range. A blank is an epoch without resul
       const point = epoch && series(epoch);
       if (!point) return [];
       const [known, low, possible] = [sizeOf(point) ?? 0, point.low ?? 0, point.atMost].map((size) =>
-        isTotal(series) ? size : shareOf(size, epoch),
+        isTotal(series) ? size : partOf(size, epoch),
       );
       // Where nothing was revealed, a private epoch has no whole, and any share is possible.
-      const isUnknown = isPrivate(epoch) && epoch.whole === 0 && !isTotal(series);
+      const isUnknown = epoch.rounds.length > 0 && partOf(1, epoch) === 0 && !isTotal(series);
       return { x, known, low, possible, isUnknown, final: epoch.final };
     });
     const top = heights.reduce((most, { possible }) => Math.max(most, possible), 0);
@@ -169,7 +187,7 @@ hidden, so its share is known only as a range. A blank is an epoch without resul
     const account = totals
       ? `${plural(totals.reports, "report")}, of which ${grouped(totals.unrevealed)} stayed hidden.
 The change is in percentage points since the epoch before, where both shares are known.`
-      : `Estimates from a private sample. Shares are of the ${grouped(latest.whole)} clients estimated for all revealed values.`;
+      : `Estimates from a private sample. Shares are of the ${grouped(latest.sum)} clients estimated for all revealed values.`;
     const headings = totals ? ["reports", "share", "change"] : ["clients", "95% interval", "share"];
     return markup`<h2>Latest: ${this.label(latest)}${!latest.final && ", not final"}</h2>
 <p>${account}</p>
@@ -193,7 +211,7 @@ ${left > 0 && markup`<p>And ${plural(left, "smaller value")}.</p>`}`;
       (left, child) => left - (latest.pointOf(child.value)?.count ?? 0),
       point.count ?? 0,
     );
-    const rest = markup`<div class="row rest"><span>hidden or not listed</span><span></span><span>${grouped(others)}</span><span>${percent(shareOf(others, latest))}</span><span></span></div>`;
+    const rest = markup`<div class="row rest"><span>hidden or not listed</span><span></span><span>${grouped(others)}</span><span>${percent(partOf(others, latest))}</span><span></span></div>`;
     return markup`<details${unfolded && " open"}><summary class="row">${cells}</summary><div class="inside">
 ${children.map((child, i) => this.branch(child, unfolded && i === 0))}${others > 0 && !isPrivate(latest) && rest}</div></details>\n`;
   }
@@ -203,7 +221,7 @@ ${children.map((child, i) => this.branch(child, unfolded && i === 0))}${others >
     const previous = this.slots.at(-2);
     const [before, after] = [previous?.pointOf(value), latest.pointOf(value)];
     if (!previous || !isExact(before) || !isExact(after)) return "";
-    const points = 100 * (shareOf(after.count, latest) - shareOf(before.count, previous));
+    const points = 100 * (partOf(after.count, latest) - partOf(before.count, previous));
     const size = Math.abs(points).toFixed(1);
     return size === "0.0" ? size : (points > 0 ? "+" : "−") + size;
   }

@@ -1,48 +1,75 @@
 // A trend for programs: one row for each value in each epoch, as NDJSON or tidy CSV.
 
 import { cell } from "./row.js";
-import { type Epoch, isPrivate, type Point, shareOf, sizeOf, type Trend, type TrendValue } from "./trend.js";
+import {
+  type Epoch,
+  isPrivate,
+  type Point,
+  partOfSum,
+  shareOf,
+  sizeOf,
+  type Trend,
+  type TrendValue,
+} from "./trend.js";
 
 const FIGURES = ["count", "share", "atMost", "shareAtMost", "reports", "final"] as const;
 /** Only a private epoch has these. */
 const ESTIMATES = ["estimate", "low", "high", "estimateSum"] as const;
+/** Only an answer in a private epoch has these. */
+const INTERVAL = ["shareLow", "shareHigh"] as const;
 
-type Figures = Partial<Record<(typeof FIGURES | typeof ESTIMATES)[number], number | boolean | null>>;
+type Name = (typeof FIGURES | typeof ESTIMATES | typeof INTERVAL)[number] | "clients";
+type Figures = Partial<Record<Name, number | boolean | null>>;
 
 function figuresOf(point: Point, epoch: Epoch): Figures {
   const { count = null, atMost, estimate = null, low = 0 } = point;
-  const { totals, whole, final } = epoch;
+  const { totals, sum, final } = epoch;
   const share = (size: number | undefined): number | null =>
-    size === undefined || whole === 0 ? null : shareOf(size, epoch);
+    size === undefined || sum === 0 ? null : partOfSum(size, epoch);
   const reports = totals?.reports ?? null;
   const figures = { count, share: share(sizeOf(point)), atMost, shareAtMost: share(atMost), reports, final };
-  return isPrivate(epoch) ? { ...figures, estimate, low, high: atMost, estimateSum: whole } : figures;
+  return isPrivate(epoch) ? { ...figures, estimate, low, high: atMost, estimateSum: sum } : figures;
 }
 
-function* rowsOf({ epochs, values }: Trend): Generator<[Epoch, TrendValue, Figures]> {
+function answerFiguresOf(point: Point, epoch: Epoch): Figures {
+  const { share = null, low = null, high = null } = shareOf(point, epoch.whole) ?? {};
+  const clients = (epoch.whole && sizeOf(epoch.whole)) ?? null;
+  const figures = { ...figuresOf(point, epoch), share, shareAtMost: high, clients };
+  return isPrivate(epoch) ? { ...figures, shareLow: low, shareHigh: high } : figures;
+}
+
+function* rowsOf({ epochs, values, questions }: Trend): Generator<[Epoch, TrendValue, Figures]> {
   for (const epoch of epochs) {
     for (const value of values) {
       const point = epoch.pointOf(value);
-      if (point) yield [epoch, value, figuresOf(point, epoch)];
+      if (point) yield [epoch, value, (questions ? answerFiguresOf : figuresOf)(point, epoch)];
     }
   }
 }
 
 /** A measurement is JSON already, and never passes through a double. */
 export function* trendNdjson(trend: Trend): Generator<string> {
-  for (const [{ epoch, start }, { measurement }, figures] of rowsOf(trend))
-    yield `{"measurement":${measurement},${JSON.stringify({ epoch, start, ...figures }).slice(1)}\n`;
+  for (const [{ epoch, start }, { measurement, attributes }, figures] of rowsOf(trend)) {
+    const answer = trend.questions ? `"question":${attributes[0]},"answer":${attributes[1]},` : "";
+    yield `{"measurement":${measurement},${answer}${JSON.stringify({ epoch, start, ...figures }).slice(1)}\n`;
+  }
 }
 
+/** What questions add comes last, so that the other columns keep their places. */
 export function* trendCsv(trend: Trend): Generator<string> {
-  const width = trend.values.reduce((most, { attributes }) => Math.max(most, attributes.length), 1);
+  const { values, questions } = trend;
+  const width = values.reduce((most, { attributes }) => Math.max(most, attributes.length), questions ? 2 : 1);
   const columns = Array.from({ length: width }, (_, i) => `attribute${i + 1}`);
-  const names = [...FIGURES, ...(trend.epochs.some(isPrivate) ? ESTIMATES : [])];
-  yield `${["epoch", "start", ...columns, "depth", ...names].join()}\n`;
+  const anyPrivate = trend.epochs.some(isPrivate);
+  const names: Name[] = [...FIGURES, ...(anyPrivate ? ESTIMATES : [])];
+  if (questions) names.push("clients", ...(anyPrivate ? INTERVAL : []));
+  yield `${["epoch", "start", ...columns, "depth", ...names, ...(questions ? ["question", "answer"] : [])].join()}\n`;
 
-  const cellsOf = ({ attributes, depth }: TrendValue): string =>
-    [...columns.map((_, i) => (i < attributes.length ? cell(attributes[i], false) : "")), depth].join();
-  const cells = new Map(trend.values.map((value) => [value, cellsOf(value)]));
-  for (const [{ epoch, start }, value, figures] of rowsOf(trend))
-    yield `${[epoch, start, cells.get(value), ...names.map((name) => figures[name])].join()}\n`;
+  const cellsOf = ({ attributes }: TrendValue): string =>
+    columns.map((_, i) => (i < attributes.length ? cell(attributes[i], false) : "")).join();
+  const cells = new Map(values.map((value) => [value, cellsOf(value)]));
+  for (const [{ epoch, start }, value, figures] of rowsOf(trend)) {
+    const row = [epoch, start, cells.get(value), value.depth, ...names.map((name) => figures[name])];
+    yield `${(questions ? [...row, cells.get(value)] : row).join()}\n`;
+  }
 }

@@ -2,23 +2,32 @@
 
 import { groupBy } from "../group-by.js";
 import { prefixOf } from "../protocol/measurement.js";
-import { grouped, plural } from "../words.js";
+import { grouped, harmless, plural } from "../words.js";
 import { shown } from "./display.js";
-import { type Epoch, isPrivate, type Point, shareOf, type Trend, type TrendValue } from "./trend.js";
+import {
+  type Epoch,
+  exactly,
+  isPrivate,
+  type Point,
+  partOfSum,
+  shareOf,
+  type Trend,
+  type TrendValue,
+} from "./trend.js";
+import { strangersText } from "./trend-questions.js";
 
 /** One line of figures through time. */
 export type Series = (epoch: Epoch) => Point | undefined;
 
-const exactly = (count: number): Point => ({ count, atMost: count });
-
 export const REPORTS: Series = ({ totals }) => totals && exactly(totals.reports);
 export const HIDDEN: Series = ({ totals }) => totals && exactly(totals.unrevealed);
 /** The clients whose values have a row: the one total that a private epoch can give. */
-export const REVEALED: Series = ({ totals, whole }) =>
-  totals ? exactly(totals.revealed[0]) : { ...exactly(whole), estimate: whole };
+export const REVEALED: Series = ({ totals, sum }) =>
+  totals ? exactly(totals.revealed[0]) : { ...exactly(sum), estimate: sum };
+export const CLIENTS: Series = ({ whole }) => whole;
 
 /** Whether the series is shown as it is, and not as a share. */
-export const isTotal = (series: Series): boolean => series === REPORTS || series === REVEALED;
+export const isTotal = (series: Series): boolean => [REPORTS, REVEALED, CLIENTS].includes(series);
 
 export const seriesOf =
   (value: TrendValue): Series =>
@@ -62,11 +71,30 @@ export function treeOf(values: readonly TrendValue[]): Branch[] {
   return below();
 }
 
+/** Each question under its `about`, with at most `limit` answers unless they are buckets. */
+export function sectionsOf(
+  { questions, values, narrowing }: Trend,
+  limit: number,
+): { about: string; branches: Branch[]; left: number }[] {
+  const answers = groupBy(values, ({ question }) => question);
+  return [...(questions ?? [])]
+    .filter(([name]) => !narrowing?.prefix || answers.has(name))
+    .map(([name, { about, buckets }]) => {
+      const all = answers.get(name) ?? [];
+      const branches = (buckets ? all : all.slice(0, limit)).map((value) => ({
+        value,
+        inherited: 1,
+        children: [],
+      }));
+      return { about: harmless(about), branches, left: all.length - branches.length };
+    });
+}
+
 /** Nothing above zero reads as 0%, and nothing short of all as 100%. */
 export function percent(share: number, round = Math.round): string {
   if (share === 0 || share === 1) return `${share * 100}%`;
   const tenths = round(Number((share * 1000).toFixed(6)));
-  return tenths === 0 ? "<0.1%" : tenths === 1000 ? ">99.9%" : `${(tenths / 10).toFixed(1)}%`;
+  return tenths === 0 ? "<0.1%" : tenths === 1000 && share < 1 ? ">99.9%" : `${(tenths / 10).toFixed(1)}%`;
 }
 
 export function countText({ count = 0, atMost, estimate }: Point): string {
@@ -79,12 +107,17 @@ export function intervalText({ estimate, low, atMost }: Point): string {
   return estimate === undefined || low === undefined ? "" : `(${grouped(low)}–${grouped(atMost)})`;
 }
 
-export function shareText({ count = 0, atMost, estimate }: Point, epoch: Epoch): string {
-  if (epoch.whole === 0) return "";
-  if (estimate !== undefined) return percent(shareOf(estimate, epoch));
-  return count === atMost
-    ? percent(shareOf(count, epoch))
-    : `≤${percent(shareOf(atMost, epoch), Math.ceil).replace(">99.9", "100")}`;
+/** A size as a part of the epoch's whole. A private epoch without questions has only its sum. */
+export const partOf = (size: number, epoch: Epoch): number =>
+  epoch.whole ? (shareOf(exactly(size), epoch.whole)?.share ?? 0) : partOfSum(size, epoch);
+
+export function shareText(point: Point, epoch: Epoch): string {
+  const found = shareOf(point, epoch.whole ?? exactly(epoch.sum));
+  if (!found) return "";
+  const { share, low, high } = found;
+  if (point.estimate !== undefined && share !== undefined)
+    return percent(share) + (epoch.whole ? ` (${percent(low)}–${percent(high)})` : "");
+  return low === high ? percent(high) : `≤${percent(high, Math.ceil).replace(">99.9", "100")}`;
 }
 
 /** Names epochs by their dates, as finely as tells them apart, or by number if any has no date. */
@@ -115,7 +148,9 @@ export function rulesOf({ rounds }: Epoch): string {
 }
 
 /** What a reader must know before comparing epochs. */
-export function caveatsOf({ epochs }: Trend): string[] {
+export function caveatsOf(trend: Trend): string[] {
+  const { epochs, questions } = trend;
+  const strangers = strangersText(trend);
   const label = labeller(epochs);
   const gaps = epochs.slice(1).flatMap(({ epoch }, i) => {
     const first = epochs[i].epoch + 1;
@@ -130,14 +165,20 @@ export function caveatsOf({ epochs }: Trend): string[] {
   const open = epochs.filter(({ final }) => !final).map(label);
   const latest = epochs[epochs.length - 1];
   const reached = (latest.totals?.revealed ?? []).map(
-    (count, i) => `layer ${i + 1} for ${percent(shareOf(count, latest))}`,
+    (count, i) => `layer ${i + 1} for ${percent(partOfSum(count, latest))}`,
   );
   const anyPrivate = epochs.some(isPrivate);
   return [
     changes.length > 0 && `Collected at ${listed(changes)}.`,
+    questions !== undefined &&
+      "Shares are of the active clients. An epoch with too few of those has no shares.",
+    strangers !== undefined && `Left out: ${strangers}.`,
+    anyPrivate && "A private epoch shows estimated clients (~) with 95% intervals.",
     anyPrivate &&
-      "A private epoch shows estimated clients (~) with 95% intervals. Its shares are of the clients whose values it revealed, since its other totals hold dummies and are withheld.",
+      !questions &&
+      "Its shares are of the clients whose values it revealed, since its other totals hold dummies and are withheld.",
     anyPrivate &&
+      !questions &&
       !epochs.every(isPrivate) &&
       "The other epochs' shares are of all their reports, so the two kinds do not compare.",
     reached.length > 1 &&

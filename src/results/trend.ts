@@ -1,7 +1,8 @@
 // Values across the epochs of one collection. The `trend-` files print and draw this.
 
-import type { Estimate } from "../privacy/estimate.js";
+import { type Estimate, ratioOf } from "../privacy/estimate.js";
 import { itemsOf, prefixOf } from "../protocol/measurement.js";
+import type { Questions } from "../protocol/questions.js";
 import type { Round } from "../protocol/round.js";
 import { boundOf, type Found, publicBoundOf, type RoundResults } from "./bound.js";
 import type { Summary } from "./summary.js";
@@ -21,6 +22,8 @@ export interface TrendValue {
   readonly depth: number;
   /** Whether a flat round revealed it. */
   readonly flat: boolean;
+  /** The name of the question that it answers. */
+  readonly question?: string;
 }
 
 /** A value in one epoch. */
@@ -32,6 +35,14 @@ export interface Point {
   /** In a private epoch: the clients if it has a row, and the lower end of their interval. */
   readonly estimate?: number | undefined;
   readonly low?: number;
+}
+
+/** A point as a part of another. `low` to `high` is what could be hidden, or a private epoch's 95% interval. */
+export interface Share {
+  /** `undefined` if the point has no row. */
+  readonly share: number | undefined;
+  readonly low: number;
+  readonly high: number;
 }
 
 /** Where an epoch's reports went. Replays and rejected lines are nobody's. */
@@ -49,8 +60,10 @@ export interface Epoch {
   readonly final: boolean;
   /** `undefined` in a private epoch, which is told from its rows and labels alone. */
   readonly totals: Totals | undefined;
-  /** What shares are taken of: the reports, or in a private epoch the sum of the rows' estimates. */
-  readonly whole: number;
+  /** The reports, or in a private epoch the sum of the rows' estimates. */
+  readonly sum: number;
+  /** What shares are of: the reports, or with questions the active clients. Without those, a private epoch has none. */
+  readonly whole: Point | undefined;
   readonly rounds: readonly Round[];
   /** `undefined` if the epoch measured nothing of that shape, as when it had fewer layers. */
   pointOf(value: TrendValue): Point | undefined;
@@ -60,8 +73,12 @@ export interface Trend {
   readonly collection: string;
   /** Those with results, in order. There is at least one. */
   readonly epochs: readonly Epoch[];
-  /** The weightiest first. */
+  /** The weightiest first. With questions, they come question by question, and buckets in their order. */
   readonly values: readonly TrendValue[];
+  readonly questions?: Questions;
+  /** The rows that answer none of the questions, and so are not among the values. */
+  readonly strangers?: { readonly rows: number; readonly reports: number };
+  readonly narrowing?: Narrowing;
 }
 
 export interface Narrowing {
@@ -84,17 +101,29 @@ export const isPrivate = ({ totals }: Epoch): boolean => totals === undefined;
 /** The clients that were revealed, as well as they are known. */
 export const sizeOf = ({ estimate, count }: Point): number | undefined => estimate ?? count;
 
-/** An interval can reach beyond the whole. */
-export const shareOf = (size: number, { whole }: Epoch): number =>
-  whole > 0 ? Math.min(size / whole, 1) : 0;
+export const exactly = (count: number): Point => ({ count, atMost: count });
+
+/** A limit can reach beyond the sum. */
+export const partOfSum = (size: number, { sum }: Epoch): number => (sum > 0 ? Math.min(size / sum, 1) : 0);
+
+/** `undefined` unless the whole is known. A ratio of two estimates can be above 1. */
+export function shareOf(point: Point, whole: Point | undefined): Share | undefined {
+  if (!whole?.count) return undefined;
+  const { count, atMost, estimate, low = 0 } = point;
+  const { estimate: all = whole.count, low: fewest = all } = whole;
+  if (count === undefined) return { share: undefined, low: 0, high: Math.min(atMost / fewest, 1) };
+  if (estimate === undefined) return { share: count / all, low: count / all, high: atMost / all };
+  const ratio = ratioOf({ estimate, low, high: atMost }, { estimate: all, low: fewest, high: whole.atMost });
+  return { share: ratio.estimate, low: ratio.low, high: ratio.high };
+}
 
 /** A plain round's count is exact, even in an epoch that also has a private one. */
 const clientsOf = ({ count, clients }: Found): Estimate =>
   clients ?? { estimate: count, low: count, high: count };
 
-function measures({ layers }: Round, { measurement, attributes, flat }: TrendValue): boolean {
+function measures({ layers }: Round, { measurement, attributes, flat, question }: TrendValue): boolean {
   if (layers === undefined) return flat;
-  return attributes[0] !== measurement && attributes.length <= layers;
+  return question === undefined && attributes[0] !== measurement && attributes.length <= layers;
 }
 
 /** `bounds` has one for each round. */
@@ -118,7 +147,7 @@ function pointOf(
   return measured ? { count: count || undefined, atMost, estimate: estimate || undefined, low } : undefined;
 }
 
-type Figures = Pick<Epoch, "totals" | "whole" | "pointOf">;
+type Figures = Pick<Epoch, "totals" | "sum" | "whole" | "pointOf">;
 
 function plainFigures({ summary, rounds }: EpochResults, threshold: number): Figures {
   const bounds = rounds.map((round) =>
@@ -132,7 +161,8 @@ function plainFigures({ summary, rounds }: EpochResults, threshold: number): Fig
       unrevealed,
       revealed: [summary, ...summary.innerLayers].map(({ revealed }) => revealed),
     },
-    whole: reports,
+    sum: reports,
+    whole: exactly(reports),
     pointOf(value) {
       const point = pointOf(value, rounds, bounds);
       return point && { count: point.count, atMost: Math.min(point.atMost, reports) };
@@ -143,10 +173,10 @@ function plainFigures({ summary, rounds }: EpochResults, threshold: number): Fig
 /** It is not given the summary, so that what follows from it is as fit to publish as the rows. */
 function privateFigures(rounds: readonly RoundResults[], threshold: number): Figures {
   const bounds = rounds.map(({ round }) => publicBoundOf(round, threshold));
-  let whole = 0;
+  let sum = 0;
   for (const { round, rows } of rounds)
-    for (const found of rows.values()) whole += round.layers ? found.rest : clientsOf(found).estimate;
-  return { totals: undefined, whole, pointOf: (value) => pointOf(value, rounds, bounds) };
+    for (const found of rows.values()) sum += round.layers ? found.rest : clientsOf(found).estimate;
+  return { totals: undefined, sum, whole: undefined, pointOf: (value) => pointOf(value, rounds, bounds) };
 }
 
 function epochOf(results: EpochResults): Epoch {
@@ -160,16 +190,12 @@ function epochOf(results: EpochResults): Epoch {
   return { epoch, start: dated[0]?.start, final, rounds, ...figures };
 }
 
-function describe(measurement: string, flat: boolean, layered: boolean): TrendValue {
+export function describe(measurement: string, flat: boolean, layered: boolean): TrendValue {
   const attributes = attributesOf(measurement);
   return { measurement, attributes, depth: layered ? attributes.length : 1, flat };
 }
 
-export function trendOf(
-  collection: string,
-  results: readonly EpochResults[],
-  { prefix = [], depth = Number.POSITIVE_INFINITY }: Narrowing = {},
-): Trend {
+export function trendOf(collection: string, results: readonly EpochResults[]): Trend {
   const epochs = results.map(epochOf);
   const seen = new Map<string, { weight: number; flat: boolean; layered: boolean }>();
   for (const [i, { rounds }] of results.entries()) {
@@ -178,7 +204,7 @@ export function trendOf(
     for (const { round, rows } of rounds) {
       for (const [measurement, found] of rows) {
         const known = seen.get(measurement) ?? { weight: 0, flat: false, layered: false };
-        known.weight += weight * shareOf(clientsOf(found).estimate, epochs[i]);
+        known.weight += weight * partOfSum(clientsOf(found).estimate, epochs[i]);
         known[round.layers === undefined ? "flat" : "layered"] = true;
         seen.set(measurement, known);
       }
@@ -195,9 +221,14 @@ export function trendOf(
         a.value.depth - b.value.depth ||
         (a.value.measurement < b.value.measurement ? -1 : 1),
     )
-    .map(({ value }) => value)
-    .filter(
-      (value) => value.depth <= depth && prefix.every((texts, i) => texts.includes(value.attributes[i])),
-    );
+    .map(({ value }) => value);
   return { collection, epochs, values };
+}
+
+export function narrowed(trend: Trend, narrowing: Narrowing): Trend {
+  const { prefix = [], depth = Number.POSITIVE_INFINITY } = narrowing;
+  const values = trend.values.filter(
+    (value) => value.depth <= depth && prefix.every((texts, i) => texts.includes(value.attributes[i])),
+  );
+  return { ...trend, values, narrowing };
 }

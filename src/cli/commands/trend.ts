@@ -2,10 +2,13 @@ import type { Command } from "commander";
 import { readHistory } from "../../collector/history.js";
 import { filesOf, findCollection, rowsPath } from "../../collector/results.js";
 import { ifPossible, StarError } from "../../errors.js";
+import { readRequired } from "../../files/files.js";
 import { fileOutput, writeText } from "../../files/output.js";
 import { canonicalize, MAX_DEPTH } from "../../protocol/canonical.js";
 import { parseExactJson } from "../../protocol/json.js";
-import { type Narrowing, type Trend, trendOf } from "../../results/trend.js";
+import { parseQuestions } from "../../protocol/questions.js";
+import { type Narrowing, narrowed, type Trend, trendOf } from "../../results/trend.js";
+import { byQuestion, strangersText } from "../../results/trend-questions.js";
 import { trendCsv, trendNdjson } from "../../results/trend-rows.js";
 import { chartFormatOption } from "../options/charts.js";
 import { define, nonEmpty, outputOption, parameter, wholeNumber } from "../options/common.js";
@@ -16,6 +19,7 @@ import { warn } from "../terminal/messages.js";
 interface Flags extends Narrowing {
   readonly format: "chart" | "ndjson" | "csv";
   readonly html?: string;
+  readonly questions?: string;
   readonly collection?: string;
   readonly output?: string;
 }
@@ -40,7 +44,10 @@ const REMEDY = "run star collect, and try again once it has finished";
 
 async function run(path: string, flags: Flags): Promise<void> {
   const folder = findCollection(path, flags.collection);
-  const outputs = new Outputs(".", filesOf(folder));
+  const file = flags.questions;
+  const questions =
+    file && parseQuestions(readRequired(file, "name the file of star client config --questions"), file);
+  const outputs = new Outputs(".", filesOf(folder).concat(file ?? []));
   const output = outputs.open(flags.output);
   if (flags.html !== undefined) outputs.claim(flags.html, "--html");
   const page = flags.html === undefined ? undefined : fileOutput(flags.html);
@@ -51,7 +58,10 @@ async function run(path: string, flags: Flags): Promise<void> {
       `epoch ${epoch} is left out, since ${rowsPath(folder, epoch)} does not match its summary; ${REMEDY}`,
     );
   if (results.length === 0) throw new StarError("BAD_FILE", `no epoch in ${folder} can be read`, REMEDY);
-  const trend = trendOf(collection, results, flags);
+  const all = trendOf(collection, results);
+  const trend = narrowed(questions ? byQuestion(all, questions) : all, flags);
+  const strangers = strangersText(trend);
+  if (strangers) warn(`${strangers}; such rows are left out, and star trend shows them without --questions`);
   if (flags.prefix && trend.values.length === 0)
     warn(`no revealed value starts with that --prefix${flags.depth ? " within that --depth" : ""}`);
 
@@ -73,6 +83,11 @@ export function command(): Command {
   )
     .argument("<RESULTS>", "the folder of star collect --results, or one collection's folder in it", nonEmpty)
     .option("--collection <NAME>", "which collection, if there are several", parameter("collection"))
+    .option(
+      "--questions <FILE>",
+      "show each question of this file, as shares of the active clients",
+      nonEmpty,
+    )
     .option(
       "--prefix <LIST>",
       "only values that start with these attributes, with commas between them or as a JSON array",
