@@ -108,8 +108,8 @@ test("a post is taken whole or refused with its cause, and is spelled anew", asy
   const waiting = 'star_batch_unfetched_seconds{collection="web"}';
   expect(samplesIn(await scrape(server))[waiting]).toBeGreaterThan(0);
   expect(await office.batch(url, 0)).toEqual([other]);
+  await expect.poll(async () => samplesIn(await scrape(server))[waiting], { timeout: 60_000 }).toBe(0);
   expect(samplesIn(await scrape(server))).toMatchObject({
-    [waiting]: 0,
     'star_mail_refused_total{cause="other-parameters"}': 1,
     'star_http_requests_total{route="/web/mail/N",outcome="ok"}': 3,
   });

@@ -133,6 +133,14 @@ test("a gateway keeps its last star.json while the file is damaged, and says so"
   expect(sink.errors[0]).toMatchObject({ code: "BAD_FILE" });
 });
 
+test("a gateway says so when its star.json turns to another collection", async () => {
+  const { publish, gateway } = deployment();
+  const sink = await gateway();
+  publish(0, { collection: "app" });
+  await sink.reload();
+  expect(sink.errors).toMatchObject([{ message: expect.stringContaining("reports of web are refused") }]);
+});
+
 test("no report waits for a star.json that failed last time", async () => {
   const { space, gateway } = deployment();
   let answer = (response) => response.end(space.read("star.json"));

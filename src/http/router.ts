@@ -80,6 +80,9 @@ export class Router {
     const { method, url = "", rawHeaders } = request;
     // Node drops the lines beyond its limit, and a proxy's X-Forwarded-For could be among them.
     if (rawHeaders.length > 2 * MAX_HEADER_LINES) return refusal(431, "there are too many headers", CLOSE);
+    const { host, expect = "100-continue" } = request.headers;
+    if (host === undefined && request.httpVersion === "1.1") return refusal(400, "there is no Host", CLOSE);
+    if (expect.toLowerCase() !== "100-continue") return refusal(417, "the expectation cannot be met");
     const route = this.routeAt(routeNameOf(url));
     if (!route) return refusal(404, "there is no such route");
     if (route.get && (method === "GET" || method === "HEAD")) return route.get(request);

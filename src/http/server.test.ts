@@ -70,6 +70,8 @@ test.each([
   ["long headers", head("GET /health", `a: ${"b".repeat(9000)}`), 431],
   ["a hundred headers", head("GET /health", CLOSE, ...Array(98).fill("a: b")), 200],
   ["one more", head("GET /health", ...Array(100).fill("a: b")), 431],
+  ["no host", "GET /health HTTP/1.1\r\n\r\n", 400],
+  ["an unknown expectation", head("GET /health", "expect: x", CLOSE), 417],
   ["what is not HTTP", "hello\r\n\r\n", 400],
 ])("%s", async (_name, request, status) => {
   const { ask, errors } = await start();
@@ -129,23 +131,26 @@ test("a busy server still answers a preflight, and lets the page read its 503", 
   for (const each of answers) expect(each).toContain("access-control-allow-origin: *");
 });
 
-test("a flood of pipelined requests ends its connection and its parsing, and others may pipeline after it", async () => {
-  const { server, send, ask } = await start({ maxConnections: 2000 });
-  let parsed = 0;
-  server.server.on("request", () => parsed++);
-  const flood = await send(head("GET /health").repeat(2000));
-  await new Promise((resolve) =>
-    flood
-      .on("error", () => {})
-      .on("close", resolve)
-      .resume(),
-  );
-  // The first, those that may wait, and one too many.
-  expect(parsed).toBe(1 + 1024 + 1);
-  await expect.poll(() => server.sockets.size).toBe(0);
-  const answers = await ask(head("GET /health").repeat(500) + head("GET /health", CLOSE));
-  expect(answers.match(/HTTP\/1.1 200/g)).toHaveLength(501);
-});
+test.each([head("GET /health"), head("GET /", "expect: x")])(
+  "a flood of pipelined requests ends its connection and its parsing, and others may pipeline after it (%#)",
+  async (request) => {
+    const { server, send, ask } = await start({ maxConnections: 2000 });
+    let parsed = 0;
+    for (const event of ["request", "checkExpectation"]) server.server.on(event, () => parsed++);
+    const flood = await send(request.repeat(1500));
+    await new Promise((resolve) =>
+      flood
+        .on("error", () => {})
+        .on("close", resolve)
+        .resume(),
+    );
+    // The first, those that may wait, and one too many.
+    expect(parsed).toBe(1 + 1024 + 1);
+    await expect.poll(() => server.sockets.size).toBe(0);
+    const answers = await ask(head("GET /health").repeat(500) + head("GET /health", CLOSE));
+    expect(answers.match(/HTTP\/1.1 200/g)).toHaveLength(501);
+  },
+);
 
 test("long bodies that fill the server's room leave a short one its place", async () => {
   const { answer, release } = gate();

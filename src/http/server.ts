@@ -86,6 +86,7 @@ export class Server {
     const { tls, timeoutMs, maxConnections, origins } = options;
     const limits = {
       maxHeaderSize: MAX_HEADER_BYTES,
+      requireHostHeader: false,
       headersTimeout: timeoutMs,
       requestTimeout: timeoutMs,
       keepAliveTimeout: KEEP_ALIVE_MS,
@@ -103,12 +104,14 @@ export class Server {
     this.server.on("connection", (socket: Socket) => {
       this.sockets.add(socket.on("close", () => this.forget(socket)));
     });
-    this.server.on("request", (request, response) => {
-      if (!this.hasRoomFor(response)) return hangUp(request.socket);
+    const receive = (request: IncomingMessage, response: ServerResponse): void => {
+      if (!this.hasRoomFor(response)) return void hangUp(request.socket);
       this.take(request, response);
       // A body that no route reads by now would otherwise pile up until its answer is sent.
       request.resume();
-    });
+    };
+    // Node would answer an unknown Expect by itself, as it would a missing Host, and so past the limits.
+    this.server.on("request", receive).on("checkExpectation", receive);
   }
 
   /** Gives the URL, with the port that was picked. */

@@ -56,3 +56,11 @@ test("work that fails gives its thread back", async () => {
   await expect(turns.take(claim, () => Promise.reject(new Error("no")))).rejects.toThrow("no");
   expect(await turns.take(claim, async () => "done")).toBe("done");
 });
+
+test("one identity's small requests cannot take every place", async () => {
+  const { ask, dropped, finish } = busy();
+  for (let each = 0; each <= 256; each++) ask(`a${each}`, 1);
+  ask("b", 1);
+  await finish();
+  expect(dropped).toEqual(["a256"]);
+});

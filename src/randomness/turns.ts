@@ -6,6 +6,8 @@ import { MAX_ELEMENTS } from "../protocol/randomness.js";
 
 /** More than this would wait longer than a client does. */
 const MAX_WAITING_ELEMENTS = 32 * MAX_ELEMENTS;
+/** One identity's requests must not take all the places that a server has for requests under way. */
+const MAX_WAITING_EACH = 256;
 /** A thread is given one batch, or enough small requests to share a trip to the disk. */
 export const ELEMENTS_PER_THREAD = 64;
 
@@ -45,8 +47,9 @@ export class Turns {
 
   private enqueue(claim: Claim, decide: Waiting["decide"]): void {
     const { waiting } = this;
-    const previous = waiting.findLast(({ identity }) => identity === claim.identity);
-    const due = (previous?.due ?? this.clock) + claim.elements;
+    const own = waiting.filter(({ identity }) => identity === claim.identity);
+    if (own.length >= MAX_WAITING_EACH) return void decide(false);
+    const due = (own.at(-1)?.due ?? this.clock) + claim.elements;
     waiting.splice(waiting.findLastIndex((each) => each.due <= due) + 1, 0, { ...claim, due, decide });
     this.waitingElements += claim.elements;
     this.serve();

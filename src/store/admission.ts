@@ -1,5 +1,6 @@
 // Which reports a gateway with a store takes.
 
+import { StarError } from "../errors.js";
 import type { RefusalCause } from "../ohttp/report-message.js";
 import type { Parameters } from "../protocol/parameters.js";
 import { shortestCiphertext } from "../protocol/plaintext.js";
@@ -49,6 +50,12 @@ class Followed {
       // A file is read many times a second, and seldom changes.
       if (text !== this.text) {
         const published = parseParameters(text, nameOf(this.source));
+        if (published.collection !== this.current.collection) {
+          const message = `${nameOf(this.source)} has turned from ${this.current.collection} to ${published.collection}, so reports of ${this.current.collection} are refused`;
+          this.onError(
+            new StarError("USAGE", message, "give --accept each collection's own URL, /COLLECTION/star.json"),
+          );
+        }
         // Noted first, so that no epoch is known without its parameters.
         this.onChange(published);
         [this.current, this.text] = [published, text];

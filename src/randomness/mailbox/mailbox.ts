@@ -131,7 +131,9 @@ export class Mailbox {
       return DELETED;
     }
     const { size } = fstatSync(fd);
-    const stream = createReadStream("", { fd }).once("end", () => ifPossible(() => folder.mark("fetched")));
+    const stream = createReadStream("", { fd });
+    // A collector that has all the bytes may hang up before the stream has found its end.
+    stream.once("close", () => stream.bytesRead === size && ifPossible(() => folder.mark("fetched")));
     return { status: 200, headers: { "content-type": MAIL_MEDIA_TYPE }, body: { stream, size } };
   }
 
