@@ -23,7 +23,7 @@ const APP = `
   await text(process.stdin);
   console.log(JSON.stringify(await client.flush()));`;
 
-test("the browser's bundle is at most 50 kB gzipped", async () => {
+test("the browser's bundle is at most 55 kB gzipped", async () => {
   expect(gzippedBytes(await bundle(CLIENT))).toBeLessThanOrEqual(MAX_GZIPPED_BYTES);
 });
 

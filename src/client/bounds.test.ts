@@ -38,9 +38,11 @@ test.each(
     const asked = asking(world, route, hook);
     const flushing = client.flush({ timeoutMs: 2000 });
     await asked;
-    await vi.advanceTimersByTimeAsync(2000);
-    expect(await flushing).toMatchObject({ delayed: "offline", sent: 0, waiting: 2 });
-    expect([world.requests.at(-1).route, world.requests.at(-1).init.signal.aborted]).toEqual([route, true]);
+    await vi.advanceTimersByTimeAsync(route === "eval" ? 1000 : 2000);
+    // Encoding gets only half of the time, so that the report that is due still leaves.
+    const sent = Number(route === "eval");
+    expect(await flushing).toMatchObject({ delayed: "offline", sent, waiting: 2 - sent });
+    expect(world.requests.find((each) => each.route === route).init.signal.aborted).toBe(true);
     expect(vi.getTimerCount()).toBe(0);
 
     world.hooks = {};

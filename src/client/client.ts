@@ -6,17 +6,19 @@ import type { Delivery } from "../delivery/delivery.js";
 import { boundedTransport, type Fetch, transportOver } from "../delivery/fetch.js";
 import { mailboxDelivery } from "../delivery/mailbox.js";
 import { relayDelivery } from "../delivery/relay.js";
-import { StarError } from "../errors.js";
+import { ifPossible, StarError } from "../errors.js";
 import { portableHpke } from "../ohttp/portable-hpke.js";
 import { createSealer, type Sealer } from "../ohttp/sealed-report.js";
 import type { JsonValue } from "../protocol/json.js";
 import { toMeasurement } from "../protocol/measurement.js";
+import { answerTo, MAX_NAME_LENGTH } from "../protocol/questions.js";
 import { type Config, parseConfig, versionOf } from "./config.js";
+import * as consent from "./consent.js";
 import { Flush, type FlushResult, type Transact } from "./flush.js";
 import { KeyHolder } from "./key-holder.js";
 import { type ClientStatus, Outbox } from "./outbox.js";
 import { misfit } from "./policy.js";
-import { emptyState, formatState, parseState, type Store } from "./store.js";
+import { emptyState, formatState, type OutboxState, parseState, type Store } from "./store.js";
 
 export interface ClientOptions {
   /** What `star client config` prints, parsed, as text or as bytes. */
@@ -36,7 +38,10 @@ type Recordable =
   | { readonly [name: string]: Recordable | undefined };
 
 export interface Client {
-  /** Keeps the latest value for `name`, which never leaves the device. It uses no network. */
+  /**
+   * Answers the config's question of this name. Without questions, keeps the latest value for `name`, and
+   * the name never leaves the device. It uses no network.
+   */
   record(name: string, measurement: NonNullable<Recordable>, aux?: Recordable): Promise<void>;
   /** Does whatever is due, and says when to call again. At the timeout or the signal it stops, and loses nothing. */
   flush(options?: {
@@ -44,11 +49,12 @@ export interface Client {
     readonly signal?: AbortSignal | undefined;
   }): Promise<FlushResult>;
   status(): Promise<ClientStatus>;
-  /** Erases the store, even a damaged one. */
+  /** Erases what waits. Until `optIn`, `record` and `flush` do nothing, and succeed. */
+  optOut(): Promise<void>;
+  optIn(): Promise<void>;
+  /** Erases the store, even a damaged one. An opt-out stays. */
   forget(): Promise<void>;
 }
-
-const MAX_NAME_LENGTH = 128;
 
 const usage = (message: string): StarError => new StarError("USAGE", message, "correct the argument");
 
@@ -91,38 +97,90 @@ function deliveryOf(config: Config, transport: Transport, authorization: Record<
   );
 }
 
-interface Access {
-  readonly signal?: AbortSignal;
-  readonly readOnly?: boolean;
+/** The step that keeps a value, or an answer. It throws if that could never be reported. */
+function recordingOf(config: Config, name: string, value: unknown, aux: unknown): (outbox: Outbox) => void {
+  const { parameters, questions } = config;
+  if (typeof name !== "string" || name === "" || name.length > MAX_NAME_LENGTH)
+    throw usage(`the name must be a string of 1 to ${MAX_NAME_LENGTH} characters`);
+  const question = questions?.get(name.normalize("NFC"));
+  if (questions && !question) {
+    const hint = `give one of ${[...questions.keys()].map((each) => JSON.stringify(each)).join(", ")}`;
+    throw new StarError("USAGE", "the name is not that of one of the config's questions", hint);
+  }
+  if (question && aux !== undefined && aux !== null)
+    throw new StarError("BAD_INPUT", "an answer to a question takes no aux", "leave the aux out");
+  const measurement = question
+    ? { parts: [answerTo(name, question, value)] }
+    : toMeasurement(value, aux, parameters.layers);
+  const error = misfit(measurement, parameters);
+  if (error) throw error;
+  return (outbox) => (question ? outbox.answer(measurement.parts[0]) : outbox.record(name, measurement));
 }
 
 /** For the command, which has checked its arguments and has a transport of its own. */
 export function openClient(config: Config, store: Store, transport: Transport, token?: string): Client {
-  const { parameters } = config;
+  const { collection } = config.parameters;
   const authorization: Record<string, string> = token ? { authorization: `Bearer ${token}` } : {};
-  const [nextUpdate, nextFlush] = [inTurn(), inTurn()];
-  // A store may serve waiting updates in any order, and an older value must outlast neither a newer one nor `forget`.
-  const update: Store["update"] = (change, signal) => nextUpdate(() => store.update(change, signal));
+  const [queueUpdate, queueFlush] = [inTurn(), inTurn()];
+  // A store may serve updates in any order. An earlier `record` must not land after a later one, or after `forget`.
+  const update: Store["update"] = (change, signal) => queueUpdate(() => store.update(change, signal));
 
-  async function transact<T>(step: (outbox: Outbox) => T, { signal, readOnly }: Access = {}): Promise<T> {
+  const stateIn = (text: string | undefined): OutboxState =>
+    text === undefined ? emptyState(collection) : parseState(text, collection);
+  const outboxOf = (state: OutboxState): Outbox => new Outbox(state, config, Date.now());
+
+  async function transact<T>(step: (outbox: Outbox) => T, signal?: AbortSignal): Promise<T> {
+    // While the user refuses, every step finds an empty outbox, and what it does there is not kept.
+    const onNothing = (): T => step(outboxOf(emptyState(collection)));
+    if (consent.doNotTrack()) return onNothing();
     let result: T | undefined;
     await update((text) => {
-      const { collection } = parameters;
-      const state = text === undefined ? emptyState(collection) : parseState(text, collection);
-      result = step(new Outbox(state, config, Date.now()));
+      if (consent.optOutIn(text)) {
+        result = onNothing();
+        return text;
+      }
+      const state = stateIn(text);
+      result = step(outboxOf(state));
       // Only a recorded value starts an outbox, so a flush that is under way cannot undo `forget`.
-      return readOnly || (text === undefined && state.values.length === 0)
-        ? text
-        : formatState(state, versionOf(config));
+      return text === undefined && state.values.length === 0 ? text : formatState(state, versionOf(config));
     }, signal);
     return result as T;
+  }
+
+  async function read(): Promise<string | undefined> {
+    let seen: string | undefined;
+    await update((text) => {
+      seen = text;
+      return text;
+    });
+    return seen;
+  }
+
+  async function record(name: string, value: unknown, aux: unknown): Promise<void> {
+    try {
+      return await transact(recordingOf(config, name, value, aux));
+    } catch (error) {
+      // For a user who has refused, nothing is recorded, so nothing can be wrong with it.
+      if (!consent.doNotTrack() && !consent.optOutIn(await read().catch(() => undefined))) throw error;
+    }
+  }
+
+  async function status(): Promise<ClientStatus> {
+    const text = await read();
+    const optOut = consent.optOutIn(text);
+    const state = optOut ? (ifPossible(() => stateIn(optOut.kept)) ?? emptyState(collection)) : stateIn(text);
+    return {
+      ...outboxOf(state).status(),
+      ...(optOut && { optedOut: true }),
+      ...(consent.doNotTrack() && { doNotTrack: true }),
+    };
   }
 
   function flush(bound: Bound): Promise<FlushResult> {
     const givenUp = new AbortController();
     function run(deadline: AbortSignal): Promise<FlushResult> {
       const send = boundedTransport(transport, deadline);
-      const step: Transact = (each) => transact(each, givenUp);
+      const step: Transact = (each) => transact(each, givenUp.signal);
       const flushing = new Flush(
         config,
         step,
@@ -130,7 +188,7 @@ export function openClient(config: Config, store: Store, transport: Transport, t
         deliveryOf(config, send, authorization),
         deadline,
       );
-      return nextFlush(() => flushing.run(), deadline);
+      return queueFlush(() => flushing.run(bound.timeoutMs), deadline);
     }
     function late(): never {
       givenUp.abort();
@@ -142,14 +200,7 @@ export function openClient(config: Config, store: Store, transport: Transport, t
   }
 
   return {
-    async record(name, value, aux) {
-      if (typeof name !== "string" || name === "" || name.length > MAX_NAME_LENGTH)
-        throw usage(`the name must be a string of 1 to ${MAX_NAME_LENGTH} characters`);
-      const measurement = toMeasurement(value, aux, parameters.layers);
-      const error = misfit(measurement, parameters);
-      if (error) throw error;
-      await transact((outbox) => outbox.record(name, measurement));
-    },
+    record,
     async flush(options) {
       const { timeoutMs, signal } = options ?? {};
       if (timeoutMs !== undefined && !(typeof timeoutMs === "number" && timeoutMs >= 0))
@@ -158,8 +209,10 @@ export function openClient(config: Config, store: Store, transport: Transport, t
         throw usage("signal must be an AbortSignal");
       return flush({ timeoutMs, signal });
     },
-    status: () => transact((outbox) => outbox.status(), { readOnly: true }),
-    forget: () => update(() => undefined),
+    status,
+    optOut: () => update(consent.optOut),
+    optIn: () => update(consent.optIn),
+    forget: () => update(consent.forget),
   };
 }
 

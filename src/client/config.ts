@@ -7,6 +7,7 @@ import { fromBase64url, toBase64url } from "../protocol/base64url.js";
 import { isInteger } from "../protocol/json.js";
 import type { Parameters } from "../protocol/parameters.js";
 import { formatParameters, type PublicParameters, parseParameters } from "../protocol/public-parameters.js";
+import { mostReports, type Questions, questionsIn } from "../protocol/questions.js";
 import { VersionedFile } from "../protocol/versioned-file.js";
 
 export interface Config {
@@ -21,29 +22,41 @@ export interface Config {
   readonly budget?: number | undefined;
   /** The floor: no fetched `star.json` may be weaker. */
   readonly parameters: PublicParameters;
+  readonly questions?: Questions | undefined;
   /** The bytes of `gateway.pub`. */
   readonly gateway: Uint8Array;
 }
 
-/** A release that knows no mailbox must refuse such a config, and the store that goes with it. */
-export const versionOf = ({ relay }: Config): number => (relay ? 1 : 2);
+/** A release that knows no mailbox, or no questions, must refuse such a config and the store that goes with it. */
+export const versionOf = ({ relay, questions }: Config): number => (relay && !questions ? 1 : 2);
 
 export function formatConfig(config: Config): string {
-  const { server, relay, files, spread, budget, parameters, gateway } = config;
+  const { server, relay, files, spread, budget, parameters, questions, gateway } = config;
   return JSON.stringify({
     version: versionOf(config),
     server,
     ...(relay ? { relay, files, spread } : { mailbox: true }),
     budget,
     parameters: JSON.parse(formatParameters(parameters)),
+    questions: questions && Object.fromEntries(questions),
     gateway: toBase64url(gateway),
   });
 }
 
-/** Why a client could never report within this budget. */
-export function findBudgetConflict(budget: number, { privacy }: Parameters): string | undefined {
+/** What `count` reports add up to, without the noise of floating point. */
+export const times = (count: number, each: number): number => Number((count * each).toPrecision(12));
+
+/** Why a client could never report within this budget, or never answer its later questions. */
+export function findBudgetConflict(
+  budget: number,
+  { privacy }: Parameters,
+  questions?: Questions,
+): string | undefined {
   if (!privacy) return "needs a private round, since any other report has no bound on its epsilon";
-  return budget < privacy.epsilon ? `is less than the epsilon of one report, ${privacy.epsilon}` : undefined;
+  const reports = questions ? mostReports(questions) : 1;
+  const least = times(reports, privacy.epsilon);
+  if (budget >= least) return undefined;
+  return `is less than the epsilon of ${questions ? `the questions' ${reports} reports` : "one report"}, ${least}`;
 }
 
 export function parseConfig(text: string, name = "the config"): Config {
@@ -67,10 +80,12 @@ export function parseConfig(text: string, name = "the config"): Config {
   const spread = mailbox ? 0 : members.spread;
   if (!isInteger(spread, 0, 2 ** 32)) throw file.damaged('"spread" must be a whole number of seconds');
   const parameters = parseParameters(JSON.stringify(members.parameters ?? null), `"parameters" in ${name}`);
+  const questions = members.version === 2 && members.questions !== undefined ? questionsIn(file) : undefined;
+  if (questions && parameters.layers) throw file.damaged('"questions" need a collection without layers');
   const { budget } = members;
   if (budget !== undefined) {
     const conflict = Number.isFinite(budget)
-      ? findBudgetConflict(budget as number, parameters)
+      ? findBudgetConflict(budget as number, parameters, questions)
       : "must be a number";
     if (conflict) throw file.damaged(`"budget" ${conflict}`);
   }
@@ -81,6 +96,7 @@ export function parseConfig(text: string, name = "the config"): Config {
     spread,
     budget: budget as number | undefined,
     parameters,
+    questions,
     gateway,
   };
 }

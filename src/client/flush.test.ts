@@ -285,6 +285,17 @@ test.each([
   },
 );
 
+test("another collection's fault at the server's root holds up no client of this one", async () => {
+  const world = new World();
+  world.hooks.parameters = status(503);
+  const client = world.client({
+    fetch: async (url, init) =>
+      url.endsWith("/app/star.json") ? new Response(world.starJson) : world.fetch(url, init),
+  });
+  await client.record("n", 1);
+  expect(await client.flush()).toMatchObject({ encoded: 1 });
+});
+
 test("an endless answer is given up, and the report stays", async () => {
   const { world, client } = await holding(1);
   let sent = 0;

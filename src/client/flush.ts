@@ -1,6 +1,7 @@
 // The steps of one flush. They take turns between the outbox, which decides, and the network.
 
 import { randomBytes } from "@noble/hashes/utils.js";
+import { stopping } from "../delivery/bounded.js";
 import type { Delivery } from "../delivery/delivery.js";
 import { makeReport } from "../protocol/client.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
@@ -9,7 +10,7 @@ import { type StarSetup, starSetup } from "../protocol/setup.js";
 import type { Config } from "./config.js";
 import { inSteps, type KeyHolder, type Unanswered } from "./key-holder.js";
 import { addDropped, type Made, type Outbox, type Progress } from "./outbox.js";
-import { foreignness, misfit, requireNoWeaker } from "./policy.js";
+import { misfit, requireNoWeaker, whyForeign } from "./policy.js";
 import type { Delay, Dropped, Queue, RecordedValue } from "./store.js";
 
 export interface FlushResult {
@@ -44,13 +45,20 @@ export class Flush {
     private readonly deadline: AbortSignal,
   ) {}
 
-  async run(): Promise<FlushResult> {
+  async run(timeoutMs = Number.POSITIVE_INFINITY): Promise<FlushResult> {
+    const began = performance.now();
     await this.followConfig();
     try {
       const published = await this.refresh();
       if (published) {
         requireNoWeaker(published, this.config.parameters);
-        await this.encodeValues(starSetup(published));
+        // Due reports get half of the time that is left, or a brief program might encode in every run and never send.
+        const isShared =
+          timeoutMs < Number.POSITIVE_INFINITY && (await this.step((outbox) => outbox.hasDue()));
+        const halfMs = Math.max(0, began + timeoutMs - performance.now()) / 2;
+        await stopping({ timeoutMs: isShared ? halfMs : undefined, signal: this.deadline }, (signal) =>
+          this.encodeValues(starSetup(published), signal),
+        );
       }
     } finally {
       // The reports that wait were made under good parameters, whatever is wrong with today's.
@@ -61,7 +69,7 @@ export class Flush {
     return this.result();
   }
 
-  /** The store may be from a config with the other way to deliver. */
+  /** The store may be from a config with other questions, or the other way to deliver. */
   private async followConfig(): Promise<void> {
     const unsealed = await this.step((outbox) => {
       outbox.dropUndeliverable();
@@ -79,8 +87,8 @@ export class Flush {
     if (this.deadline.aborted || !(await this.step((outbox) => outbox.wantsRefresh()))) return undefined;
     const published = await this.keyHolder.parameters();
     if ("failure" in published) return this.step((outbox) => void outbox.backOff("server", published));
-    if (!foreignness(published, parameters)) await this.step((outbox) => outbox.schedule(published.epoch));
-    // The gateway's key is fetched now and kept, so that no report has to be announced by a request for it.
+    if (!whyForeign(published, parameters)) await this.step((outbox) => outbox.schedule(published.epoch));
+    // The gateway's key is fetched now and kept, since a fetch just before a report would show who sends it.
     if (files && (await this.step((outbox) => outbox.hasScheduled()))) {
       const key = await this.keyHolder.gatewayKey(files);
       if (key) await this.step((outbox) => outbox.keepGatewayKey(key));
@@ -89,16 +97,18 @@ export class Flush {
   }
 
   /** A quota refuses a request whole, so the requests shrink until it is used up. */
-  private async encodeValues(setup: StarSetup): Promise<void> {
+  private async encodeValues(setup: StarSetup, signal: AbortSignal): Promise<void> {
     const { parameters } = setup;
+    if (this.config.questions) await this.step((outbox) => outbox.chooseAnswers(parameters.epoch));
     let most = Math.min(this.delivery.batch, Math.floor(MAX_ELEMENTS / (parameters.layers ?? 1)));
-    while (!this.deadline.aborted) {
+    while (!signal.aborted) {
       const values = await this.step((outbox) => outbox.claimValues(parameters, most));
       if (values.length === 0) return;
-      const failure = await this.encode(setup, values);
+      const failure = await this.encode(setup, values, signal);
       if (failure === undefined) continue;
       if (failure.kind !== "quota-spent") return this.step((outbox) => outbox.backOff("server", failure));
       if (values.length > 1) most = Math.ceil(values.length / 2);
+      // The next claim then notes the delay, and ends the loop.
       else await this.step((outbox) => outbox.noteQuotaSpent(parameters.epoch));
     }
   }
@@ -107,17 +117,21 @@ export class Flush {
    * A value that does not fit today's parameters is dropped, and a report of nothing goes through every step in
    * its place. Otherwise the key holder could measure the value, by shrinking the room until the client fell silent.
    */
-  private async encode(setup: StarSetup, values: readonly RecordedValue[]): Promise<Unanswered | undefined> {
+  private async encode(
+    setup: StarSetup,
+    values: readonly RecordedValue[],
+    signal: AbortSignal,
+  ): Promise<Unanswered | undefined> {
     const nothing = { parts: Array<string>(setup.parameters.layers ?? 1).fill("") };
     const measurements = values.map(({ measurement }) =>
       misfit(measurement, setup.parameters) ? nothing : measurement,
     );
     let made: (Made | undefined)[] = [];
     try {
-      const randomness = await this.keyHolder.randomness(setup, measurements);
+      const randomness = await this.keyHolder.randomness(setup, measurements, signal);
       if ("failure" in randomness) return randomness;
       made = await inSteps(measurements, async (measurement, index) => {
-        if (index > 0 && this.deadline.aborted) return undefined;
+        if (index > 0 && signal.aborted) return undefined;
         const cover = measurement === nothing || undefined;
         const own = randomness[index].map((r) => (cover ? randomBytes(r.length) : r));
         return { ...(await this.delivery.pack(makeReport(setup, measurement, own))), cover };
@@ -149,10 +163,9 @@ export class Flush {
   }
 
   private async result(): Promise<FlushResult> {
-    const [{ names, reports }, nextFlushMs] = await this.step(
-      (outbox) => [outbox.status(), outbox.nextFlushMs()] as const,
+    const [waiting, nextFlushMs] = await this.step(
+      (outbox) => [outbox.waiting(), outbox.nextFlushMs()] as const,
     );
-    const waiting = names.length + reports.length;
     const { setback, ...counts } = this.total;
     const { cause, server, status } = setback ?? {};
     const delayed = cause ?? (this.deadline.aborted && waiting > 0 ? "offline" : undefined);

@@ -18,6 +18,9 @@ export function mayHaveReported({ recent, past }: History, name: string, epoch: 
   return known ? known.names.includes(name) : past.some(({ from, to }) => from <= epoch && epoch <= to);
 }
 
+export const namesIn = ({ recent }: History, epoch: number): string[] =>
+  recent.find((each) => each.epoch === epoch)?.names ?? [];
+
 export const epsilonSpent = ({ recent }: History, epoch: number): number =>
   recent.find((each) => each.epoch === epoch)?.epsilon ?? 0;
 

@@ -40,8 +40,9 @@ export class KeyHolder {
   async parameters(): Promise<PublicParameters | Failure> {
     const { files, server, parameters } = this.config;
     const first = await this.parametersAt(under(files ?? server, "star.json"));
-    if ("failure" in first || files || first.collection === parameters.collection) return first;
-    // The server may have gained a collection since the config was made.
+    const isOthers = "failure" in first ? first.status === 503 : first.collection !== parameters.collection;
+    if (files || !isOthers) return first;
+    // The server may have gained a collection since the config was made, and that one may be the one that fails.
     const own = await this.parametersAt(under(server, `${parameters.collection}/star.json`));
     return "failure" in own && own.status !== undefined && !own.passing ? first : own;
   }
@@ -56,16 +57,21 @@ export class KeyHolder {
   async randomness(
     setup: StarSetup,
     measurements: readonly Measurement[],
+    signal: AbortSignal,
   ): Promise<Uint8Array[][] | Unanswered> {
     const { config } = this;
     const queries = await inSteps(measurements, (measurement) => blind(setup, measurement));
     const all = (member: "inputs" | "blinds" | "blinded"): string[] =>
       queries.flatMap((each) => each[member]);
     const query = { ...queries[0], inputs: all("inputs"), blinds: all("blinds"), blinded: all("blinded") };
-    const answer = await this.transport(under(config.server, "eval"), {
-      headers: { "content-type": "application/json", ...this.authorization },
-      body: JSON.stringify(requestOf(setup.round, query)),
-    });
+    const answer = await this.transport(
+      under(config.server, "eval"),
+      {
+        headers: { "content-type": "application/json", ...this.authorization },
+        body: JSON.stringify(requestOf(setup.round, query)),
+      },
+      signal,
+    );
     const response = jsonIn(answer);
     if (answer.status === 200 && response) {
       const randomness = finalize(setup, query, response);

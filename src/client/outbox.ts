@@ -2,6 +2,7 @@
 // network, so a crash or a second client on the same store can only ever repeat work.
 //
 //   a value              record → claimValues → keepReport
+//   an answer            answer → chooseAnswers → claimValues → keepReport
 //   a report to relay    schedule → (if private, readCoins) → claimParcel → settle, or postpone and claim again
 //   a report to mail     claimParcel → settle, or postpone and claim again while its epoch is open
 
@@ -12,26 +13,25 @@ import { MAIL_LIMITS } from "../delivery/mailbox.js";
 import { StarError } from "../errors.js";
 import { fromBase64url, toBase64url } from "../protocol/base64url.js";
 import { isSent } from "../protocol/client.js";
+import type { JsonValue } from "../protocol/json.js";
 import type { Measurement } from "../protocol/measurement.js";
 import type { Parameters } from "../protocol/parameters.js";
+import { ACTIVE, type Questions, questionAnsweredBy } from "../protocol/questions.js";
 import type { Setup } from "../protocol/setup.js";
+import { Clock, HOUR_MS, random } from "./clock.js";
 import type { Config } from "./config.js";
-import { epsilonSpent, mayHaveReported, noteReported } from "./history.js";
+import { epsilonSpent, mayHaveReported, namesIn, noteReported } from "./history.js";
 import { costOf, reportsLeft } from "./policy.js";
-import type { Dropped, HeldReport, OutboxState, Queue, RecordedValue, Setback, Wait } from "./store.js";
+import type { Dropped, HeldReport, OutboxState, Queue, RecordedValue, Setback } from "./store.js";
 
 const MAX_VALUES = 256;
 const MAX_REPORTS = 1024;
 /** A report this many epochs from the current one is of no use, and would mark its sender as long absent. */
 const MAX_AGE = 7;
-const HOUR_MS = 3_600_000;
 /** The longest `Retry-After` that is believed. */
 const LONGEST_WAIT_MS = 24 * HOUR_MS;
 /** Longer than a request can take. After a crash, this is how long the claimed value or report waits. */
 const CLAIM_MS = CLIENT_LIMITS.timeoutMs + 10_000;
-
-/** From 0 to 1. A relay that could predict it could tell which reports have one sender. */
-const random = (): number => crypto.getRandomValues(new Uint32Array(1))[0] / 2 ** 32;
 
 /** Takes the items that meet `test` out of `list`, and gives them. */
 function takeOut<T>(list: T[], test: (item: T) => boolean): T[] {
@@ -40,7 +40,7 @@ function takeOut<T>(list: T[], test: (item: T) => boolean): T[] {
   return taken;
 }
 
-const real = (reports: readonly HeldReport[]): HeldReport[] => reports.filter(({ cover }) => !cover);
+const withoutCover = (reports: readonly HeldReport[]): HeldReport[] => reports.filter(({ cover }) => !cover);
 
 export function addDropped(counts: Dropped, cause: string, count: number): void {
   if (count > 0) counts[cause] = (counts[cause] ?? 0) + count;
@@ -74,30 +74,46 @@ export interface ClientStatus {
   /** Since the store was made. */
   readonly sent: number;
   readonly dropped: Readonly<Dropped>;
+  /** The config's questions by name, each with this epoch's answers. */
+  readonly questions?: Readonly<Record<string, { about: string; waiting: JsonValue[]; sent: JsonValue[] }>>;
+  /** Present after `optOut`, and while the environment has DO_NOT_TRACK. */
+  readonly optedOut?: true;
+  readonly doNotTrack?: true;
+}
+
+/** After an opt-out. An answer whose report was never offered to anyone has not been given. */
+export function withoutWaiting(state: OutboxState): OutboxState {
+  for (const { epoch, answer } of state.reports.filter(({ send }) => !send))
+    takeOut(namesIn(state.history, epoch), (name) => name === answer);
+  return { ...state, values: [], reports: [], sample: [] };
 }
 
 /** The state as one step finds it, at one moment. */
 export class Outbox {
   readonly progress: Progress = { encoded: 0, sent: 0, dropped: {} };
+  private readonly clock: Clock;
 
   constructor(
     private readonly state: OutboxState,
     private readonly config: Config,
-    private readonly now: number,
+    now: number,
   ) {
-    const { nextRefresh, values, reports, sample, backOffs } = state;
+    this.clock = new Clock(config, now);
+    const { nextRefresh, open, values, reports, sample, backOffs } = state;
     const waits = [
       nextRefresh,
+      open,
       ...values.map(({ claim }) => claim),
       ...[...reports, ...sample].map(({ send }) => send),
       ...Object.values(backOffs),
     ];
+    // The clock may have been set back.
     for (const wait of waits) if (wait) wait.until = Math.min(wait.until, now + wait.ms);
   }
 
   record(name: string, measurement: Measurement): void {
     const { values } = this.state;
-    // The next flush has this value to encode, whatever else it comes for.
+    // The next flush must fetch star.json for this value, even if it comes to send a report.
     this.state.nextRefresh = undefined;
     const earlier = values.find((each) => each.name === name);
     if (earlier) earlier.measurement = measurement;
@@ -105,8 +121,20 @@ export class Outbox {
     else throw new StarError("FULL", `${MAX_VALUES} names are waiting already`, "flush, or use fewer names");
   }
 
-  /** After a change of config: a relay takes no mail, and a mailbox no report of a closed epoch. */
+  /** An answer's name is its measurement. A repeat is passed over, since each request shows the key holder a use. */
+  answer(measurement: string): void {
+    const { open, values, history } = this.state;
+    const reported = open && this.clock.msLeft(open) > 0 ? namesIn(history, open.epoch) : [];
+    if (this.isNewAnswer(measurement, [...reported, ...values.map(({ name }) => name)]))
+      this.record(measurement, { parts: [measurement] });
+  }
+
+  /** After a change of config. A relay takes no mail, a mailbox no closed epoch, and questions only their answers. */
   dropUndeliverable(): void {
+    const isAnswer = ({ name, measurement }: RecordedValue): boolean =>
+      name === measurement.parts[0] && (name === ACTIVE || this.questionOf(name) !== undefined);
+    if (this.config.questions)
+      this.drop("does-not-fit", takeOut(this.state.values, (value) => !isAnswer(value)).length);
     this.giveUp(({ sealedTo, send }) => (this.config.relay ? !!sealedTo : !sealedTo && !!send));
   }
 
@@ -125,26 +153,35 @@ export class Outbox {
   // Following the key holder.
 
   wantsRefresh(): boolean {
-    const { values, reports, nextRefresh } = this.state;
-    // A direct request just before each report would tell its host who sends it, and undo the spread.
-    const cameToSend = this.config.spread > 0 && this.msLeft(nextRefresh) > 0 && reports.some(this.isDue);
-    return values.length + reports.length > 0 && !cameToSend && this.mayTry("server");
+    const { values, reports, nextRefresh, open } = this.state;
+    // A fetch just before each report would let the host of star.json match addresses to reports.
+    const cameToSend = this.config.spread > 0 && this.clock.msLeft(nextRefresh) > 0 && this.hasDue();
+    // Reports that wait for their epoch's end are no reason to show a use before that is due.
+    const tooEarly = this.clock.msLeft(open) > 0 && values.length === 0 && !this.hasScheduled();
+    return values.length + reports.length > 0 && !cameToSend && !tooEarly && this.mayTry("server");
   }
 
   /** Gives each report whose epoch has closed a time of its own, within the spread from that epoch's end. */
   schedule(openEpoch: number): void {
-    const { state } = this;
+    const { state, clock } = this;
     if (!this.config.relay) this.giveUp(({ epoch }) => epoch < openEpoch);
     for (const queue of [state.reports, state.sample])
-      this.drop("too-old", real(takeOut(queue, ({ epoch }) => Math.abs(openEpoch - epoch) > MAX_AGE)).length);
+      this.drop(
+        "too-old",
+        withoutCover(takeOut(queue, ({ epoch }) => Math.abs(openEpoch - epoch) > MAX_AGE)).length,
+      );
     for (const report of state.reports.filter(({ epoch, send }) => epoch < openEpoch && !send)) {
-      const ownMs = random() * this.spreadMs - this.msSinceEnd(report.epoch, openEpoch);
-      report.send = this.waitOf(Math.max(ownMs, this.msPastBackOff("reports")));
+      const ownMs =
+        random() * clock.spreadMs - clock.msSinceEnd(report.epoch, openEpoch, state.presumedOpenUntil);
+      report.send = this.clock.waitOf(Math.max(ownMs, clock.msPast(state.backOffs.reports)));
     }
-    state.refreshedAt = this.now;
-    // A client that is running learns of the end early in the spread, so that few of its reports are overdue.
-    const atEndMs = this.periodMs - (this.now % this.periodMs) + (random() * this.spreadMs) / 16;
-    state.nextRefresh = this.waitOf(Math.min(this.somePollMs(), atEndMs));
+    state.nextRefresh = clock.waitOf(clock.msToRefresh());
+    state.presumedOpenUntil = Math.min(state.nextRefresh.until, clock.periodEnd);
+    if (this.config.questions) state.open = { epoch: openEpoch, ...clock.waitOf(clock.msToEnd(openEpoch)) };
+  }
+
+  hasDue(): boolean {
+    return this.state.reports.some(this.isDue);
   }
 
   hasScheduled(): boolean {
@@ -157,21 +194,38 @@ export class Outbox {
 
   // From values to reports.
 
-  /** The longest waiting values that may be encoded now. With none left, the server has done all that it should. */
+  /** Keeps the answers that are new to this epoch, and puts ahead of its first one that the client is active. */
+  chooseAnswers(epoch: number): void {
+    const { state } = this;
+    const given = [...namesIn(state.history, epoch)];
+    const active = state.values.find(({ name }) => name === ACTIVE) ?? {
+      name: ACTIVE,
+      measurement: { parts: [ACTIVE] },
+    };
+    const chosen: RecordedValue[] = [];
+    for (const value of state.values) {
+      if (mayHaveReported(state.history, value.name, epoch) || !this.isNewAnswer(value.name, given)) continue;
+      given.push(value.name);
+      chosen.push(value);
+    }
+    state.values = chosen.length > 0 && !given.includes(ACTIVE) ? [active, ...chosen] : chosen;
+  }
+
+  /** The longest waiting values that may be encoded now. With none left, the server's failures are forgotten. */
   claimValues(parameters: Parameters, most: number): RecordedValue[] {
     const { values, reports, quotaSpentIn } = this.state;
     // A value that another flush has claimed keeps its share of the budget, so the oldest still come first.
     const free = values
       .filter(({ name }) => this.mayEncode(name, parameters))
-      .slice(0, this.reportsLeft(parameters))
-      .filter(({ claim }) => this.msLeft(claim) === 0)
+      .slice(0, this.reportsInBudget(parameters))
+      .filter(({ claim }) => this.clock.msLeft(claim) === 0)
       .slice(0, Math.min(most, MAX_REPORTS - reports.length));
     if (free.length > 0 && quotaSpentIn !== parameters.epoch) {
-      const claim = { ...this.waitOf(CLAIM_MS), id: String(random()) };
+      const claim = { ...this.clock.waitOf(CLAIM_MS), id: String(random()) };
       return free.map((value) => Object.assign(value, { claim }));
     }
     if (free.length > 0) this.progress.setback = { cause: "rate-limited" };
-    this.recover("server");
+    this.clearBackOff("server");
     return [];
   }
 
@@ -182,13 +236,16 @@ export class Outbox {
     const { epoch, privacy } = parameters;
     const held = values.find(({ name }) => name === claimed.name);
     const unchanged = JSON.stringify(held?.measurement) === JSON.stringify(claimed.measurement);
-    // Slow hardening can outlast a claim, so that alone does not decide. But with neither, the value was forgotten.
+    // Slow hardening can outlast a claim. But if the value differs and the claim is gone too, `forget` has run.
     const isWanted = unchanged || held?.claim?.id === claimed.claim?.id;
-    if (!isWanted || !this.mayEncode(claimed.name, parameters) || this.reportsLeft(parameters) === 0) return;
-    this.hold({ epoch, ...made, ...(privacy && { sampled: isSent(setup) }) });
+    if (!isWanted || !this.mayEncode(claimed.name, parameters) || this.reportsInBudget(parameters) === 0)
+      return;
+    const answer = this.config.questions && claimed.name;
+    this.hold({ epoch, ...made, answer, ...(privacy && { sampled: isSent(setup) }) });
     const cost = costOf(this.config, parameters);
     noteReported(history, claimed.name, epoch, cost);
-    if (cost) this.state.spending = { period: this.period, epsilon: this.spentInPeriod + cost };
+    const { period } = this.clock;
+    if (cost && period) this.state.spending = { period, epsilon: this.spentInPeriod + cost };
     if (made.cover) this.drop("does-not-fit", 1);
     else this.progress.encoded++;
     // A value that was recorded in the meantime waits for the next epoch.
@@ -209,8 +266,12 @@ export class Outbox {
   readCoins(): void {
     const due = takeOut(this.state.reports, (report) => this.isDue(report) && report.sampled !== undefined);
     for (const { sampled, ...report } of due) {
-      if (sampled) this.state.sample.push({ ...report, send: this.waitOf(this.msPastBackOff("sample")) });
-      else this.countAsSent(real([report]).length);
+      if (sampled)
+        this.state.sample.push({
+          ...report,
+          send: this.clock.waitOf(this.clock.msPast(this.state.backOffs.sample)),
+        });
+      else this.countAsSent(withoutCover([report]).length);
     }
   }
 
@@ -223,20 +284,20 @@ export class Outbox {
     const { epoch, sealedTo, text } = first;
     const alike = due.filter((each) => each.epoch === epoch && each.sealedTo === sealedTo);
     const reports = [first, ...alike].slice(0, Math.min(most, MAIL_LIMITS.bytes / (text.length + 1)));
-    for (const report of reports) report.send = this.waitOf(CLAIM_MS);
+    for (const report of reports) report.send = this.clock.waitOf(CLAIM_MS);
     const gatewayKey = this.config.files && fromBase64url(this.state.gateway);
     return { epoch, sealedTo, reports: reports.map((each) => each.text), gatewayKey };
   }
 
   releaseParcel(queue: Queue, parcel: Parcel): void {
     for (const report of this.state[queue])
-      if (parcel.reports.includes(report.text)) report.send = this.waitOf(0);
+      if (parcel.reports.includes(report.text)) report.send = this.clock.waitOf(0);
   }
 
   /** The parcel was acknowledged, or else refused for good with this cause. */
   settle(queue: Queue, parcel: Parcel, refusal?: string): void {
-    this.recover(queue);
-    const { length } = real(takeOut(this.state[queue], ({ text }) => parcel.reports.includes(text)));
+    this.clearBackOff(queue);
+    const { length } = withoutCover(takeOut(this.state[queue], ({ text }) => parcel.reports.includes(text)));
     if (refusal) this.drop(refusal, length);
     else this.countAsSent(length);
   }
@@ -245,8 +306,10 @@ export class Outbox {
   postpone(queue: Queue, failure: Failed): void {
     const { state } = this;
     this.backOff(queue, failure);
+    // A failure of the sample must cause no fetch, which would give its coins away.
     if (failure.kind === "stale-key" && queue === "reports") state.gateway = state.nextRefresh = undefined;
-    for (const report of this.scheduledIn(queue)) report.send = this.waitOf(this.msPastBackOff(queue));
+    for (const report of this.scheduledIn(queue))
+      report.send = this.clock.waitOf(this.clock.msPast(state.backOffs[queue]));
   }
 
   // Waiting.
@@ -255,7 +318,7 @@ export class Outbox {
     const { backOffs } = this.state;
     const failures = (backOffs[what]?.failures ?? 0) + 1;
     const askedMs = Math.min(failure.retryAfterMs ?? 0, LONGEST_WAIT_MS);
-    const wait = this.waitOf(Math.max(backOffMs(failures, 1000, this.pollMs), askedMs));
+    const wait = this.clock.waitOf(Math.max(backOffMs(failures, 1000, this.clock.pollMs), askedMs));
     this.progress.setback = setbackOf(failure);
     backOffs[what] = { ...wait, failures, ...this.progress.setback };
     if (what === "server") this.state.nextRefresh = undefined;
@@ -263,43 +326,88 @@ export class Outbox {
 
   nextFlushMs(): number {
     const { values, reports, nextRefresh, backOffs } = this.state;
-    const untilRetry = backOffs.server ? this.msLeft(backOffs.server) : this.somePollMs();
-    const refresh = this.msLeft(nextRefresh) || untilRetry;
-    const relay = this.msLeft(backOffs.reports);
+    const untilRetry = backOffs.server ? this.clock.msLeft(backOffs.server) : this.clock.somePollMs();
+    const refresh = this.clock.msLeft(nextRefresh) || untilRetry;
+    const relay = this.clock.msLeft(backOffs.reports);
     const times = [
-      ...values.map(({ claim }) => Math.min(refresh, this.msLeft(claim) || refresh)),
+      ...values.map(({ claim }) => Math.min(refresh, this.clock.msLeft(claim) || refresh)),
       // Refreshing goes on during a long spread, so that none of it is left to the moment of sending.
       ...reports.map(({ send, sampled }) =>
-        send ? Math.max(Math.min(this.msLeft(send), refresh), sampled === undefined ? relay : 0) : refresh,
+        send
+          ? Math.max(Math.min(this.clock.msLeft(send), refresh), sampled === undefined ? relay : 0)
+          : refresh,
       ),
     ];
-    return times.length === 0 ? this.somePollMs() : Math.min(...times);
+    return times.length === 0 ? this.clock.somePollMs() : Math.min(...times);
   }
 
   status(): ClientStatus {
     const { values, reports, sample, sent, dropped } = this.state;
+    const { questions } = this.config;
+    const names = values.map(({ name }) => name);
     return {
-      names: values.map(({ name }) => name),
-      reports: real([...sample, ...reports]).map(({ epoch, send }) => ({
+      names: questions ? [...new Set(names.flatMap((name) => this.questionOf(name) ?? []))] : names,
+      reports: withoutCover([...sample, ...reports]).map(({ epoch, send }) => ({
         epoch,
-        ...(send && { sendInMs: this.msLeft(send) }),
+        ...(send && { sendInMs: this.clock.msLeft(send) }),
       })),
       sent,
       dropped,
+      ...(questions && { questions: this.answersTo(questions) }),
     };
+  }
+
+  /** The values and the reports. */
+  waiting(): number {
+    const { values, reports, sample } = this.state;
+    return values.length + withoutCover([...reports, ...sample]).length;
+  }
+
+  private answersTo(questions: Questions): ClientStatus["questions"] {
+    const { values, reports, sample, open, history } = this.state;
+    const waiting = new Set([
+      ...[...sample, ...reports].flatMap(({ answer }) => answer ?? []),
+      ...values.map(({ name }) => name),
+    ]);
+    const hasEnded = this.config.parameters.period && this.clock.msLeft(open) === 0;
+    const held = new Set([...sample, ...reports].map(({ answer }) => answer));
+    const sent = open && !hasEnded ? namesIn(history, open.epoch).filter((name) => !held.has(name)) : [];
+    const to = (name: string, answers: Iterable<string>): JsonValue[] =>
+      [...answers].filter((each) => this.questionOf(each) === name).map((each) => JSON.parse(each)[1]);
+    return Object.fromEntries(
+      Array.from(questions, ([name, { about }]) => [
+        name,
+        { about, waiting: to(name, waiting), sent: to(name, sent) },
+      ]),
+    );
+  }
+
+  private questionOf(measurement: string): string | undefined {
+    return this.config.questions && questionAnsweredBy(measurement, this.config.questions);
+  }
+
+  /** Whether an answer is neither among those `given` nor one too many for its question. */
+  private isNewAnswer(answer: string, given: readonly string[]): boolean {
+    const name = this.questionOf(answer);
+    if (name === undefined || given.includes(answer)) return false;
+    const { most = 1 } = this.config.questions?.get(name) ?? {};
+    return given.filter((each) => this.questionOf(each) === name).length < most;
   }
 
   /** The key holder sees who posts, so the coin of mail need not wait for anything. */
   private hold(report: HeldReport): void {
     const { sampled, ...mail } = report;
     if (!report.sealedTo) this.state.reports.push(report);
-    else if (sampled === false) this.countAsSent(real([report]).length);
-    else this.state.reports.push({ ...mail, send: this.waitOf(0) });
+    else if (sampled === false) this.countAsSent(withoutCover([report]).length);
+    else this.state.reports.push({ ...mail, send: this.clock.waitOf(0) });
   }
 
   /** A report that was sampled out would never have been sent, so it is not lost. */
   private giveUp(isLost: (report: HeldReport) => boolean): void {
-    const lost = real([...takeOut(this.state.reports, isLost), ...takeOut(this.state.sample, isLost)]);
+    const lost = withoutCover([
+      ...takeOut(this.state.reports, isLost),
+      ...takeOut(this.state.sample, isLost),
+    ]);
     const sampledOut = lost.filter(({ sampled }) => sampled === false).length;
     this.countAsSent(sampledOut);
     this.drop("too-late", lost.length - sampledOut);
@@ -310,14 +418,14 @@ export class Outbox {
   }
 
   /** The budget holds for each epoch, and also for each shipped period of the device's own time. */
-  private reportsLeft(parameters: Parameters): number {
+  private reportsInBudget(parameters: Parameters): number {
     const spent = Math.max(epsilonSpent(this.state.history, parameters.epoch), this.spentInPeriod);
     return reportsLeft(this.config, parameters, spent);
   }
 
   private get spentInPeriod(): number {
     const { spending } = this.state;
-    return this.config.parameters.period && spending?.period === this.period ? spending.epsilon : 0;
+    return spending && spending.period === this.clock.period ? spending.epsilon : 0;
   }
 
   /** The reports that have a time, and need no coin to be read. */
@@ -327,14 +435,14 @@ export class Outbox {
 
   private mayTry(what: "server" | Queue): boolean {
     const backOff = this.state.backOffs[what];
-    if (this.msLeft(backOff) === 0) return true;
+    if (this.clock.msLeft(backOff) === 0) return true;
     this.progress.setback = backOff;
     return false;
   }
 
   /** A back-off that another flush has just begun stays. */
-  private recover(what: "server" | Queue): void {
-    if (this.msLeft(this.state.backOffs[what]) === 0) this.state.backOffs[what] = undefined;
+  private clearBackOff(what: "server" | Queue): void {
+    if (this.clock.msLeft(this.state.backOffs[what]) === 0) this.state.backOffs[what] = undefined;
   }
 
   private countAsSent(count: number): void {
@@ -346,52 +454,6 @@ export class Outbox {
     for (const counts of [this.state.dropped, this.progress.dropped]) addDropped(counts, cause, count);
   }
 
-  /** A time of its own after the queue's back-off. A long wait that a gateway chose is blurred by as much again. */
-  private msPastBackOff(queue: Queue): number {
-    const backOff = this.state.backOffs[queue];
-    if (!backOff || this.msLeft(backOff) === 0 || this.spreadMs === 0) return 0;
-    return this.msLeft(backOff) + random() * Math.max(this.spreadMs, backOff.ms);
-  }
-
-  /** How long ago a closed epoch ended. It was still open at the last refresh, which bounds a wrong clock's error. */
-  private msSinceEnd(epoch: number, openEpoch: number): number {
-    const unseenMs = this.now - (this.state.refreshedAt ?? 0);
-    // Without a period, a client that refreshed on time takes the end to be now.
-    if (!this.config.parameters.period) return Math.max(0, unseenMs - this.pollMs);
-    const byClockMs = (openEpoch - epoch - 1) * this.periodMs + (this.now % this.periodMs);
-    return Math.max(0, Math.min(unseenMs, byClockMs));
-  }
-
-  private get spreadMs(): number {
-    return this.config.spread * 1000;
-  }
-
-  private get periodMs(): number {
-    return (this.config.parameters.period ?? Number.POSITIVE_INFINITY) * 1000;
-  }
-
-  /** The period that the device's clock is in. */
-  private get period(): number {
-    return Math.floor(this.now / this.periodMs);
-  }
-
-  /** How often to look for the next epoch. */
-  private get pollMs(): number {
-    return this.config.parameters.period ? Math.min(Math.max(this.periodMs / 8, 1000), HOUR_MS) : HOUR_MS / 4;
-  }
-
-  /** Half of it is random, so that clients do not all come at once. */
-  private somePollMs(): number {
-    return Math.ceil((this.pollMs * (1 + random())) / 2);
-  }
-
-  private waitOf(ms: number): Wait {
-    return { until: this.now + Math.ceil(ms), ms: Math.ceil(ms) };
-  }
-
-  private msLeft(wait: Wait | undefined): number {
-    return Math.max(0, (wait?.until ?? 0) - this.now);
-  }
-
-  private readonly isDue = ({ send }: HeldReport): boolean => send !== undefined && this.msLeft(send) === 0;
+  private readonly isDue = ({ send }: HeldReport): boolean =>
+    send !== undefined && this.clock.msLeft(send) === 0;
 }

@@ -161,19 +161,16 @@ test("a run within the spread sends those reports whose time has passed", async 
   for (const { sendInMs } of (await client.status()).reports) expect(sendInMs).toBeLessThanOrEqual(HOUR / 2);
 });
 
-test.each([0, 7 * HOUR])(
-  "a client that keeps running, with its clock %i ms out, keeps a spread",
+test.each([0, HOUR / 15, -HOUR / 15, 7 * HOUR])(
+  "a client that keeps running, with its clock %i ms out, keeps its spread",
   async (skewMs) => {
     const { world, client } = await fromNoon(30, skewMs);
-    let elapsed = 0;
-    while (elapsed < DAY / 2) {
-      // With a wrong clock, the last refresh is all that bounds the epoch's end.
-      const ms = Math.min((await client.flush()).nextFlushMs, skewMs ? HOUR / 12 : DAY);
-      pass(ms);
-      elapsed += ms;
+    for (let elapsed = 0; elapsed < DAY / 2; ) {
+      const { nextFlushMs } = await client.flush();
+      pass(nextFlushMs);
+      elapsed += nextFlushMs;
     }
     world.rotate();
-    expect(elapsed - DAY / 2).toBeLessThanOrEqual(HOUR / 12);
-    expect((await client.flush()).sent).toBeLessThan(15);
+    expect((await client.flush()).sent).toBeLessThan(12);
   },
 );

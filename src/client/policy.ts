@@ -28,7 +28,7 @@ function hardensFarMore(harden: Harden, floor: Harden): boolean {
 }
 
 /** Why `fetched` cannot be trusted even to say which of the floor's epochs are closed. */
-export function foreignness(fetched: Terms, floor: Terms): string | undefined {
+export function whyForeign(fetched: Terms, floor: Terms): string | undefined {
   if (fetched.collection !== floor.collection) return "is for another collection";
   return fetched.test && !floor.test ? "has test keys" : undefined;
 }
@@ -55,7 +55,7 @@ function weakness(fetched: Terms, floor: Terms): string | undefined {
 
 /** Why a client with this floor encodes nothing under `fetched`. */
 export const findRefusal = (fetched: Terms, floor: Terms): string | undefined =>
-  foreignness(fetched, floor) ?? weakness(fetched, floor);
+  whyForeign(fetched, floor) ?? weakness(fetched, floor);
 
 /** Without this, one rotation to threshold 1 would open every client's next report. */
 export function requireNoWeaker(fetched: PublicParameters, floor: PublicParameters): void {

@@ -43,12 +43,14 @@ export interface RecordedValue {
 
 export interface HeldReport extends Packed {
   readonly epoch: number;
-  /** Mail is due at once. Any other report has no time until its epoch is known to be closed. */
+  /** Mail is due at once. Any other report has no time until its epoch is known to be closed. A claim moves it. */
   send?: Wait;
   /** In a private round, its coin. Nothing reads the coin until `send` is over. */
   readonly sampled?: boolean;
   /** It stands in for a value that was dropped, and counts for nothing. */
   readonly cover?: true;
+  /** If it answers a question, its measurement, for the user to see. */
+  readonly answer?: string | undefined;
 }
 
 /** Why a flush could not do all that was due. */
@@ -84,8 +86,10 @@ export interface OutboxState {
   readonly history: History;
   /** Until `star.json` is to be fetched again. */
   nextRefresh?: Wait | undefined;
-  /** When it was last fetched, by the device's clock. */
-  refreshedAt?: number;
+  /** That time, or the end of the device's period if it comes first. Unlike that wait, no step clears it. */
+  presumedOpenUntil?: number;
+  /** With questions: the epoch that was last seen open, until it is due to end. */
+  open?: Wait & { readonly epoch: number };
   /** The ε spent in one period of the device's own time, which no key holder can cut short. */
   spending?: { readonly period: number; readonly epsilon: number };
   /** The gateway's key as the static host last gave it, in base64url. */
@@ -135,14 +139,14 @@ const isMeasurement = (value: unknown): boolean =>
   isObject(value) && areTexts(value.parts) && (value.aux === undefined || isText(value.aux));
 const isValue = ({ name, measurement, claim }: JsonObject): boolean =>
   isText(name) && isMeasurement(measurement) && isWait(claim);
-const isReport = ({ epoch, text, send, sampled = true, sealedTo = "" }: JsonObject): boolean =>
-  areNumbers(epoch) && areTexts([text, sealedTo]) && isWait(send) && typeof sampled === "boolean";
+const isReport = ({ epoch, text, send, sampled = true, sealedTo = "", answer = "" }: JsonObject): boolean =>
+  areNumbers(epoch) && areTexts([text, sealedTo, answer]) && isWait(send) && typeof sampled === "boolean";
 const isRecent = ({ epoch, names, epsilon = 0 }: JsonObject): boolean =>
   areNumbers(epoch) && areTexts(names) && Number.isFinite(epsilon);
 
 function isWhole(members: JsonObject): boolean {
   const { collection, values, reports, leaving = [], history, look, backOffs, sent, dropped } = members;
-  const { refreshedAt = 0, spending = {} } = members;
+  const { presumedOpenUntil = 0, spending = {} } = members;
   return (
     isText(collection) &&
     isListOf(values, isValue) &&
@@ -151,19 +155,19 @@ function isWhole(members: JsonObject): boolean {
     isObject(history) &&
     isListOf(history.recent, isRecent) &&
     isListOf(history.past, ({ from, to }) => areNumbers(from, to)) &&
-    isWait(look) &&
+    [look, members.open].every(isWait) &&
     isListOf([spending], ({ period = 0, epsilon = 0 }) => areNumbers(period) && Number.isFinite(epsilon)) &&
     isObject(backOffs) &&
     isListOf(Object.values(backOffs), (backOff) => isWait(backOff) && areNumbers(backOff.failures)) &&
     isObject(dropped) &&
-    areNumbers(sent, refreshedAt, ...Object.values(dropped))
+    areNumbers(sent, presumedOpenUntil, ...Object.values(dropped))
   );
 }
 
-export function parseState(text: string, collection: string): OutboxState {
+export function parseState(text: string, collection?: string): OutboxState {
   const file = new VersionedFile(text, "the client's store", ERASE, [1, 2]);
   if (!isWhole(file.members)) throw file.damaged("a member is missing or has the wrong type");
-  if (file.members.collection !== collection) {
+  if (collection !== undefined && file.members.collection !== collection) {
     const hint = `give each collection a store of its own; ${ERASE}`;
     throw new StarError("USAGE", "the client's store belongs to another collection", hint);
   }

@@ -8,35 +8,41 @@ export interface Bound {
 /** A longer timer would fire at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-/**
- * Gives `work` a signal that aborts at the bound. If `work` has not settled `graceMs` later, `late` gives the
- * outcome. No timer and no listener outlasts the call.
- */
-export async function bounded<T>(
+/** Gives `work` a signal that aborts at the bound. No timer and no listener outlasts the call. */
+export async function stopping<T>(
   { timeoutMs = Number.POSITIVE_INFINITY, signal }: Bound,
   work: (signal: AbortSignal) => Promise<T>,
-  late: () => T,
-  graceMs = 0,
 ): Promise<T> {
   const controller = new AbortController();
-  let timer: ReturnType<typeof setTimeout> | undefined;
-  let stop = (): void => {};
-  const overdue = new Promise((resolve) => {
-    stop = () => {
-      if (controller.signal.aborted) return;
-      clearTimeout(timer);
-      if (graceMs > 0) timer = setTimeout(resolve, graceMs);
-      else resolve(undefined);
-      controller.abort();
-    };
-  });
+  const stop = (): void => controller.abort();
+  const timer = timeoutMs <= LONGEST_TIMER_MS ? setTimeout(stop, timeoutMs) : undefined;
   if (signal?.aborted || timeoutMs === 0) stop();
-  else if (timeoutMs <= LONGEST_TIMER_MS) timer = setTimeout(stop, timeoutMs);
   signal?.addEventListener("abort", stop);
   try {
-    return await Promise.race([work(controller.signal), overdue.then(late)]);
+    return await work(controller.signal);
   } finally {
     clearTimeout(timer);
     signal?.removeEventListener("abort", stop);
   }
+}
+
+/** Like `stopping`, but if `work` has not settled `graceMs` after its signal, `late` gives the outcome. */
+export function bounded<T>(
+  bound: Bound,
+  work: (signal: AbortSignal) => Promise<T>,
+  late: () => T,
+  graceMs = 0,
+): Promise<T> {
+  return stopping(bound, (signal) => {
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    const overdue = new Promise((resolve) => {
+      function wait(): void {
+        if (graceMs > 0) timer = setTimeout(resolve, graceMs);
+        else resolve(undefined);
+      }
+      if (signal.aborted) wait();
+      else signal.addEventListener("abort", wait);
+    });
+    return Promise.race([work(signal), overdue.then(late)]).finally(() => clearTimeout(timer));
+  });
 }

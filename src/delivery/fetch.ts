@@ -55,14 +55,14 @@ export function transportOver(fetch: Fetch): Transport {
   return (url, post, signal) => exchange(url, post, signal).catch(() => NO_ANSWER);
 }
 
-/** Ends each request at the limit, or when `signal` aborts, whatever `transport` does. */
-export function boundedTransport(transport: Transport, signal: AbortSignal): Transport {
-  const bound = { timeoutMs: CLIENT_LIMITS.timeoutMs, signal };
-  return async (url, post) =>
+/** Ends each request at the limit, or when its own signal or else `deadline` aborts, whatever `transport` does. */
+export function boundedTransport(transport: Transport, deadline: AbortSignal): Transport {
+  const { timeoutMs } = CLIENT_LIMITS;
+  return async (url, post, signal = deadline) =>
     signal.aborted
       ? NO_ANSWER
       : bounded(
-          bound,
+          { timeoutMs, signal },
           (own) => transport(url, post, own),
           () => NO_ANSWER,
         );

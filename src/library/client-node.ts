@@ -1,10 +1,12 @@
 // `star/client/node`.
 
-import { existsSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { Store } from "../client/store.js";
+import { ifPossible } from "../errors.js";
 import { makeDurableFolder, PRIVATE, readIfPresent, syncFolder } from "../files/files.js";
 import { type Lock, withLock } from "../files/lock.js";
+import { ownedFiles, ownedPrefix } from "../files/owned-files.js";
 import { removeLeftovers, replaceFile } from "../files/replacement.js";
 import { attempt } from "../files/system-error.js";
 
@@ -20,7 +22,9 @@ export function folderStore(given: string): Store {
       // The file is only ever replaced whole, so a step that changes nothing needs no lock.
       const seen = readIfPresent(path);
       const changed = change(seen);
-      if (changed === seen && (seen !== undefined || !existsSync(folder))) return;
+      const hasLeftovers = (): boolean =>
+        !!ifPossible(() => ownedFiles(folder, ownedPrefix(FILE, "tmp")))?.length;
+      if (changed === seen && !(seen === undefined && hasLeftovers())) return;
       makeDurableFolder(folder, 0o700);
       function write(lock: Lock): void {
         // Under the lock no writer is at work, and a killed one's temporary file holds measurements.

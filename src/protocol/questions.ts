@@ -1,7 +1,7 @@
 // What an application asks. An answer is the measurement `[question, answer]`, in a flat collection.
 
 import { StarError } from "../errors.js";
-import { isInteger, isObject, type JsonObject } from "./json.js";
+import { isInteger, isObject, type JsonObject, parseJson } from "./json.js";
 import { toMeasurement } from "./measurement.js";
 import { VersionedFile } from "./versioned-file.js";
 
@@ -60,7 +60,7 @@ export function answerTo(name: string, question: Question, value: unknown): stri
 
 /** The name of the question that a measurement answers, unless a client with these questions cannot have sent it. */
 export function questionAnsweredBy(measurement: string, questions: Questions): string | undefined {
-  const parsed: unknown = measurement.startsWith("[") && JSON.parse(measurement);
+  const parsed: unknown = measurement.startsWith("[") && parseJson(measurement);
   if (!Array.isArray(parsed) || parsed.length !== 2 || parsed[1] === null) return undefined;
   const [name] = parsed;
   const question = questions.get(name);

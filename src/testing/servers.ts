@@ -8,7 +8,9 @@ export const STAR = fileURLToPath(new URL("../../bin/star.js", import.meta.url))
 
 /** This process's environment, less what would point `star` at the machine's own keys or proxies. */
 export const ENV = Object.fromEntries(
-  Object.entries(process.env).filter(([name]) => !/^(STAR_DIR|(https?|all|no)_proxy)$/i.test(name)),
+  Object.entries(process.env).filter(
+    ([name]) => !/^(STAR_DIR|DO_NOT_TRACK|(https?|all|no)_proxy)$/i.test(name),
+  ),
 );
 
 /** Runs a command whose arguments hold no spaces. Gives its output, and rejects unless it exits 0. */

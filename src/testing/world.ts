@@ -40,6 +40,7 @@ interface WorldOptions extends Partial<Keys> {
   readonly spread?: number;
   readonly files?: boolean;
   readonly budget?: number;
+  readonly questions?: object;
 }
 
 export const offline: Hook = () => Promise.reject(new TypeError("fetch failed"));
@@ -92,7 +93,7 @@ export class World {
   private key!: EpochKey;
 
   /** Stops the clock until the test ends. */
-  constructor({ spread = 0, files = false, budget, ...keys }: WorldOptions = {}) {
+  constructor({ spread = 0, files = false, budget, questions, ...keys }: WorldOptions = {}) {
     vi.useFakeTimers({ toFake: ["Date"], now: START });
     onTestFinished(() => void vi.useRealTimers());
     this.keys = { ...DEFAULTS, collection: "app", threshold: 1, seeds: {}, ...keys };
@@ -103,6 +104,7 @@ export class World {
       files: files ? new URL(".", URLS.copy) : undefined,
       spread,
       budget,
+      questions: questions && new Map(Object.entries(questions)),
       parameters: publicPart(this.keys),
       gateway: this.gatewayPub(),
     });

@@ -1,6 +1,7 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
-import { type Config, findBudgetConflict, formatConfig, parseConfig } from "../../client/config.js";
-import { type Failure, isConfidential, type Transport, under } from "../../delivery/answer.js";
+import { type Command, InvalidArgumentError } from "commander";
+import { type Config, parseConfig } from "../../client/config.js";
+import * as consent from "../../client/consent.js";
+import type { Failure, Transport } from "../../delivery/answer.js";
 import { CLIENT_LIMITS } from "../../delivery/fetch.js";
 import { StarError } from "../../errors.js";
 import { readRequired } from "../../files/files.js";
@@ -9,40 +10,14 @@ import { readToken } from "../../http/bearer.js";
 import type { Client, FlushResult } from "../../library/client.js";
 import { folderStore } from "../../library/client-node.js";
 import type { Selection } from "../../measurements/entry.js";
-import { findShortfall } from "../../privacy/accountant.js";
-import { fingerprint } from "../../protocol/fingerprint.js";
 import { type JsonValue, parseExactJson } from "../../protocol/json.js";
 import { prefixOf } from "../../protocol/measurement.js";
-import type { PublicParameters } from "../../protocol/public-parameters.js";
-import { roundOf } from "../../protocol/round.js";
-import { nameOf, readAccepted } from "../../store/accepted.js";
-import { findPublished, gatewayPubPath, publicPath, readPublished } from "../../store/key-folder.js";
 import { grouped, plural } from "../../words.js";
-import {
-  type CommonFlags,
-  define,
-  dirOption,
-  nonEmpty,
-  outputOption,
-  secondsIn,
-  withSubcommands,
-} from "../options/common.js";
+import { define, nonEmpty, withSubcommands } from "../options/common.js";
 import { readOneMeasurement, selectionOptions } from "../options/measurements.js";
-import { gatewayOption, proxyOption, serverUrl } from "../options/network.js";
-import { budgetOption } from "../options/privacy.js";
-import { Outputs } from "../streams.js";
-import { adviseOnGuarantee, SHORTFALL_HINT } from "../terminal/advice.js";
-import { adviseOnThreshold, note, say, warn } from "../terminal/messages.js";
-
-interface ConfigFlags extends CommonFlags {
-  readonly server: string;
-  readonly relay?: string;
-  readonly mailbox?: boolean;
-  readonly files?: string;
-  readonly spread?: number;
-  readonly budget?: number;
-  readonly gateway?: string;
-}
+import { proxyOption } from "../options/network.js";
+import { note, warn } from "../terminal/messages.js";
+import { config } from "./client-config.js";
 
 interface StoreFlags {
   readonly config: string;
@@ -55,64 +30,9 @@ interface FlushFlags extends StoreFlags {
   readonly timeout?: number;
 }
 
-const DEFAULT_SPREAD = 3600;
-
-function spreadLength(text: string): number {
-  const seconds = /^0[smhdw]?$/.test(text) ? 0 : secondsIn(/^\d+$/.test(text) ? `${text}s` : text);
-  if (seconds !== undefined) return seconds;
-  throw new InvalidArgumentError("Give 0, a number of seconds, or a length such as 30m or 6h.");
-}
-
 function someSeconds(text: string): number {
   if (Number(text) > 0) return Number(text);
   throw new InvalidArgumentError("Give a number of seconds above 0, such as 2 or 0.5.");
-}
-
-/** Whoever answers decides the config's floor, so the fingerprint shows even under `--quiet`. */
-async function fetchPublished(server: URL): Promise<PublicParameters> {
-  const url = under(server, "star.json");
-  const published = await readAccepted(url, "check --server, or put the key holder's star.json in --dir");
-  say(
-    `fetched ${nameOf(url)} for round ${roundOf(published, "star").label}; check that its fingerprint ${fingerprint(published)} is the one that star status prints for the key holder`,
-  );
-  return published;
-}
-
-async function runConfig(flags: ConfigFlags): Promise<void> {
-  const { readGatewayPub } = await import("../../reports/seal.js");
-  const { dir, budget, gateway: gatewayPath = gatewayPubPath(dir) } = flags;
-  const server = serverUrl(flags.server, "--server");
-  if (!flags.mailbox && flags.relay === undefined)
-    throw new StarError("USAGE", "reports need a way to the collector", "give --mailbox, or --relay URL");
-  if (flags.mailbox && !isConfidential(server)) {
-    const hint = "give --server an https URL; mail that is read on its way is not private";
-    throw new StarError("USAGE", "a mailbox takes plain HTTP only on loopback", hint);
-  }
-  const relay = flags.relay === undefined ? undefined : serverUrl(flags.relay, "--relay");
-  const files = flags.files === undefined ? undefined : serverUrl(flags.files, "--files");
-  const parameters = flags.mailbox
-    ? (findPublished(dir) ?? (await fetchPublished(server)))
-    : readPublished(dir);
-  const shortfall = findShortfall(parameters);
-  if (shortfall) throw new StarError("BAD_FILE", `${publicPath(dir)} ${shortfall}`, SHORTFALL_HINT);
-  const conflict = budget !== undefined && findBudgetConflict(budget, parameters);
-  if (conflict) {
-    const remedy = parameters.privacy ? "raise it" : "have the key holder rotate with --epsilon and --delta";
-    throw new StarError("USAGE", `--budget ${budget} ${conflict}`, `${remedy}, or leave the flag out`);
-  }
-  const { keys: gateway } = await readGatewayPub(gatewayPath);
-  const { period = Number.POSITIVE_INFINITY } = parameters;
-  const { spread = Math.min(DEFAULT_SPREAD, Math.floor(period / 4)) } = flags;
-
-  const output = new Outputs(dir, [gatewayPath]).open(flags.output);
-  await output.write(`${formatConfig({ server, relay, files, spread, budget, parameters, gateway })}\n`);
-  output.commit();
-  if (relay && spread > period)
-    warn("--spread is longer than an epoch, so reports will come late, and may be dropped as too old");
-  if (parameters.test)
-    note("warning: star.json has test keys, which protect nothing; do not ship this config");
-  adviseOnThreshold(parameters.threshold);
-  adviseOnGuarantee(parameters.privacy);
 }
 
 function readConfig(path: string): Config {
@@ -209,12 +129,11 @@ async function runStatus({ config, store }: StoreFlags): Promise<void> {
   await print(await (await open(readConfig(config), store)).status());
 }
 
-/** Reads no config, so that nothing stands between a user and opting out. */
 async function runForget({ store }: StoreFlags): Promise<void> {
   let found = false;
   await folderStore(store).update((text) => {
     found = text !== undefined;
-    return undefined;
+    return consent.forget(text);
   });
   note(found ? `erased the store in ${store}` : `${store} holds no store, so there was nothing to erase`);
 }
@@ -226,41 +145,16 @@ const withStore = (command: Command): Command =>
     .requiredOption("--config <FILE>", "what star client config printed", nonEmpty)
     .requiredOption(...STORE);
 
-function config(): Command {
-  return define(
-    "config",
-    "print the config that an application ships",
-    "Prints one JSON object with the URLs, star.json and gateway.pub. Its parameters are a floor: clients refuse a later star.json that is weaker.",
-    "star client config --server https://keys.example --mailbox -o star-client.json",
-  )
-    .requiredOption("--server <URL>", "the randomness server")
-    .addOption(
-      new Option(
-        "--mailbox",
-        "post reports to that server's mailbox; without a star.json in --dir, fetch one",
-      ).conflicts(["relay", "files", "spread"]),
-    )
-    .option("--relay <URL>", "send reports through this relay instead, once their epoch is closed")
-    .option("--files <URL>", "a static host with fresh copies of star.json and gateway.pub")
-    .option(
-      "--spread <LENGTH>",
-      "send each report at a random time within this long of its epoch's end: 0, seconds, 30m, 6h (default: 1h, or a quarter of the period if shorter)",
-      spreadLength,
-    )
-    .addOption(budgetOption())
-    .addOption(dirOption())
-    .addOption(gatewayOption())
-    .addOption(outputOption())
-    .action(runConfig);
-}
-
 function record(): Command {
   const record = define(
     "record",
     "keep one value for the next flush",
     "Reads exactly one record from standard input, as star encode would, and keeps it as the latest value of NAME. It uses no network, and refuses a value that does not fit.",
     "uname -s | star client record os --input-format lines --config star-client.json --store outbox",
-  ).argument("<NAME>", "each name gets one report an epoch, and never leaves this machine");
+  ).argument(
+    "<NAME>",
+    "the question to answer; without questions, each name gets one report an epoch, and never leaves this machine",
+  );
   withStore(record);
   for (const option of selectionOptions()) record.addOption(option);
   return record.action(runRecord);
@@ -284,22 +178,52 @@ function status(): Command {
   const status = define(
     "status",
     "print what waits as one JSON line",
-    "Prints the names that wait, each report's epoch, and the counts of those sent and dropped. It shows no value.",
+    "Prints the names that wait, each report's epoch, and the counts of those sent and dropped. With questions it shows each one, and this epoch's answers.",
     "star client status --config star-client.json --store outbox",
   );
   return withStore(status).action(runStatus);
 }
 
+/** These read no config, so that nothing stands between a user and opting out. */
+const withStoreAlone = (command: Command): Command =>
+  command
+    .option("--config <FILE>", "not read; it lets every client command take the same flags")
+    .requiredOption(...STORE);
+
+function optOut(): Command {
+  const refusing = define(
+    "opt-out",
+    "erase what waits, and record nothing until opt-in",
+    "Erases every value and report that waits. Until star client opt-in, record and flush do nothing, and succeed. DO_NOT_TRACK=1 in the environment has the same effect, and erases nothing.",
+    "star client opt-out --store outbox",
+  );
+  return withStoreAlone(refusing).action(async ({ store }: StoreFlags) => {
+    await folderStore(store).update(consent.optOut);
+    note(`opted out; ${store} records nothing until star client opt-in`);
+  });
+}
+
+function optIn(): Command {
+  const allowing = define(
+    "opt-in",
+    "end an opt-out",
+    "Lets record and flush work again.",
+    "star client opt-in --store outbox",
+  );
+  return withStoreAlone(allowing).action(async ({ store }: StoreFlags) => {
+    await folderStore(store).update(consent.optIn);
+    note(consent.doNotTrack() ? "opted in, but DO_NOT_TRACK still stops record and flush" : "opted in");
+  });
+}
+
 function forget(): Command {
-  return define(
+  const forgetting = define(
     "forget",
     "erase the store",
-    "Erases every value and report that waits, and which names have reported, even from a damaged store.",
+    "Erases every value and report that waits, and which names have reported, even from a damaged store. An opt-out stays.",
     "star client forget --store outbox",
-  )
-    .option("--config <FILE>", "not read; it lets all four commands take the same flags")
-    .requiredOption(...STORE)
-    .action(runForget);
+  );
+  return withStoreAlone(forgetting).action(runForget);
 }
 
 export function command(): Command {
@@ -309,5 +233,5 @@ export function command(): Command {
     "A client with an outbox, for scripts and for programs in any language. It makes one report for each name and epoch, and posts it to the key holder's mailbox, or sends it through a relay once the epoch is closed.",
     `echo '"firefox"' | star client record browser --config star-client.json --store outbox\nstar client flush --config star-client.json --store outbox`,
   );
-  return withSubcommands(client, [config(), record(), flush(), status(), forget()]);
+  return withSubcommands(client, [config(), record(), flush(), status(), optOut(), optIn(), forget()]);
 }

@@ -1,0 +1,173 @@
+// `star client config`, which the application's maker runs. `client.ts` has the commands that run on a device.
+
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { findBudgetConflict, formatConfig, times } from "../../client/config.js";
+import { isConfidential, under } from "../../delivery/answer.js";
+import { StarError } from "../../errors.js";
+import { readRequired } from "../../files/files.js";
+import { findShortfall } from "../../privacy/accountant.js";
+import { fingerprint } from "../../protocol/fingerprint.js";
+import { excessOf } from "../../protocol/measurement.js";
+import type { Parameters } from "../../protocol/parameters.js";
+import type { PublicParameters } from "../../protocol/public-parameters.js";
+import {
+  answerTo,
+  listedAnswers,
+  mostReports,
+  parseQuestions,
+  type Questions,
+} from "../../protocol/questions.js";
+import { roundOf } from "../../protocol/round.js";
+import { nameOf, readAccepted } from "../../store/accepted.js";
+import { findPublished, gatewayPubPath, publicPath, readPublished } from "../../store/key-folder.js";
+import { type CommonFlags, define, dirOption, nonEmpty, outputOption, secondsIn } from "../options/common.js";
+import { gatewayOption, serverUrl } from "../options/network.js";
+import { budgetOption } from "../options/privacy.js";
+import { Outputs } from "../streams.js";
+import { adviseOnGuarantee, SHORTFALL_HINT } from "../terminal/advice.js";
+import { adviseOnThreshold, note, say, warn } from "../terminal/messages.js";
+
+interface ConfigFlags extends CommonFlags {
+  readonly server: string;
+  readonly relay?: string;
+  readonly mailbox?: boolean;
+  readonly questions?: string;
+  readonly files?: string;
+  readonly spread?: number;
+  readonly budget?: number;
+  readonly gateway?: string;
+}
+
+const DEFAULT_SPREAD = 3600;
+
+function spreadLength(text: string): number {
+  const seconds = /^0[smhdw]?$/.test(text) ? 0 : secondsIn(/^\d+$/.test(text) ? `${text}s` : text);
+  if (seconds !== undefined) return seconds;
+  throw new InvalidArgumentError("Give 0, a number of seconds, or a length such as 30m or 6h.");
+}
+
+/** Whoever answers decides the config's floor, so the fingerprint shows even under `--quiet`. */
+async function fetchPublished(server: URL): Promise<PublicParameters> {
+  const url = under(server, "star.json");
+  const published = await readAccepted(url, "check --server, or put the key holder's star.json in --dir");
+  say(
+    `fetched ${nameOf(url)} for round ${roundOf(published, "star").label}; check that its fingerprint ${fingerprint(published)} is the one that star status prints for the key holder`,
+  );
+  return published;
+}
+
+/** Fails unless every answer that the file lists could be reported. */
+function readQuestions(path: string, parameters: Parameters): Questions {
+  const questions = parseQuestions(
+    readRequired(path, "name the JSON file of the application's questions"),
+    path,
+  );
+  if (parameters.layers) {
+    const hint =
+      "have the key holder rotate with --no-layers; for a coarse and a fine view, ask two questions";
+    throw new StarError("USAGE", "questions need a collection without layers", hint);
+  }
+  for (const [name, question] of questions) {
+    const member = question.values ? '"values"' : question.buckets ? '"buckets"' : "the name";
+    for (const answer of listedAnswers(name, question) ?? [answerTo(name, question, "")]) {
+      const { part } = excessOf({ parts: [answer] }, parameters);
+      if (part === undefined) continue;
+      throw new StarError(
+        "BAD_FILE",
+        `${path} cannot be used: in the question ${JSON.stringify(name)}, ${member} makes an answer of ${part} bytes as JSON, and the collection allows ${parameters.padBytes - 1}`,
+        "shorten the name or the answer, or have the key holder raise --pad-bytes",
+      );
+    }
+  }
+  return questions;
+}
+
+function tellCost(questions: Questions, { privacy, period }: PublicParameters): void {
+  const reports = mostReports(questions);
+  // A client pays again for randomness whose answer was lost.
+  note(
+    `a client sends at most ${reports} reports an epoch; --quota ${2 * reports} leaves it room for lost answers`,
+  );
+  if (privacy)
+    note(
+      `for a reader of the results, they add up to epsilon ${times(reports, privacy.epsilon)} and delta ${times(reports, privacy.delta)} an epoch`,
+    );
+  if (period === undefined)
+    note(
+      "warning: the keys have no period, so a client must ask the key holder before it can pass over a repeated answer",
+    );
+}
+
+async function runConfig(flags: ConfigFlags): Promise<void> {
+  const { readGatewayPub } = await import("../../reports/seal.js");
+  const { dir, budget, gateway: gatewayPath = gatewayPubPath(dir) } = flags;
+  const server = serverUrl(flags.server, "--server");
+  if (!flags.mailbox && flags.relay === undefined)
+    throw new StarError("USAGE", "reports need a way to the collector", "give --mailbox, or --relay URL");
+  if (flags.mailbox && !isConfidential(server)) {
+    const hint = "give --server an https URL; mail that is read on its way is not private";
+    throw new StarError("USAGE", "a mailbox takes plain HTTP only on loopback", hint);
+  }
+  const relay = flags.relay === undefined ? undefined : serverUrl(flags.relay, "--relay");
+  const files = flags.files === undefined ? undefined : serverUrl(flags.files, "--files");
+  const parameters = flags.mailbox
+    ? (findPublished(dir) ?? (await fetchPublished(server)))
+    : readPublished(dir);
+  const shortfall = findShortfall(parameters);
+  if (shortfall) throw new StarError("BAD_FILE", `${publicPath(dir)} ${shortfall}`, SHORTFALL_HINT);
+  const questions = flags.questions === undefined ? undefined : readQuestions(flags.questions, parameters);
+  const conflict = budget !== undefined && findBudgetConflict(budget, parameters, questions);
+  if (conflict) {
+    const remedy = parameters.privacy ? "raise it" : "have the key holder rotate with --epsilon and --delta";
+    throw new StarError("USAGE", `--budget ${budget} ${conflict}`, `${remedy}, or leave the flag out`);
+  }
+  const { keys: gateway } = await readGatewayPub(gatewayPath);
+  const { period = Number.POSITIVE_INFINITY } = parameters;
+  const { spread = Math.min(DEFAULT_SPREAD, Math.floor(period / 4)) } = flags;
+
+  const output = new Outputs(dir, [gatewayPath, flags.questions ?? []].flat()).open(flags.output);
+  await output.write(
+    `${formatConfig({ server, relay, files, spread, budget, parameters, questions, gateway })}\n`,
+  );
+  output.commit();
+  if (relay && spread > period)
+    warn("--spread is longer than an epoch, so reports will come late, and may be dropped as too old");
+  if (parameters.test)
+    note("warning: star.json has test keys, which protect nothing; do not ship this config");
+  if (questions) tellCost(questions, parameters);
+  adviseOnThreshold(parameters.threshold);
+  adviseOnGuarantee(parameters.privacy);
+}
+
+export function config(): Command {
+  return define(
+    "config",
+    "print the config that an application ships",
+    "Prints one JSON object with the URLs, star.json and gateway.pub. Its parameters are a floor: clients refuse a later star.json that is weaker.",
+    "star client config --server https://keys.example --mailbox -o star-client.json",
+  )
+    .requiredOption("--server <URL>", "the randomness server")
+    .addOption(
+      new Option(
+        "--mailbox",
+        "post reports to that server's mailbox; without a star.json in --dir, fetch one",
+      ).conflicts(["relay", "files", "spread"]),
+    )
+    .option("--relay <URL>", "send reports through this relay instead, once their epoch is closed")
+    .option("--files <URL>", "a static host with fresh copies of star.json and gateway.pub")
+    .option(
+      "--spread <LENGTH>",
+      "send each report at a random time within this long of its epoch's end: 0, seconds, 30m, 6h (default: 1h, or a quarter of the period if shorter)",
+      spreadLength,
+    )
+    .option(
+      "--questions <FILE>",
+      "ship these questions; record then takes answers to them, and nothing else",
+      nonEmpty,
+    )
+    .addOption(budgetOption())
+    .addOption(dirOption())
+    .addOption(gatewayOption())
+    .addOption(outputOption())
+    .action(runConfig);
+}
