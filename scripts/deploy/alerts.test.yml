@@ -107,3 +107,57 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, instance: bad, collection: web }
             exp_annotations: { summary: bad refuses many requests for web as over quota. }
+
+  - name: a batch that waits for hours, but not one that a later run fetches
+    interval: 1m
+    input_series:
+      - { series: 'star_batch_unfetched_seconds{instance="bad", collection="web"}', values: 0+60x420 }
+      - { series: 'star_batch_unfetched_seconds{instance="bad", collection="app"}', values: 0x420 }
+      - { series: 'star_batch_unfetched_seconds{instance="slow", collection="web"}', values: 0x119 0+60x300 }
+      - { series: 'star_batch_unfetched_seconds{instance="mended", collection="web"}', values: 0+60x400 0x19 }
+    alert_rule_test:
+      - alertname: StarBatchUnfetched
+        eval_time: 7h
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: bad, collection: web }
+            exp_annotations: { summary: bad holds a closed epoch of web that nobody has fetched. }
+
+  - name: one post that was not written, but not an old one
+    interval: 1m
+    input_series:
+      - { series: 'star_mail_refused_total{instance="bad", cause="not-written"}', values: 0x18 1 1 }
+      - { series: 'star_mail_refused_total{instance="mended", cause="not-written"}', values: 0 1x20 }
+      - { series: 'star_mail_refused_total{instance="strict", cause="rate-limited"}', values: 0+1x20 }
+    alert_rule_test:
+      - alertname: StarMailNotWritten
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: bad, cause: not-written }
+            exp_annotations: { summary: bad could not write mail. }
+
+  - name: refused posts that are many, both in number and beside those that are taken
+    interval: 1m
+    input_series:
+      - { series: 'star_mail_refused_total{instance="bad", cause="other-gateway-key"}', values: 0+5x60 }
+      - { series: 'star_mail_refused_total{instance="bad", cause="epoch-closed"}', values: 0x60 }
+      - {
+          series: 'star_http_requests_total{instance="bad", route="/web/mail/N", outcome="ok"}',
+          values: 0+10x60,
+        }
+      - { series: 'star_http_requests_total{instance="bad", route="/eval", outcome="ok"}', values: 0+900x60 }
+      - { series: 'star_mail_refused_total{instance="busy", cause="rate-limited"}', values: 0+5x60 }
+      - {
+          series: 'star_http_requests_total{instance="busy", route="/web/mail/N", outcome="ok"}',
+          values: 0+100x60,
+        }
+      - { series: 'star_mail_refused_total{instance="idle", cause="bad-request"}', values: 0 3x60 }
+      - {
+          series: 'star_http_requests_total{instance="idle", route="/web/mail/N", outcome="ok"}',
+          values: 0x60,
+        }
+    alert_rule_test:
+      - alertname: StarMailRefused
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: bad, cause: other-gateway-key }
+            exp_annotations: { summary: bad refuses much mail as other-gateway-key. }

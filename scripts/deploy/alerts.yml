@@ -57,3 +57,28 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} refuses many requests for {{ $labels.collection }} as over quota."
+
+      # The collector's timer runs every hour. The wait also grows while a release fails.
+      - alert: StarBatchUnfetched
+        expr: star_batch_unfetched_seconds > 6 * 3600
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} holds a closed epoch of {{ $labels.collection }} that nobody has fetched."
+
+      - alert: StarMailNotWritten
+        expr: increase(star_mail_refused_total{cause="not-written"}[10m]) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} could not write mail."
+
+      # A refusal is of a whole post, so it is compared with the posts that were taken, not with their reports.
+      - alert: StarMailRefused
+        expr: |
+          (increase(star_mail_refused_total{cause!="not-written"}[1h]) > 10)
+            > ignoring (cause) group_left ()
+          0.1 * sum without (route, outcome) (increase(star_http_requests_total{route=~".*/mail/N", outcome="ok"}[1h]))
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} refuses much mail as {{ $labels.cause }}."

@@ -3,15 +3,26 @@
 import assert from "node:assert/strict";
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { request } from "node:https";
+import {
+  copyFileSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import type { IncomingMessage } from "node:http";
+import { type RequestOptions, request } from "node:https";
 import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { test } from "node:test";
+import { buffer } from "node:stream/consumers";
+import { type TestContext, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { type RunningServer, scrape, star, startServer } from "../../src/testing/servers.js";
+import { digestOfKey, GATEWAY_KEY_HEADER, MAIL_LIMITS } from "../../src/delivery/mailbox.js";
+import { linesIn, type RunningServer, STAR, scrape, star, startServer } from "../../src/testing/servers.js";
 
 const HERE = fileURLToPath(new URL(".", import.meta.url));
 const UNITS = readdirSync(join(HERE, "systemd"))
@@ -64,31 +75,80 @@ test("the alerts are well formed, and fire when they should", () => {
   run("promtool", ["test", "rules", "alerts.test.yml"]);
 });
 
-test("real scrapes pass promtool, and hold every metric of the alerts and the manual", async (t) => {
+/** A folder, and servers that run in it, until the test ends. */
+function machineFor(t: TestContext): { dir: string; serve(command: string): Promise<RunningServer> } {
   const dir = mkdtempSync(join(tmpdir(), "star-deploy-"));
   const servers: RunningServer[] = [];
   t.after(async () => {
     await Promise.all(servers.map((server) => server.stop()));
     rmSync(dir, { recursive: true, force: true });
   });
-  async function start(command: string): Promise<string> {
-    const server = await startServer(dir, `${command} --metrics-listen 127.0.0.1:0`);
+  async function serve(command: string): Promise<RunningServer> {
+    const server = await startServer(dir, command);
     servers.push(server);
+    return server;
+  }
+  return { dir, serve };
+}
+
+/** Makes the two files that a collector gives to the key holder. */
+async function makeCollectorFiles(dir: string): Promise<void> {
+  await star(dir, "ohttp keygen");
+  writeFileSync(join(dir, "collector.token"), "secret\n");
+}
+
+test("the mailbox's two units, with their example settings, turn a client's value into a result", async (t) => {
+  const { dir, serve } = machineFor(t);
+  const here = (unit: string): string =>
+    commandOf(`systemd/${unit}`)
+      .replaceAll("/var/lib/", "")
+      .replace(/--(listen|metrics-listen|tls-cert|tls-key) \S+/g, "")
+      .replace(/ +/g, " ")
+      .trim();
+  const [keys, collector] = ["star-randomness", "star-gateway"].map((name) => join(dir, name));
+  for (const folder of [keys, collector]) mkdirSync(folder);
+  await makeCollectorFiles(collector);
+  for (const name of ["gateway.pub", "collector.token"])
+    copyFileSync(join(collector, name), join(keys, name));
+  // So long a period that no run of this test meets its end.
+  await star(keys, "keygen --threshold 1 --collection web --period 52w");
+  const { url } = await serve(here("star-mailbox.service").replace("serve ", ""));
+
+  await star(collector, `client config --server ${url} --mailbox -o ../config`);
+  const client = ["--config", join(dir, "config"), "--store", join(dir, "outbox")];
+  run(process.execPath, [STAR, "client", "record", "browser", ...client], '"lynx"');
+  run(process.execPath, [STAR, "client", "flush", ...client]);
+  const epoch = JSON.parse(await star(keys, "rotate")).epoch - 1;
+  await star(dir, here("star-collect-mail.service").replace("https://keys.example", url));
+  const { measurement, count } = JSON.parse(
+    readFileSync(join(dir, `star-mail-results/web/${epoch}.ndjson`), "utf8"),
+  );
+  assert.deepEqual([measurement, count], ["lynx", 1]);
+});
+
+test("real scrapes pass promtool, and hold every metric of the alerts and the manual", async (t) => {
+  const { dir, serve } = machineFor(t);
+  const scrapes: string[] = [];
+  async function start(command: string): Promise<string> {
+    const server = await serve(`${command} --metrics-listen 127.0.0.1:0`);
     // The histogram has no series before a request.
     await fetch(`${server.url}/health`);
+    scrapes.push(await scrape(server));
     return server.url;
   }
-  await star(dir, "keygen --threshold 2 --collection web --period 1d --dir keys");
-  await star(dir, "ohttp keygen --dir gateway");
-  const keys = await start("randomness --rotate --dir keys --quota 10");
-  const gateway = await start(`gateway --dir gateway --store store --accept ${keys}/star.json`);
+  await star(dir, "keygen --threshold 2 --collection web --period 1d");
+  await makeCollectorFiles(dir);
+  const keys = await start("randomness --rotate --quota 10 --mailbox mail");
+  const gateway = await start(`gateway --store store --accept ${keys}/star.json`);
   await start(`relay --to ${gateway}`);
 
-  const scrapes = await Promise.all(servers.map(scrape));
   for (const text of scrapes) run("promtool", ["check", "metrics"], text);
   const served = matches(scrapes.join(""), /(?<=^# TYPE )\w+/gm);
   const named = matches(read("alerts.yml") + read("../../docs/operations.md"), /\b(star|process)_\w+/g);
   assert.deepEqual(named.toSorted(), served.toSorted());
+  // The mailbox's alerts select these series by their labels.
+  assert.match(scrapes[0], /^star_http_requests_total\{route="\/web\/mail\/N",outcome="ok"\} 0$/m);
+  assert.match(scrapes[0], /^star_mail_refused_total\{cause="not-written"\} 0$/m);
 });
 
 async function freePort(): Promise<number> {
@@ -99,41 +159,53 @@ async function freePort(): Promise<number> {
   return port;
 }
 
-test("behind the manual's nginx, each client has a quota of its own, whatever it claims", async (t) => {
+type Ask = (path: string, options: RequestOptions, body?: string) => Promise<IncomingMessage>;
+
+/** Runs the manual's site in front of a server, and gives a way to send it requests. */
+async function startNginx(t: TestContext, { url }: RunningServer): Promise<Ask> {
   const dir = mkdtempSync(join(tmpdir(), "star-nginx-"));
   const [cert, key] = ["tls.crt", "tls.key"].map((name) => join(dir, name));
   const selfSigned = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1";
   run("openssl", [...selfSigned.split(" "), "-keyout", key, "-out", cert]);
-  await star(dir, "keygen --threshold 2");
-  await star(dir, "sample --count 1 -o one");
-  const body = await star(dir, "blind --state state one");
-  const server = await startServer(dir, "randomness --quota 1 --trust-proxy 127.0.0.1");
   const port = await freePort();
   const site = matches(read("../../docs/servers.md"), /(?<=```nginx\n)[^`]+/g)[0]
     .replace("listen 443", `listen 127.0.0.1:${port}`)
-    .replace("http://127.0.0.1:8080", server.url)
+    .replace("http://127.0.0.1:8080", url)
     .replaceAll("/etc/star", dir);
-  const scratch = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(
-    (use) => `${use}_temp_path ${use};`,
-  );
+  const uses = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"];
+  const scratch = uses.map((use) => `${use}_temp_path ${use};`);
   writeFileSync(
     join(dir, "nginx.conf"),
     `daemon off; master_process off; pid nginx.pid; events {} http { ${scratch.join(" ")} ${site} }`,
   );
   const nginx = spawn("nginx", ["-p", dir, "-c", "nginx.conf", "-e", "stderr"], { stdio: "inherit" });
+  const exited = once(nginx, "exit");
   t.after(async () => {
     nginx.kill();
-    await server.stop();
+    await exited;
     rmSync(dir, { recursive: true, force: true });
   });
-  async function statusFrom(localAddress: string, headers = {}): Promise<number> {
-    const options = { method: "POST", localAddress, headers, ca: readFileSync(cert), agent: false };
-    const [response] = await once(request(`https://127.0.0.1:${port}/eval`, options).end(body), "response");
-    return response.resume().statusCode;
-  }
-  for (let tries = 0; !(await statusFrom("127.0.0.9").catch(() => 0)); tries++) {
+  const ask: Ask = async (path, options, body) => {
+    const all = { ...options, ca: readFileSync(cert), agent: false };
+    return (await once(request(`https://127.0.0.1:${port}${path}`, all).end(body), "response"))[0];
+  };
+  for (let tries = 0; !(await ask("/health", {}).then(buffer, () => undefined)); tries++) {
     assert.ok(tries < 600 && nginx.exitCode === null, "nginx did not start");
     await sleep(100);
+  }
+  // From here on, a request fails if nginx tries to put its body or its answer on the disk.
+  for (const use of uses) rmSync(join(dir, use), { recursive: true, force: true });
+  return ask;
+}
+
+test("behind the manual's nginx, each client has a quota of its own, whatever it claims", async (t) => {
+  const { dir, serve } = machineFor(t);
+  await star(dir, "keygen --threshold 2");
+  await star(dir, "sample --count 1 -o one");
+  const body = await star(dir, "blind --state state one");
+  const ask = await startNginx(t, await serve("randomness --quota 1 --trust-proxy 127.0.0.1"));
+  async function statusFrom(localAddress: string, headers = {}): Promise<number | undefined> {
+    return (await ask("/eval", { method: "POST", localAddress, headers }, body)).resume().statusCode;
   }
   const statuses = [
     await statusFrom("127.0.0.2"),
@@ -142,4 +214,33 @@ test("behind the manual's nginx, each client has a quota of its own, whatever it
     await statusFrom("127.0.0.3"),
   ];
   assert.deepEqual(statuses, [200, 429, 429, 200]);
+});
+
+test("the manual's nginx passes the largest posts and a slowly read batch, and writes neither to disk", async (t) => {
+  const { dir, serve } = machineFor(t);
+  await star(dir, "keygen --threshold 2 --collection web --aux-bytes 8000");
+  await makeCollectorFiles(dir);
+  await star(dir, "sample --count 1000 -o values");
+  await star(dir, "encode values -o reports");
+  const lines = linesIn(await star(dir, "ohttp seal reports")).map((line) => `${line}\n`);
+  const ask = await startNginx(t, await serve("randomness --quota 1000 --mailbox mail"));
+
+  const headers = {
+    "content-type": "application/x-ndjson",
+    [GATEWAY_KEY_HEADER]: digestOfKey(readFileSync(join(dir, "gateway.pub"))),
+  };
+  const perPost = Math.floor(MAIL_LIMITS.bytes / lines[0].length);
+  for (let at = 0; at < lines.length; at += perPost) {
+    // A mailbox skips empty lines, so they bring the post to the very limit.
+    const body = lines
+      .slice(at, at + perPost)
+      .join("")
+      .padEnd(MAIL_LIMITS.bytes, "\n");
+    assert.equal((await ask("/web/mail/0", { method: "POST", headers }, body)).resume().statusCode, 202);
+  }
+  await star(dir, "rotate");
+  const batch = await ask("/web/mail/0", { headers: { authorization: "Bearer secret" } });
+  // The batch outgrows every buffer on its way while nobody reads it.
+  await sleep(1000);
+  assert.ok((await buffer(batch)).equals(Buffer.from(lines.toSorted().join(""))), "the batch is not whole");
 });
