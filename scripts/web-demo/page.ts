@@ -1,17 +1,7 @@
-// The example page. An application needs only `createClient`, `record` and `flush`; the rest draws.
+// Draws the notebook, and writes the visitor's requests in it. Every count comes from `star collect`.
 
-import { type Client, createClient, type FlushResult, memoryStore, StarError } from "star/client";
-
-export interface Results {
-  readonly opened: readonly { readonly measurement: string; readonly count: number }[];
-  readonly hidden: readonly { readonly tag: string; readonly count: number }[];
-}
-
-interface Device {
-  readonly client: Client;
-  readonly input: HTMLInputElement;
-  readonly note: HTMLElement;
-}
+import { hasWork, isTaken, isUnderWay, type Notebook, note, onChange, type Result, RUN } from "./notebook.js";
+import { work } from "./work.js";
 
 const HOME_PAGES = [
   "news.example",
@@ -25,6 +15,7 @@ const HOME_PAGES = [
   "clinic.example",
   "news.example",
 ];
+const MAX_CHARACTERS = 40;
 
 const find = <T extends HTMLElement>(selector: string, within: ParentNode = document): T =>
   within.querySelector(selector) as T;
@@ -36,107 +27,180 @@ function fill(template: string, texts: Record<string, string>): HTMLElement {
   return copy;
 }
 
-async function ask<T>(method: string, path: string): Promise<T> {
-  const response = await fetch(path, { method });
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
+/** A screen reader would announce text again that is only written again. */
+function write(selector: string, text: string): void {
+  if (find(selector).textContent !== text) find(selector).textContent = text;
 }
 
-const config = await ask<object>("GET", "config.json");
+const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
-const devices = HOME_PAGES.map((value, i): Device => {
-  const item = find("#devices").appendChild(fill("#device", { ".number": String(i + 1) }));
-  const input = Object.assign(find<HTMLInputElement>("input", item), { value });
-  // These clients end with the page. A real one outlasts it, with indexedDbStore("star").
-  const device = { client: createClient({ config, store: memoryStore() }), input, note: find(".note", item) };
-  input.addEventListener("input", () => show(device, "", ""));
-  return device;
+/** Values must be equal to count together, so differences that nobody can see are removed. */
+const tidy = (typed: string): string =>
+  typed
+    .replace(/\s+/g, " ")
+    .replace(/\p{Cs}/gu, "\uFFFD")
+    .trim()
+    .normalize();
+
+const excessOf = (value: string): number => Math.max(0, [...value].length - MAX_CHARACTERS);
+const isSendable = (value: string): boolean => value !== "" && excessOf(value) === 0;
+
+const [sendButton, closeButton] = ["#send", "#close"].map((id) => find<HTMLButtonElement>(id));
+const cards = HOME_PAGES.map((_, i) => find("#clients").appendChild(fill("#client", { b: `${i + 1}` })));
+const fields = cards.map((card) => find<HTMLTextAreaElement>("textarea", card));
+/** What is typed and not yet sent belongs to one tab. */
+const draftKey = (client: number): string => `${RUN}-${client}`;
+
+let shown = await note().catch((error) => {
+  showProblem(`This page needs the browser’s storage: ${error.message}.`);
+  throw error;
 });
 
-/** The devices that hold a report of the open epoch. */
-const holding = new Set<Device>();
-let rotated = false;
-
-function show({ note }: Device, state: string, text: string): void {
-  note.dataset.state = state;
-  note.textContent = text;
+function stateOf(client: number, value: string): [state: string, text: string] {
+  const entry = shown.entries[client];
+  if (isTaken(shown, client)) return isUnderWay(entry) ? ["", "sending…"] : ["sent", "sealed and sent"];
+  if (value === "") return ["", "sends nothing"];
+  if (excessOf(value)) return ["refused", `Too long: remove ${counted(excessOf(value), "character")}.`];
+  const result = shown.epochs.results.find(({ epoch }) => epoch === entry?.epoch);
+  if (!result || value !== entry.value) return ["", ""];
+  if (entry.stage === "late") return ["refused", `epoch ${entry.epoch} closed before an answer came`];
+  return result.rows.some(({ measurement }) => measurement === value)
+    ? ["opened", `opened in epoch ${entry.epoch}`]
+    : ["hidden", `hidden in epoch ${entry.epoch}`];
 }
 
-async function flush({ client }: Device): Promise<FlushResult> {
-  const result = await client.flush();
-  if (result.delayed) throw new Error(`a client has to wait (${result.delayed})`);
-  return result;
-}
-
-async function recordAll(): Promise<string> {
-  for (const device of devices.filter((each) => !holding.has(each))) {
-    if (device.input.value === "") {
-      show(device, "", "reports nothing");
-      continue;
-    }
-    try {
-      await device.client.record("home page", device.input.value);
-    } catch (error) {
-      if (!(error instanceof StarError)) throw error;
-      show(device, "refused", `Refused: ${error.message}.`);
-      continue;
-    }
-    await flush(device);
-    holding.add(device);
-    show(device, "held", "encrypted, held");
+function drawClients(): void {
+  for (const [client, field] of fields.entries()) {
+    field.readOnly = isTaken(shown, client);
+    const draft = field.readOnly ? null : sessionStorage.getItem(draftKey(client));
+    const text = draft ?? shown.entries[client]?.value ?? HOME_PAGES[client];
+    if (field.value !== text) field.value = text;
+    const [state, words] = stateOf(client, tidy(text));
+    cards[client].dataset.state = state;
+    find(".note", cards[client]).textContent = words;
   }
-  return `${holding.size} of ${devices.length} clients hold a report. None has been sent.`;
+  sendButton.disabled =
+    shown.closing !== undefined || fields.every((field) => field.readOnly || !isSendable(tidy(field.value)));
 }
 
-async function closeEpoch(): Promise<string> {
-  if (!rotated) await ask("POST", "rotate.json");
-  rotated = true;
-  for (const device of holding) {
-    await flush(device);
-    show(device, "held", "sent");
-  }
-  const results = await ask<Results>("POST", "aggregate.json");
-  for (const device of holding) {
-    if (results.opened.some(({ measurement }) => measurement === device.input.value))
-      show(device, "opened", "opened");
-    else show(device, "hidden", "stayed hidden");
-  }
-  holding.clear();
-  rotated = false;
-  draw(results);
-  return "The next epoch is open. Try other values.";
+function drawMailbox(): void {
+  const { entries, epochs, closing } = shown;
+  const taken = Object.entries(entries).filter(([client]) => isTaken(shown, Number(client)));
+  const sent = taken.filter(([, { stage }]) => stage === "sent");
+  find("#mail").replaceChildren(
+    // The first characters are a header, which all reports share.
+    ...sent.map(([, { sealed = "" }]) => fill("#letter", { code: sealed.slice(10, 18) })),
+  );
+  closeButton.disabled = closing !== undefined || taken.length === 0;
+  write("#close", `Close epoch ${closing ?? epochs.open}`);
+  if (sent.length < taken.length)
+    write("#status", `Sending: ${sent.length} of ${taken.length} reports are in.`);
+  else if (closing !== undefined) write("#status", `Closing epoch ${closing}, and collecting…`);
+  else
+    write(
+      "#status",
+      `Epoch ${epochs.open} is open. This page has sent it ${counted(sent.length, "report")}.`,
+    );
 }
 
-function draw({ opened, hidden }: Results): void {
-  function row(value: string, count: number): HTMLElement {
-    const item = fill("#group", { ".value": value, ".count": count === 1 ? "1 report" : `${count} reports` });
-    item.style.setProperty("--share", `${(100 * count) / devices.length}%`);
+function resultCard({ epoch, lines, hidden, rows }: Result): HTMLElement {
+  function bar(kind: string, value: string, count: number): HTMLElement {
+    const item = fill("#row", { ".value": value, ".count": counted(count, "report") });
+    item.className = kind;
+    item.style.setProperty("--share", `${(100 * count) / lines}%`);
     return item;
   }
-  find("#opened").replaceChildren(...opened.map(({ measurement, count }) => row(measurement, count)));
-  find("#hidden").replaceChildren(...hidden.map(({ tag, count }) => row(`${tag.slice(0, 16)}…`, count)));
-  find("#results").hidden = false;
-  find("#results").scrollIntoView({ block: "nearest" });
+  const card = fill("#result", { h3: `Epoch ${epoch}`, ".total": `${counted(lines, "report")} in all` });
+  find("ul", card).append(...rows.map(({ measurement, count }) => bar("opened", measurement, count)));
+  if (hidden > 0) find("ul", card).append(bar("hidden", "Rarer values, unread", hidden));
+  return card;
 }
 
-function enable(idle: boolean): void {
-  for (const device of devices) device.input.readOnly = !idle || holding.has(device);
-  find<HTMLButtonElement>("#record").disabled = !idle || rotated || holding.size === devices.length;
-  find<HTMLButtonElement>("#close").disabled = !idle || holding.size === 0;
+function draw(): void {
+  drawClients();
+  drawMailbox();
+  find("#results").replaceChildren(...shown.epochs.results.map(resultCard).reverse());
 }
 
-async function perform(doing: string, action: () => Promise<string>): Promise<void> {
-  enable(false);
-  find("#status").textContent = doing;
-  find("#status").textContent = await action().catch(
-    (error) => `That failed: ${error.message}. Check that the demo still runs, and try again.`,
-  );
-  enable(true);
+function showProblem(why = "", when = ""): void {
+  write("#why", why);
+  write("#when", when);
+  find("#problem").hidden = why === "";
 }
 
-find("form").addEventListener("submit", (event) => {
-  event.preventDefault();
-  perform("Getting randomness, and encrypting…", recordAll);
+let isQueued = false;
+let countdown: number | undefined;
+
+/** Works, and after a pause works again. One turn that is still to come serves every call until then. */
+async function goOn(): Promise<void> {
+  if (isQueued) return;
+  isQueued = true;
+  const pause = await work(() => {
+    isQueued = false;
+  });
+  clearTimeout(countdown);
+  if (!pause) return showProblem();
+  const end = Date.now() + pause.ms;
+  function tick(why: string): void {
+    const left = end - Date.now();
+    showProblem(why, left > 0 ? `Next try in ${Math.ceil(left / 1000)} s.` : "Trying again…");
+    countdown = window.setTimeout(() => (left > 0 ? tick(why) : goOn()), Math.min(left, 1000));
+  }
+  tick(pause.why);
+}
+
+/** The work follows from the change, in whichever tab comes first. */
+async function request(change: (notebook: Notebook) => void): Promise<void> {
+  shown = await note(change).catch((error) => {
+    showProblem(`The browser’s storage failed: ${error.message}.`);
+    return shown;
+  });
+  draw();
+}
+
+/** The pressed button is disabled by now, and on a phone the next step is below the screen. */
+function moveTo(section: string): void {
+  find(section).focus({ preventScroll: true });
+  find(section).scrollIntoView({ block: "nearest" });
+}
+
+sendButton.addEventListener("click", async () => {
+  const values = fields.map((field) => (field.readOnly ? "" : tidy(field.value)));
+  await request((notebook) => {
+    if (notebook.closing !== undefined) return;
+    for (const [client, value] of values.entries())
+      if (isSendable(value) && !isTaken(notebook, client))
+        notebook.entries[client] = { value, epoch: notebook.epochs.open, stage: "asked" };
+  });
+  moveTo("#mailbox");
 });
-find("#close").addEventListener("click", () => perform("Deleting the key, and sending…", closeEpoch));
-enable(true);
+
+closeButton.addEventListener("click", async () => {
+  const { open } = shown.epochs;
+  await request((notebook) => {
+    notebook.closing ??= open;
+  });
+  moveTo("#learned");
+});
+
+for (const [client, field] of fields.entries()) {
+  field.addEventListener("input", () => {
+    sessionStorage.setItem(draftKey(client), field.value);
+    drawClients();
+  });
+  field.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.isComposing) return;
+    event.preventDefault();
+    (fields[client + 1] ?? sendButton).focus();
+  });
+}
+
+onChange(async () => {
+  shown = await note();
+  draw();
+  if (hasWork(shown)) await goOn();
+});
+// Another browser may have closed an epoch in the meantime.
+window.addEventListener("focus", goOn);
+draw();
+await goOn();
