@@ -1,12 +1,20 @@
 // The gateway in a pipe: sealed reports in, reports out.
 
-import { nativeHpke } from "../native/hpke.js";
+import { openBase } from "../native/hpke-batch.js";
+import {
+  checkHeader,
+  HEADER_LENGTH,
+  requestInfo,
+  UNDECRYPTABLE,
+  type Unopened,
+} from "../ohttp/encapsulation.js";
 import type { GatewayKey } from "../ohttp/key-config.js";
-import { createUnsealer } from "../ohttp/sealed-report.js";
+import { decodeReportRequest, type ReportRequest } from "../ohttp/report-message.js";
 import type { Parameters } from "../protocol/parameters.js";
 import { type Converted, convertLines, type SourceChunk, stageOf } from "../reports/chunks.js";
 import { parseSealed, plainReport } from "../reports/sealed-lines.js";
 import { fitting } from "../store/admission.js";
+import type { Memo } from "../threads/pool.js";
 
 interface OpenTask extends SourceChunk {
   readonly keys: GatewayKey[];
@@ -14,14 +22,31 @@ interface OpenTask extends SourceChunk {
   readonly parameters?: Parameters;
 }
 
-export async function openChunk({ keys, parameters, ...piece }: OpenTask): Promise<Converted> {
-  // Importing the keys for each chunk costs about as much as a few of its hundreds of lines.
-  const unseal = await createUnsealer(keys, nativeHpke);
+/** As `createUnsealer`, for requests that get no response. */
+export function batchUnsealer(keys: readonly GatewayKey[]): (sealed: Uint8Array) => ReportRequest | Unopened {
+  const openers = new Map(
+    keys.map(({ keyId, privateKey }) => [keyId, openBase(privateKey, requestInfo(keyId))]),
+  );
+  return (sealed) => {
+    const fault = checkHeader(sealed, openers);
+    if (fault) return fault;
+    const request = openers.get(sealed[0])?.(sealed.subarray(HEADER_LENGTH));
+    return request ? decodeReportRequest(request) : UNDECRYPTABLE;
+  };
+}
+
+export function openChunk(
+  { keys, parameters, ...piece }: OpenTask,
+  memo: Memo<ReturnType<typeof batchUnsealer>>,
+): Converted {
+  // Importing a key costs as much as opening ten lines, and a stage has one set of keys.
+  const unseal = memo.get("unseal") ?? batchUnsealer(keys);
+  memo.set("unseal", unseal);
   const fits = parameters ? fitting(parameters) : () => true;
-  return convertLines(piece, async (line) => {
+  return convertLines(piece, (line) => {
     const sealed = parseSealed(line);
     if ("kind" in sealed) return sealed;
-    const request = await unseal(sealed);
+    const request = unseal(sealed);
     if (request.kind === "unopened") return { kind: "unopened", reason: `does not open: ${request.reason}` };
     if (request.kind === "refused")
       return { kind: "bad-request", reason: `bad request inside: ${request.reason}` };

@@ -9,7 +9,6 @@ import {
   type JsonWebKey,
   type KeyObject,
 } from "node:crypto";
-import { concat } from "hpke";
 import { AES_GCM, type HpkePrimitives, type PrivateKey } from "../ohttp/hpke.js";
 
 /** The DER that precedes the 32 bytes of an X25519 private key (RFC 8410 §7). */
@@ -26,6 +25,22 @@ function wrap(privateKey: KeyObject, { x }: JsonWebKey): PrivateKey<KeyObject> {
   return { pkm, dh: (publicKey) => diffieHellman({ privateKey, publicKey }) };
 }
 
+export function encrypt(key: Uint8Array, nonce: Uint8Array, aad: Uint8Array, pt: Uint8Array): Buffer {
+  const cipher = createCipheriv("aes-128-gcm", key, nonce).setAAD(aad);
+  return Buffer.concat([cipher.update(pt), cipher.final(), cipher.getAuthTag()]);
+}
+
+/** Throws unless the whole tag is right. */
+export function decrypt(key: Uint8Array, nonce: Uint8Array, aad: Uint8Array, ct: Uint8Array): Buffer {
+  // Without `authTagLength`, Node would take a short ciphertext for a short tag.
+  const decipher = createDecipheriv("aes-128-gcm", key, nonce, { authTagLength: AES_GCM.Nt });
+  decipher.setAAD(aad).setAuthTag(ct.subarray(-AES_GCM.Nt));
+  const pt = decipher.update(ct.subarray(0, -AES_GCM.Nt));
+  // GCM holds no bytes back, so this only checks the tag.
+  decipher.final();
+  return pt;
+}
+
 export const nativeHpke: HpkePrimitives<KeyObject> = {
   importPublicKey(pkm) {
     // JWK, because it skips OpenSSL's slow DER decoder.
@@ -40,14 +55,6 @@ export const nativeHpke: HpkePrimitives<KeyObject> = {
     const { privateKey, publicKey } = generateKeyPair("x25519", { publicKeyEncoding: { format: "jwk" } });
     return wrap(privateKey, publicKey);
   },
-  async seal(key, nonce, aad, pt) {
-    const cipher = createCipheriv("aes-128-gcm", key, nonce).setAAD(aad);
-    return concat(cipher.update(pt), cipher.final(), cipher.getAuthTag());
-  },
-  async open(key, nonce, aad, ct) {
-    // Without `authTagLength`, Node would take a short ciphertext for a short tag.
-    const decipher = createDecipheriv("aes-128-gcm", key, nonce, { authTagLength: AES_GCM.Nt });
-    decipher.setAAD(aad).setAuthTag(ct.subarray(-AES_GCM.Nt));
-    return concat(decipher.update(ct.subarray(0, -AES_GCM.Nt)), decipher.final());
-  },
+  seal: async (key, nonce, aad, pt) => new Uint8Array(encrypt(key, nonce, aad, pt)),
+  open: async (key, nonce, aad, ct) => new Uint8Array(decrypt(key, nonce, aad, ct)),
 };

@@ -121,7 +121,7 @@ function readSections(reader: Reader, knownLength: boolean): Sections {
   let content: Uint8Array = new Uint8Array();
   if (reader.remaining > 0) content = knownLength ? reader.prefixed() : readChunks(reader);
   const trailers = reader.remaining > 0 ? readFields(reader, knownLength, "trailer") : [];
-  if (reader.bytes(reader.remaining).some((byte) => byte !== 0)) throw new MalformedError("non-zero padding");
+  while (reader.remaining > 0) if (reader.uint8() !== 0) throw new MalformedError("non-zero padding");
   return { headers, content, trailers };
 }
 

@@ -11,7 +11,7 @@ import {
   type SenderContext,
 } from "hpke";
 import type { Fault } from "../protocol/round.js";
-import { AES_GCM, cipherSuite, HKDF, type HpkePrimitives, X25519 } from "./hpke.js";
+import { AES_GCM, ALGORITHM_IDS, cipherSuite, HKDF, type HpkePrimitives, X25519 } from "./hpke.js";
 import type { GatewayKey, KeyConfig } from "./key-config.js";
 import { MalformedError } from "./wire.js";
 
@@ -26,12 +26,14 @@ const KEY_LABEL = encode("key");
 const NONCE_LABEL = encode("nonce");
 const EMPTY = new Uint8Array();
 
-const ALGORITHM_IDS = concat(I2OSP(X25519.id, 2), I2OSP(HKDF.id, 2), I2OSP(AES_GCM.id, 2));
-const HEADER_LENGTH = 1 + ALGORITHM_IDS.length;
+export const HEADER_LENGTH = 1 + ALGORITHM_IDS.length;
 const RESPONSE_NONCE_LENGTH = Math.max(AES_GCM.Nn, AES_GCM.Nk);
 
 /** The bytes that start every request to this key (§4.3). */
 export const requestHeader = (keyId: number): Uint8Array => concat(I2OSP(keyId, 1), ALGORITHM_IDS);
+
+/** HPKE's `info` for every request to this key (§4.3). */
+export const requestInfo = (keyId: number): Uint8Array => concat(REQUEST_LABEL, requestHeader(keyId));
 
 /** How much longer an Encapsulated Request is than the request inside it. */
 export const REQUEST_OVERHEAD = HEADER_LENGTH + X25519.Nenc + AES_GCM.Nt;
@@ -80,7 +82,7 @@ export async function createEncapsulator(config: KeyConfig, hpke: HpkePrimitives
   const suite = cipherSuite(hpke);
   const pkR = await suite.DeserializePublicKey(config.publicKey);
   const header = requestHeader(config.keyId);
-  const info = concat(REQUEST_LABEL, header);
+  const info = requestInfo(config.keyId);
   // A key of low order fails with every ephemeral key, so one trial finds it before any request does.
   await suite.SetupSender(pkR).catch(() => {
     throw new MalformedError("invalid public key");
@@ -104,6 +106,19 @@ function unopened(reason: string, keyProblem: boolean): Unopened {
   return { kind: "unopened", reason, keyProblem };
 }
 
+export const UNDECRYPTABLE = unopened("cannot be decrypted", true);
+
+/** Why a request's header rules out opening it with any of these keys, if it does. */
+export function checkHeader(
+  encRequest: Uint8Array,
+  keys: ReadonlyMap<number, unknown>,
+): Unopened | undefined {
+  if (encRequest.length < REQUEST_OVERHEAD) return unopened("truncated", false);
+  if (!keys.has(encRequest[0])) return unopened("unknown key identifier", true);
+  const isSupported = ALGORITHM_IDS.every((byte, index) => byte === encRequest[1 + index]);
+  return isSupported ? undefined : unopened("unsupported algorithms", true);
+}
+
 /** The gateway's side of §4.3. Importing a key costs more than opening a request, so keep the result. */
 export async function createDecapsulator(
   keys: readonly GatewayKey[],
@@ -116,8 +131,9 @@ export async function createDecapsulator(
     privateKeys.set(keyId, await suite.DeserializePrivateKey(privateKey));
   }
 
-  async function decapsulate(skR: Key, encRequest: Uint8Array): Promise<GatewayExchange> {
-    const info = concat(REQUEST_LABEL, encRequest.subarray(0, HEADER_LENGTH));
+  async function decapsulate(encRequest: Uint8Array): Promise<GatewayExchange> {
+    const skR = privateKeys.get(encRequest[0]) as Key;
+    const info = requestInfo(encRequest[0]);
     // Copies: `enc` outlives the caller's buffer, and the library refuses views of shared memory.
     const enc = new Uint8Array(encRequest.subarray(HEADER_LENGTH, HEADER_LENGTH + X25519.Nenc));
     const ct = new Uint8Array(encRequest.subarray(HEADER_LENGTH + X25519.Nenc));
@@ -133,17 +149,10 @@ export async function createDecapsulator(
   }
 
   return async (encRequest) => {
-    if (encRequest.length < REQUEST_OVERHEAD) return unopened("truncated", false);
-    const skR = privateKeys.get(encRequest[0]);
-    if (!skR) return unopened("unknown key identifier", true);
-    if (ALGORITHM_IDS.some((byte, index) => byte !== encRequest[1 + index])) {
-      return unopened("unsupported algorithms", true);
-    }
     try {
-      return await decapsulate(skR, encRequest);
+      return checkHeader(encRequest, privateKeys) ?? (await decapsulate(encRequest));
     } catch (error) {
-      if (error instanceof DecapError || error instanceof OpenError)
-        return unopened("cannot be decrypted", true);
+      if (error instanceof DecapError || error instanceof OpenError) return UNDECRYPTABLE;
       throw error;
     }
   };

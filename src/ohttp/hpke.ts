@@ -41,7 +41,9 @@ export const HKDF: KDF = {
   Expand: async (prk, info, length) => expand(sha256, prk, info, length),
 };
 
-const KEM_SUITE_ID = concat(encode("KEM"), I2OSP(X25519.id, 2));
+export const ALGORITHM_IDS = concat(I2OSP(X25519.id, 2), I2OSP(HKDF.id, 2), I2OSP(AES_GCM.id, 2));
+export const SUITE_ID = concat(encode("HPKE"), ALGORITHM_IDS);
+export const KEM_SUITE_ID = concat(encode("KEM"), I2OSP(X25519.id, 2));
 const EAE_PRK = encode("eae_prk");
 const SHARED_SECRET = encode("shared_secret");
 const EMPTY = new Uint8Array();

@@ -57,7 +57,7 @@ export function mapChunks<T>(
  */
 export function stageOf<Input extends SourceChunk, Result>(
   url: string,
-  task: (input: Input) => Result,
+  task: (input: Input, memo: never) => Result,
   chunkBytes = CHUNK_BYTES,
 ): (
   sources: readonly Source[],
@@ -83,16 +83,16 @@ export interface Converted {
   readonly rejected: readonly Rejection[];
 }
 
-export async function convertLines(
+export function convertLines(
   { source, chunk }: SourceChunk,
-  convert: (line: Buffer) => Promise<string | Fault> | string | Fault,
-): Promise<Converted> {
-  const lines: Buffer[] = [];
+  convert: (line: Buffer) => string | Fault,
+): Converted {
+  const lines: string[] = [];
   const rejected: Rejection[] = [];
   for (const line of linesOf(chunk)) {
-    const outcome = await parseLine(line, convert);
-    if (typeof outcome === "string") lines.push(Buffer.from(`${outcome}\n`));
+    const outcome = parseLine(line, convert);
+    if (typeof outcome === "string") lines.push(`${outcome}\n`);
     else rejected.push({ ...outcome, source, line: line.number });
   }
-  return { bytes: concatOwned(lines), count: lines.length, rejected };
+  return { bytes: concatOwned([Buffer.from(lines.join(""))]), count: lines.length, rejected };
 }

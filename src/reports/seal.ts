@@ -5,6 +5,10 @@ import { formatSealed } from "../delivery/mailbox.js";
 import { StarError } from "../errors.js";
 import { attempt } from "../files/system-error.js";
 import { nativeHpke } from "../native/hpke.js";
+import { sealBase } from "../native/hpke-batch.js";
+import { requestHeader, requestInfo } from "../ohttp/encapsulation.js";
+import { decodeKeyConfigs } from "../ohttp/key-config.js";
+import { encodeReportRequest } from "../ohttp/report-message.js";
 import { createSealer, type Sealer } from "../ohttp/sealed-report.js";
 import { type Converted, convertLines, type SourceChunk, stageOf } from "./chunks.js";
 import { plainReport } from "./sealed-lines.js";
@@ -28,11 +32,19 @@ export async function readGatewayPub(path: string): Promise<{ keys: Uint8Array; 
   }
 }
 
-export async function sealChunk({ keys, ...piece }: SourceChunk & { keys: Uint8Array }): Promise<Converted> {
-  const seal = await createSealer(keys, nativeHpke);
-  return convertLines(piece, async (line) => {
+/** From a report to its sealed line, which gets no response. `keys` have passed `readGatewayPub`. */
+export function batchSealer(keys: Uint8Array): (report: string) => string {
+  const [{ keyId, publicKey }] = decodeKeyConfigs(keys);
+  const header = requestHeader(keyId);
+  const seal = sealBase(publicKey, requestInfo(keyId));
+  return (report) => formatSealed(Buffer.concat([header, seal(encodeReportRequest(Buffer.from(report)))]));
+}
+
+export function sealChunk({ keys, ...piece }: SourceChunk & { keys: Uint8Array }): Converted {
+  const seal = batchSealer(keys);
+  return convertLines(piece, (line) => {
     const report = plainReport(line);
-    return "kind" in report ? report : formatSealed((await seal(Buffer.from(report.text))).sealed);
+    return "kind" in report ? report : seal(report.text);
   });
 }
 

@@ -3,7 +3,7 @@
 import { REQUEST_OVERHEAD } from "../ohttp/encapsulation.js";
 import { MAX_SEALED_BYTES } from "../ohttp/report-message.js";
 import { isObject, parseJson } from "../protocol/json.js";
-import { formatReport } from "../protocol/report.js";
+import { checkBody, formatReport } from "../protocol/report.js";
 import type { Fault, Round } from "../protocol/round.js";
 import { decodeQuickly, fromBase64urlPooled } from "./report-lines.js";
 
@@ -14,14 +14,31 @@ export interface PlainReport {
   readonly ciphertextBytes: number;
 }
 
+const WRITERS_SPELLING = /^\{"round":"([^"]+)","tag":"([^"]+)","share":"([^"]+)","ciphertext":"([^"]+)"\}$/;
+let latestRound: Round | undefined;
+
+/** Most lines are good, are in the writer's spelling, and have the round of the one before. They need no parser. */
+function likeTheLatest(bytes: Uint8Array): PlainReport | undefined {
+  const round = latestRound;
+  const text = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("latin1");
+  const [, label, ...members] = WRITERS_SPELLING.exec(text) ?? [];
+  if (round === undefined || label !== round.label) return undefined;
+  const [tag, share, ciphertext] = members.map(fromBase64urlPooled);
+  if (!tag || !share || !ciphertext || checkBody(round, { tag, share, ciphertext })) return undefined;
+  return { round, text, ciphertextBytes: ciphertext.length };
+}
+
 /**
  * Checks a report and writes it anew in the writer's spelling. Other members, spaces and escapes could
  * mark a client, or read as a line break to some program, and none of them survives this.
  */
 export function plainReport(bytes: Uint8Array): PlainReport | Fault {
+  const usual = likeTheLatest(bytes);
+  if (usual) return usual;
   const report = decodeQuickly(bytes);
   if ("kind" in report) return report;
   const { round, ciphertext } = report;
+  latestRound = round;
   return { round, text: formatReport(round.label, report), ciphertextBytes: ciphertext.length };
 }
 

@@ -7,11 +7,10 @@ import { formatSealed } from "../../delivery/mailbox.js";
 import { writeText } from "../../files/output.js";
 import { Replacement } from "../../files/replacement.js";
 import { systemError } from "../../files/system-error.js";
-import { nativeHpke } from "../../native/hpke.js";
 import { wipeKernels } from "../../native/wasm.js";
-import { createSealer } from "../../ohttp/sealed-report.js";
 import { roundOf } from "../../protocol/round.js";
 import { drawDummies } from "../../reports/dummies.js";
+import { batchSealer } from "../../reports/seal.js";
 import { closeScratch, createScratch } from "../../spill/scratch.js";
 import { SortedStrings } from "../../spill/sorted-strings.js";
 import type { Pin } from "../../store/mail.js";
@@ -34,10 +33,10 @@ async function createOnce(path: string, fill: (file: Replacement) => Promise<voi
 
 export async function writeDummies({ path, pin }: { path: string; pin: Pin }): Promise<void> {
   const { parameters, gateway } = pin;
-  const seal = await createSealer(gateway, nativeHpke);
+  const seal = batchSealer(gateway);
   await createOnce(path, async (file) => {
     for (const report of drawDummies({ parameters, round: roundOf(parameters, "star") }, randomBytes))
-      file.write(`${formatSealed((await seal(Buffer.from(report))).sealed)}\n`);
+      file.write(`${seal(report)}\n`);
   }).finally(wipeKernels);
 }
 
