@@ -21,9 +21,11 @@ export interface Streams {
 
 export interface Run {
   readonly seconds: number;
+  /** The CPU seconds of the command itself, with all its threads. */
+  readonly cpu: number;
   /** Peak resident bytes of the command itself, with all its threads. */
   readonly peak: number;
-  /** The same for the `star` process that it started, or 0. */
+  /** The peak of the `star` process that it started, or 0. */
   readonly childPeak: number;
 }
 
@@ -70,6 +72,17 @@ export function parseFloor(options: Options, file: string): Promise<number> {
   return timeProcess([process.execPath, probe(options, "parse-floor"), file]);
 }
 
+/** The number that a command prints. */
+export async function figureOf({ dir }: Options, command: Arguments): Promise<number> {
+  const output = join(dir, "figure");
+  await timeProcess(command, { output });
+  return Number(readFileSync(output, "utf8"));
+}
+
+export function x25519Floor(options: Options): Promise<number> {
+  return figureOf(options, [process.execPath, probe(options, "x25519-floor")]);
+}
+
 /** Runs the built CLI. Without a `--dir` it sees no key files. */
 export async function star(options: Options, args: Arguments, streams: Streams = {}): Promise<Run> {
   const log = join(options.dir, "peaks.log");
@@ -87,5 +100,10 @@ export async function star(options: Options, args: Arguments, streams: Streams =
     .map((line) => line.split(" "));
   const own = peaks.find(([name]) => name === args[0]);
   if (own === undefined) throw new Error(`star ${args[0]} did not report its peak memory`);
-  return { seconds, peak: Number(own[1]), childPeak: Number(peaks.find((each) => each !== own)?.[1] ?? 0) };
+  return {
+    seconds,
+    cpu: Number(own[2]),
+    peak: Number(own[1]),
+    childPeak: Number(peaks.find((each) => each !== own)?.[1] ?? 0),
+  };
 }

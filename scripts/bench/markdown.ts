@@ -9,6 +9,7 @@ export function table(header: readonly string[], rows: readonly (readonly string
 export const paragraphs = (...parts: string[]): string => parts.join("\n\n");
 export const whole = (value: number): string => grouped(Math.round(value));
 export const seconds = (value: number): string => `${value.toFixed(2)} s`;
+export const microseconds = (seconds: number): string => `${whole(seconds * 1e6)} µs`;
 export const mebibytes = (bytes: number): string => `${whole(bytes / MIB)} MiB`;
 export const verdict = (target: string, met: boolean): string => `${target}: ${met ? "met" : "**missed**"}`;
 

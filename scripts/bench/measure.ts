@@ -30,7 +30,7 @@ export async function medians<T extends Record<keyof T, number>>(
   return Object.fromEntries(names.map((name) => [name, median(results.map((each) => each[name]))])) as T;
 }
 
-async function digest(path: string): Promise<string> {
+export async function digest(path: string): Promise<string> {
   const hash = createHash("sha256");
   for await (const piece of createReadStream(path)) hash.update(piece);
   return hash.digest("hex");

@@ -21,9 +21,11 @@ import { memory } from "./sections/memory.js";
 import { ohttp } from "./sections/ohttp.js";
 import { peer } from "./sections/peer.js";
 import { quota } from "./sections/quota.js";
+import { sealing } from "./sections/sealing.js";
 import { servers } from "./sections/servers.js";
 import { startup } from "./sections/startup.js";
 import { targets } from "./sections/targets.js";
+import { voprf } from "./sections/voprf.js";
 
 interface Entry {
   readonly title: string;
@@ -47,7 +49,9 @@ const SECTIONS: Readonly<Record<string, Entry>> = {
   servers: { title: "Servers", run: servers, needs: "full" },
   quota: { title: "Quotas", run: quota, needs: "full" },
   floods: { title: "Floods", run: floods, needs: "full" },
+  sealing: { title: "Sealing and opening, beside X25519", run: sealing, needs: "full" },
   browser: { title: "One client in a browser", run: browser, needs: "browser" },
+  voprf: { title: "The randomness server, beside the voprf crate", run: voprf, needs: "peer" },
   peer: { title: "Against sta-rs", run: peer, needs: "peer" },
   brave: { title: "Brave's messages", run: brave, needs: "peer" },
 };
@@ -76,7 +80,7 @@ function preamble({ runs, slowRuns, scale }: Omit<Options, "dir">): string {
   const slow = slowRuns === runs ? "" : ` (${slowRuns} for \`encode\` and for the largest inputs)`;
   return paragraphs(
     `Hardware: ${hardware}; ${type()} ${arch()}; Node ${process.versions.node}.`,
-    `Figures are medians of ${plural(runs, "run")}${slow}. Times are wall times of whole commands, and memory is the peak resident size. Every aggregation is checked against \`star tally\`. The parse floor is the time that one Node thread takes to stream the same report file, split it at newlines and call \`JSON.parse\` on each line.`,
+    `Figures are medians of ${plural(runs, "run")}${slow}. Times are wall times of whole commands unless they are called CPU times, and memory is the peak resident size. Every aggregation is checked against \`star tally\`. The parse floor is the time that one Node thread takes to stream the same report file, split it at newlines and call \`JSON.parse\` on each line.`,
     ...(scale === 1
       ? []
       : [`**Sizes are scaled by ${scale}, so the targets and the paper's figures do not apply.**`]),
@@ -124,7 +128,7 @@ await new Command("npm run bench --")
   .option("--runs <N>", "runs of each command (default: 3, and 1 for the slowest)", runCount)
   .option("--full", "the paper's whole grid; with no section named, the slow sections too")
   .option("--browser", "also time a client in a browser, which needs Chromium")
-  .option("--peer", "also time Brave's crates, which needs cargo")
+  .option("--peer", "also time Brave's crates and the voprf crate, which needs cargo")
   .option("--data <DIR>", "keep generated inputs here, and reuse them")
   .option("--scale <F>", "shrink sizes and thresholds, to try the benchmark itself", fraction, 1)
   .action(main)

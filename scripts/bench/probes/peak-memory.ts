@@ -1,4 +1,4 @@
-// Loaded into a measured command and its children. Each appends its peak resident memory to a log.
+// Loaded into a measured command and its children. Each appends its peak resident memory and its CPU time to a log.
 
 import { appendFileSync, existsSync, readFileSync } from "node:fs";
 import { isMainThread } from "node:worker_threads";
@@ -12,7 +12,9 @@ function peakKibibytes(): number {
 }
 
 if (isMainThread) {
-  process.on("exit", () =>
-    appendFileSync(process.env.BENCH_PEAK_LOG as string, `${process.argv[2]} ${peakKibibytes() * 1024}\n`),
-  );
+  process.on("exit", () => {
+    const { user, system } = process.cpuUsage();
+    const figures = [process.argv[2], peakKibibytes() * 1024, (user + system) / 1e6];
+    appendFileSync(process.env.BENCH_PEAK_LOG as string, `${figures.join(" ")}\n`);
+  });
 }
