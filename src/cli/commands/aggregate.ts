@@ -148,19 +148,19 @@ export function command(): Command {
   const aggregating = define(
     "aggregate",
     "reveal the values that enough clients sent",
-    "Reveals each value that reaches its round's threshold. It needs no key. Bad reports are skipped and counted.",
+    "Reveals each value that reaches its round's threshold. It needs no key. It skips and counts bad reports.",
     "star aggregate --threshold 1000 --format table reports.ndjson",
   );
   addStreams(aggregating, "reports")
     .option(
       "--threshold <N>",
-      "show no smaller count, and reject reports made for a higher threshold; for Brave's messages also a range, such as 20..50",
+      "print no count below N, and reject reports made for a higher threshold; Brave's messages also allow a range, such as 20..50",
       thresholdOrRange,
     )
     .option("--files-from <FILE>", "also read the report files that this file lists, one to a line", nonEmpty)
-    .option("--summary <FILE>", "write the account of every line, as JSON", nonEmpty)
+    .option("--summary <FILE>", "write the counts of revealed, hidden and rejected lines, as JSON", nonEmpty)
     .option("--totals", "add each round's revealed and hidden reports, and its dates, to the summary")
     .option("--rejects <FILE>", "write the file, line and reason of each rejected line", nonEmpty)
-    .option("--strict", "exit 3 if a line was rejected or a group stayed shut");
+    .option("--strict", "exit 3 if a line was rejected or bad shares kept a group shut");
   return addResultOptions(addMemoryOptions(addInputFormatOptions(aggregating)), ["p3a"]).action(run);
 }

@@ -58,11 +58,11 @@ export function command(): Command {
   const blind = define(
     "blind",
     "turn measurements into randomness requests",
-    "Writes requests for star eval, and keeps the measurements and their blinds in a state file for star encode --state.",
+    "Writes randomness requests for star eval. It keeps the measurements in a secret state file, from which star encode --state makes the reports.",
     "star blind --state client.state < measurements.ndjson | star eval | star encode --state client.state > reports.ndjson",
   );
   addStreams(blind, "measurements")
-    .requiredOption("--state <FILE>", "where to keep the secrets until the responses come", nonEmpty)
+    .requiredOption("--state <FILE>", "where to write the state file", nonEmpty)
     .option("--force", "replace a finished state file");
   return addClientOptions(blind).action(run);
 }

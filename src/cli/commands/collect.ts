@@ -101,7 +101,7 @@ export function command(): Command {
   const collecting = define(
     "collect",
     "aggregate the closed epochs of a mailbox, or of a gateway's store",
-    "Aggregates each closed epoch into RESULTS/COLLECTION/EPOCH.ndjson, with a summary beside it. A mailbox's batch is fetched, opened with gateway.key and aggregated once. A store's epoch is aggregated whenever it has new reports, but a private one only when it is final. It is safe to run at any time, and does no work when nothing changed.",
+    "Aggregates each closed epoch into RESULTS/COLLECTION/EPOCH.ndjson, with a summary beside it. With --mailbox, it fetches each batch once and opens it with gateway.key. With --store, it aggregates an epoch again whenever new reports arrive. A private epoch in a store waits until it is final. The command is safe to run at any time.",
     "star collect --mailbox https://keys.example --token-file collector.token --results results --purge\nstar collect --store reports --accept https://keys.example/star.json --results results --purge",
   );
   const mailboxOption = (flags: string, description: string): Option =>
@@ -117,7 +117,7 @@ export function command(): Command {
     .option("--purge", "delete an epoch's reports once its result is final")
     .option("--no-aux", "leave aux out")
     .addOption(
-      new Option("--aux-stats", "give statistics of numeric aux in place of the values").conflicts("aux"),
+      new Option("--aux-stats", "print statistics of numeric aux in place of its values").conflicts("aux"),
     );
   return addMemoryOptions(collecting).action(run);
 }

@@ -52,12 +52,12 @@ export function command(): Command {
   return define(
     "dummies",
     "print the dummy reports of a closed private epoch",
-    "Prints the dummy reports that hide the sizes of a closed private epoch's hidden groups, in random order. It needs only star.json, and must not be run by the aggregator. Running it twice for an epoch only adds cover. Dummies hide sizes only if star ohttp relay shuffles them with the reports: through star submit they arrive as a burst.",
+    "Prints dummy reports for a closed private epoch, in random order. Dummies blur the sizes of hidden groups, but only if star ohttp relay shuffles them with the real reports. Through star submit they arrive as a burst, and blur nothing. The command needs only star.json, and is safe to repeat. The collector must not run it.",
     "star dummies | star ohttp seal > for-the-relay.ndjson\nstar dummies | star submit --relay https://relay.example",
   )
     .addOption(dirOption())
     .addOption(outputOption())
-    .option("--epoch <N>", "the epoch to cover (default: the one that closed last)", parameter("epoch"))
-    .option("--lite", "cover the reports of star encode --lite")
+    .option("--epoch <N>", "the closed epoch (default: the one that closed last)", parameter("epoch"))
+    .option("--lite", "make dummies for the reports of star encode --lite")
     .action(run);
 }

@@ -185,7 +185,7 @@ export function command(): Command {
   const encode = define(
     "encode",
     "turn measurements into reports",
-    "Writes one report for each measurement, in order; in a private round, only for a random sample. Randomness comes from --state, from --eval-command, from --server, or from a star eval child if star.key is in the folder.",
+    "Writes one report for each measurement, in order. In a private round, it writes only a random sample. It gets randomness through --state, --eval-command or --server. Without those, it runs star eval, which needs star.key in --dir.",
     'star encode < measurements.ndjson > reports.ndjson\nstar encode --eval-command "ssh keys star eval" --measurement os visits.csv\nstar encode --server https://keys.example --token-file token.txt measurements.ndjson',
   );
   // A state file holds its measurements and its epoch already.
@@ -198,14 +198,17 @@ export function command(): Command {
     )
     .option("--keep-state", "keep the state file, even once the reports are on disk")
     .addOption(
-      new Option("--eval-command <CMD>", "a shell command that behaves like star eval")
+      new Option(
+        "--eval-command <CMD>",
+        "get randomness from this shell command, which must behave like star eval",
+      )
         .argParser(nonEmpty)
         .conflicts("state"),
     )
     .addOption(
       new Option(
         "--server <URL>",
-        "ask star serve randomness; its proofs are held against the local star.json",
+        "ask this randomness server, and check its proofs against the local star.json",
       ).conflicts(["state", "evalCommand", "lite"]),
     )
     .option("--token-file <FILE>", "the file that holds the bearer token for --server", nonEmpty)

@@ -72,13 +72,13 @@ export function command(): Command {
   const evaluate = define(
     "eval",
     "answer randomness requests",
-    "Answers each request line as it arrives, for the current round alone. A bad request gets an error line, and the next one is answered.",
+    "Answers each request line as it arrives, for the current round only. It answers a bad request with an error line, and goes on.",
     "star blind --state client.state < measurements.ndjson | star eval > responses.ndjson",
   );
   return addStreams(evaluate, "requests from star blind")
     .option("--strict", "exit 3 if any request was refused")
-    .addOption(quotaOption("allow the identity this many elements an epoch, over all runs"))
-    .option("--identity <NAME>", "whose quota this run draws on", nonEmpty)
+    .addOption(quotaOption("evaluate at most N values an epoch for --identity, over all runs"))
+    .option("--identity <NAME>", "the client whose quota this run uses", nonEmpty)
     .addOption(seedOption("make the proofs repeat, for fixtures; needs test keys"))
     .addOption(jobsOption())
     .action(run);

@@ -60,11 +60,11 @@ export function command(): Command {
   const selecting = define(
     "filter",
     "pass some reports on, unchanged",
-    "Passes on the reports that meet every given condition. Bad lines are skipped and counted.",
+    "Passes on the reports that meet every given condition. It skips and counts bad lines.",
     "star filter --closed outbox.ndjson > ready.ndjson",
   );
   return addStreams(selecting, "reports")
-    .option("--closed", "only epochs that star.json shows as rotated")
+    .option("--closed", "only epochs that star.json shows as closed")
     .option("--epoch <N>", "only this epoch", parameter("epoch"))
     .option("--collection <NAME>", "only this collection", parameter("collection"))
     .option("--shard <I/N>", "only part I of N, counted from 0; a group is never split", shard)

@@ -32,7 +32,7 @@ export function command(): Command {
   const inspecting = define(
     "inspect",
     "see what reports leak without being opened",
-    "Shows what an aggregator learns about every group, hidden or not: its size, and the lengths of its ciphertexts.",
+    "Shows what the collector learns about every group, hidden or not: its size, and the lengths of its ciphertexts.",
     "star inspect --svg leakage.svg reports.ndjson",
   );
   return addMemoryOptions(addChartOptions(addInputFormatOptions(addStreams(inspecting, "reports")))).action(

@@ -74,13 +74,17 @@ export function command(): Command {
   const keygen = define(
     "keygen",
     "make star.json and star.key",
-    "Makes the public star.json, which clients need, and the secret star.key, which never leaves the randomness server. --epsilon and --delta make the rounds differentially private, and without aux.",
+    "Makes the public star.json, which clients need, and the secret star.key, which never leaves the randomness server. --epsilon and --delta make the rounds differentially private. Private rounds have no aux.",
     "star keygen --threshold 50 --collection web --period 1d",
   )
     .addOption(dirOption())
     .option("--epoch <N>", "the first epoch (default: 0, or now with --period)", parameter("epoch"))
-    .option("--period <LENGTH>", "let epochs follow the clock: 30m, 6h, 1d, 1w", period)
-    .addOption(seedOption("make test keys, which repeat and protect nothing"))
+    .option(
+      "--period <LENGTH>",
+      "let epochs follow the clock, with a length such as 30m, 6h, 1d or 1w",
+      period,
+    )
+    .addOption(seedOption("make repeatable test keys, which protect nothing"))
     .option("--force", "replace existing keys, and their parameters too");
   return addPrivacyOptions(addParameters(keygen, { collection: true, defaults: true })).action(run);
 }

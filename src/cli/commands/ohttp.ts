@@ -134,11 +134,15 @@ function keygen(): Command {
   return define(
     "keygen",
     "make gateway.pub and gateway.key",
-    "Makes the public gateway.pub, which clients seal to, and the secret gateway.key, which stays with the aggregator.",
+    "Makes the public gateway.pub, which clients seal to, and the secret gateway.key, which stays with the collector.",
     "star ohttp keygen --dir gateway",
   )
     .addOption(dirOption())
-    .addOption(new Option("--rotate", "make a new key, and keep the last one for opening").conflicts("force"))
+    .addOption(
+      new Option("--rotate", "make a new key, and keep the previous key to open older reports").conflicts(
+        "force",
+      ),
+    )
     .option("--force", "replace existing keys")
     .action(runKeygen);
 }
@@ -147,7 +151,7 @@ function seal(): Command {
   const sealing = define(
     "seal",
     "encrypt reports to the gateway",
-    "Pads each report and encrypts it to the gateway, under a fresh HPKE context, in order.",
+    "Pads each report and encrypts it to gateway.pub, under a fresh HPKE context. The reports keep their order.",
     "star ohttp seal --gateway gateway.pub reports.ndjson > sealed.ndjson",
   );
   return addOwnLineOptions(addStreams(sealing, "reports").addOption(gatewayOption()))
@@ -159,7 +163,7 @@ function relay(): Command {
   const relaying = define(
     "relay",
     "strip and shuffle sealed reports",
-    'Drops every member but "sealed", and writes the lines in random order once all have been read. It needs no key, and warns of mixed key ids or lengths. Bad lines are skipped and counted.',
+    'Reads all the sealed reports, and writes them in random order with only their "sealed" member. It needs no key. It warns of mixed key ids or lengths, and skips and counts bad lines.',
     "star ohttp relay inbox/*.ndjson > mixed.ndjson",
   );
   return addMemoryOptions(addStrangerLineOptions(addStreams(relaying, "sealed reports"))).action(runRelay);
@@ -169,7 +173,7 @@ function open(): Command {
   const opening = define(
     "open",
     "decrypt sealed reports",
-    "Decrypts sealed reports with gateway.key, in order. Bad lines are skipped and counted.",
+    "Decrypts sealed reports with gateway.key, in order. It skips and counts bad lines.",
     "star ohttp open mixed.ndjson | star aggregate --threshold 1000",
   );
   return addStrangerLineOptions(addStreams(opening, "sealed reports"))
@@ -181,7 +185,7 @@ export function command(): Command {
   const ohttp = define(
     "ohttp",
     "seal, relay and open reports in a pipe",
-    "Oblivious HTTP as pipe stages: the relay learns who sent a report, the gateway learns the report, and neither learns both.",
+    "Runs Oblivious HTTP as pipe stages. The relay learns who sent a report, and the gateway learns the report. Neither learns both.",
     "star ohttp keygen\nstar ohttp seal reports.ndjson | star ohttp relay | star ohttp open | star aggregate",
   );
   return withSubcommands(ohttp, [keygen(), seal(), relay(), open()]);

@@ -61,7 +61,7 @@ export function command(): Command {
   const planning = define(
     "plan",
     "see what each threshold would reveal",
-    "Shows what each threshold would reveal of sample measurements, and suggests --pad-bytes and --aux-bytes. The sample should be the size of one epoch. With --epsilon and --delta it plans a private round, and also shows the rate, the dummy reports, and the true count at which a value opens nine times in ten.",
+    "Shows what each threshold would reveal of sample measurements, and suggests --pad-bytes and --aux-bytes. The sample should be the size of one epoch. With --epsilon and --delta, it plans a private round. It then also shows the sampling rate, the dummy reports, and how many clients a value needs to open.",
     "star plan --threshold 10,50,1000 --svg plan.svg measurements.ndjson",
   );
   addStreams(planning, "sample measurements")

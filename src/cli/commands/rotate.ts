@@ -110,22 +110,22 @@ export function command(): Command {
   const rotate = define(
     "rotate",
     "delete the epoch's key and open the next epoch",
-    "Deletes the current epoch's key and opens the next epoch. Parameter flags apply from the new epoch on, and a new length replaces every seed.",
+    "Deletes the current epoch's key and opens the next epoch. Parameter flags apply from the new epoch on. Changing --pad-bytes or --aux-bytes replaces all keys, so clients need the new star.json.",
     "star rotate --to now",
   )
     .addOption(dirOption())
-    .option("--to <N|now>", "delete every key below this epoch; safe to repeat", epochOrNow)
-    .option("--force", "allow an epoch number beyond the published keys, or --to now to go back")
-    .option("--rekey", "replace every seed, as after a theft; keys with a period stay with the clock")
+    .option("--to <N|now>", "open this epoch, and delete all earlier keys; safe to repeat", epochOrNow)
+    .option("--force", "let --to pass the published keys, or let --to now return to an earlier epoch")
+    .option("--rekey", "replace all keys, as after a theft; with a period, open no epoch ahead of the clock")
     .addOption(
       new Option(
         "--queue",
-        "do not rotate, but keep the parameter flags for the next rotation; alone, empty the queue",
+        "save the parameter flags for the next rotation, and do not rotate; without such flags, empty the queue",
       ).conflicts(["to", "force", "rekey"]),
     );
   return addPrivacyOptions(addParameters(rotate))
     .addOption(
-      new Option("--no-privacy", "end differential privacy: every report is sent")
+      new Option("--no-privacy", "end differential privacy, so that clients send every report")
         .conflicts(["epsilon", "delta"])
         .helpGroup(PARAMETER_GROUP),
     )

@@ -32,13 +32,8 @@ export function command(): Command {
   )
     .requiredOption("--count <N>", "how many measurements", wholeNumber(0))
     .option("--support <N>", "how many different values there can be", wholeNumber(1, 100_000_000), 10_000)
-    .option("--exponent <S>", "the exponent of the law; 0 is uniform", exponent, 1.03)
-    .option(
-      "--aux-bytes <N>",
-      "add a random aux of exactly this many canonical bytes",
-      parameter("auxBytes"),
-      0,
-    )
+    .option("--exponent <S>", "the exponent of Zipf's law; 0 is uniform", exponent, 1.03)
+    .option("--aux-bytes <N>", "add random aux whose JSON has exactly N bytes", parameter("auxBytes"), 0)
     .addOption(seedOption())
     .addOption(outputOption())
     .addOption(dirOption().hideHelp())

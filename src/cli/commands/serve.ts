@@ -55,21 +55,21 @@ function randomness(): Command {
   const server = define(
     "randomness",
     "answer randomness requests over HTTP, and hold a mailbox",
-    "Serves POST /eval for every collection and GET /star.json for the last --dir, and both for each one under /COLLECTION. With --mailbox it also serves /COLLECTION/mail, and needs gateway.pub and collector.token beside star.key. It follows star rotate as it happens. SIGHUP reads the tokens again.",
+    "Serves star.json and answers randomness requests, for the collection in each --dir. The server follows star rotate without a restart. With --mailbox, it needs gateway.pub and collector.token beside star.key. On SIGHUP it reads --tokens again.",
     "star serve randomness --listen 127.0.0.1:8080 --rotate --quota 20 --mailbox mail",
   )
     .addOption(dirsOption())
     .option("--rotate", "close each epoch when its period ends")
-    .addOption(quotaOption("allow each token, or else each address, this many elements an epoch"))
+    .addOption(quotaOption("evaluate at most N values an epoch for each token, or else for each address"))
     .option(
       "--mailbox <DIR>",
-      "take sealed reports, hold them here, and release each epoch's once its key is deleted",
+      "keep sealed reports in this folder, and release them once their epoch's key is deleted",
       nonEmpty,
     )
     .option("--tokens <FILE>", "serve only the bearer tokens in this file, one to a line", nonEmpty)
     .option(
       "--trust-proxy <RANGES>",
-      "believe X-Forwarded-For from these addresses and ranges, with commas between",
+      "trust X-Forwarded-For from these comma-separated addresses and ranges",
       (text, earlier: string[] = []) => [...earlier, ...text.split(",").map((range) => range.trim())],
     )
     .addOption(allowOriginOption())
@@ -81,7 +81,7 @@ function relay(): Command {
   const server = define(
     "relay",
     "forward sealed reports to one gateway",
-    "Forwards the body of each POST / to one gateway, and nothing else that came from the client. It needs no key.",
+    "Forwards the body of each POST / to one gateway. The relay forwards nothing else from the client, and needs no key.",
     "star serve relay --listen 127.0.0.1:8081 --to https://gateway.example",
   )
     .requiredOption("--to <URL>", "the gateway")
@@ -134,7 +134,7 @@ function gateway(): Command {
   const server = define(
     "gateway",
     "open sealed reports and store them",
-    "Opens each POST / with gateway.key, and acknowledges a valid report once it is synced to the store or the file. SIGHUP opens the file and the keys again.",
+    "Opens each sealed report with gateway.key. The gateway acknowledges a valid report once that report is on disk. On SIGHUP it reopens the -o file and reads the keys again.",
     "star serve gateway --store reports --accept https://keys.example/star.json\nstar serve gateway --listen 127.0.0.1:8082 -o reports.ndjson",
   );
   addStoreOptions(server)
@@ -147,7 +147,7 @@ export function command(): Command {
   const servers = define(
     "serve",
     "run a party as an HTTP server",
-    'Runs one party as a server. Each prints {"listening":URL} when it is ready, answers GET /health, and drains on SIGTERM. None logs an address or a body.',
+    'Runs one party as a server. A server prints {"listening":URL} when it is ready, and answers GET /health. On SIGTERM it finishes its requests and exits. No server logs an address or a body.',
     "star serve randomness --quota 10\nstar serve relay --to http://127.0.0.1:8082\nstar serve gateway -o reports.ndjson",
   );
   return withSubcommands(servers, [randomness(), relay(), gateway()]);

@@ -45,7 +45,7 @@ export function command(): Command {
   return define(
     "status",
     "print the current round as one JSON line",
-    "Prints the round label, the parameters, the published epochs, whether star.key is here, a fingerprint for comparing copies of star.json, and any queued parameters.",
+    "Prints the round's label and parameters, the published epochs, any queued parameters, and whether star.key is here. It also prints a fingerprint, for comparing copies of star.json.",
     "star status --dir keys",
   )
     .addOption(dirOption())

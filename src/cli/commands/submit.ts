@@ -122,10 +122,10 @@ export function command(): Command {
   const submit = define(
     "submit",
     "send reports through a relay",
-    "Checks all the reports, then seals and sends each on its own, in random order. It sends nothing until star.json shows their epoch as closed, and exits 0 only if the gateway acknowledged every one.",
+    "Checks all the reports, then seals and sends each one separately, in random order. It sends nothing unless star.json shows their epoch as closed. It exits 0 only if the gateway acknowledged every report.",
     "star submit --relay https://relay.example --undelivered retry.ndjson reports.ndjson",
   )
-    .argument("[FILE...]", "reports; - or none is standard input")
+    .argument("[FILE...]", "reports; - or no FILE means standard input")
     .requiredOption("--relay <URL>", "the relay")
     .addOption(proxyOption("the relay"))
     .addOption(gatewayOption())
@@ -134,7 +134,7 @@ export function command(): Command {
     .option("--undelivered <FILE>", "write the reports that were not delivered, for another run", nonEmpty)
     .option("--retries <N>", "how often to try a report again", wholeNumber(0, 1000), 6)
     .option("--timeout <SECONDS>", "how long to wait for each answer", wholeNumber(1, 3600), 30)
-    .option("--concurrency <N>", "how many reports to have under way", wholeNumber(1, 256), 8)
-    .option("--reuse-connections", "faster, but shows the relay which reports have one sender");
+    .option("--concurrency <N>", "how many reports to send at once", wholeNumber(1, 256), 8)
+    .option("--reuse-connections", "send faster, but let the relay see which reports have one sender");
   return addOwnLineOptions(submit).action(run);
 }

@@ -54,7 +54,7 @@ export function command(): Command {
   const tallying = define(
     "tally",
     "compute in the clear what a round would reveal",
-    "Prints what star aggregate --no-round would print for a round of these measurements, but never samples them. Parameters come from flags, else star.json, else the defaults.",
+    "Prints what star aggregate --no-round would print for these measurements. It never samples them, even for a private round. Parameter flags outrank star.json, which outranks the defaults.",
     "star tally --threshold 50 --format table measurements.ndjson",
   );
   addMeasurementOptions(addStreams(tallying, "measurements"));

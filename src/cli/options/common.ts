@@ -106,7 +106,7 @@ export const seedOption = (description = "make the output repeat, for fixtures")
 /** `[FILE...]`, `-o` and `--dir`. */
 export function addStreams(command: Command, what: string): Command {
   return command
-    .argument("[FILE...]", `${what}; - or none is standard input`)
+    .argument("[FILE...]", `${what}; - or no FILE means standard input`)
     .addOption(outputOption())
     .addOption(dirOption());
 }
@@ -116,10 +116,10 @@ export const PARAMETER_GROUP = "Round parameters:";
 const PARAMETER_FLAGS = {
   threshold: ["--threshold <N>", "how many clients must send a value before it is revealed"],
   field: ["--field <NAME>", "the field of the secret sharing, f129 or f255"],
-  padBytes: ["--pad-bytes <N>", "pad each measurement to a multiple of this"],
-  auxBytes: ["--aux-bytes <N>", "the room for aux in every report; longer aux is cut"],
+  padBytes: ["--pad-bytes <N>", "pad each measurement to a multiple of N bytes"],
+  auxBytes: ["--aux-bytes <N>", "the bytes for attached data (aux) in every report; longer aux is cut"],
   harden: ["--harden <KDF>", "slow down guessing: none, pbkdf2:ITERATIONS or scrypt:LOG2N"],
-  layers: ["--layers <N>", "nest measurements of N attributes, 2 to 16"],
+  layers: ["--layers <N>", "nest measurements of N attributes, 2 to 16, to reveal common prefixes"],
   collection: ["--collection <NAME>", "the name that keeps these rounds apart from others"],
 } as const;
 
@@ -190,9 +190,9 @@ export function addMemoryOptions(command: Command): Command {
   return command
     .option(
       "--memory <SIZE>",
-      "hold this much of the reports in memory, and spill the rest (default: up to 384M)",
+      "the memory for reports; the rest spill to --tmp-dir (default: up to 384M)",
       size,
     )
-    .option("--tmp-dir <DIR>", "where to spill (default: the system's temporary folder)", folder)
+    .option("--tmp-dir <DIR>", "where to spill reports (default: the system's temporary folder)", folder)
     .addOption(jobsOption());
 }

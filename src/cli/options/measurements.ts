@@ -34,16 +34,17 @@ const inGroup = (option: Option): Option => option.helpGroup("Reading measuremen
 
 export function selectionOptions(): Option[] {
   return [
-    new Option("--input-format <FORMAT>", "by default from the file name, else NDJSON").choices(
-      INPUT_FORMATS,
-    ),
+    new Option(
+      "--input-format <FORMAT>",
+      "the format; by default the file name decides, or else ndjson",
+    ).choices(INPUT_FORMATS),
     new Option("--measurement <NAMES>", "the members or columns to count; several give an array").argParser(
       names,
     ),
     new Option("--aux <NAMES>", "the members or columns to attach; several give an object").argParser(names),
     new Option("--number <NAMES>", "the members or columns whose text is a number").argParser(names),
     new Option("--delimiter <CHAR>", "the separator of a table (default: detected)").argParser(delimiter),
-    new Option("--no-header", "a table has no header; its columns are named 1, 2, 3, …"),
+    new Option("--no-header", "read a table without a header, and name its columns 1, 2, 3, …"),
     new Option("--backslash-escapes", "undo the escapes of MySQL and PostgreSQL; \\N is missing"),
     new Option("--literal-quotes", "take the quotes in a table as text"),
     new Option("--trim", "remove the outer spaces of the picked text"),
@@ -54,7 +55,7 @@ export function selectionOptions(): Option[] {
 export function measurementOptions(): Option[] {
   return [
     ...selectionOptions(),
-    inGroup(new Option("--skip-invalid", "count bad records and go on")),
+    inGroup(new Option("--skip-invalid", "skip and count bad records, instead of stopping")),
     inGroup(new Option("--strict", "fail on aux that would be cut")),
   ];
 }

@@ -34,7 +34,7 @@ export function addResultOptions(command: Command, moreFormats: readonly "p3a"[]
       "showAux",
       "perReport",
     ]),
-    new Option("--no-round", "leave epoch and round out"),
+    new Option("--no-round", "leave the epoch and the round label out"),
     new Option("--per-report", "print a row for each counted report, with its own aux"),
   ];
   for (const option of options) command.addOption(option.helpGroup("Results:"));

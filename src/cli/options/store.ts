@@ -13,9 +13,7 @@ export interface StoreFlags {
 
 export function addStoreOptions(command: Command): Command {
   return command
-    .addOption(
-      new Option("--store <DIR>", "the folder of reports, by collection and epoch").argParser(nonEmpty),
-    )
+    .addOption(new Option("--store <DIR>", "the gateway's folder of reports").argParser(nonEmpty))
     .addOption(
       new Option("--accept <FILE|URL>", "a collection's star.json; repeat it for each collection").argParser(
         (text: string, earlier: string[] = []) => [...earlier, nonEmpty(text)],
