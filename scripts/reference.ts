@@ -2,50 +2,70 @@
 // Usage: reference.ts [FILE]
 
 import { writeFileSync } from "node:fs";
-import type { Command } from "commander";
+import { Command, Help, type Option } from "commander";
 import { createProgram, pathOf } from "../src/cli/program.js";
 
 const INTRODUCTION = `# Command reference
 
-This page is what \`star COMMAND --help\` prints; \`npm run docs\` regenerates it. Every command also takes
-\`-h, --help\`, and \`-q, --quiet\`, which leaves only errors and warnings about the data.
-[Guarantees](guarantees.md) has the exit codes and the conduct that all commands share, and
-[Results](results.md) has what \`aggregate\`, \`tally\`, \`plan\` and \`inspect\` print.
+This page is what \`star COMMAND --help\` prints, except that [shared flags](#shared-flags) are described once, at the end.
+Every command also takes \`-h, --help\` and \`-q, --quiet\`. [Guarantees](guarantees.md) has the exit statuses.
+\`npm run docs\` regenerates this page.
 `;
 
-function helpOf(command: Command): string {
+/** A flag is shared if this many commands describe it in the same words. */
+const SHARED_BY = 3;
+
+const withDescendants = (command: Command): Command[] => [
+  command,
+  ...command.commands.flatMap(withDescendants),
+];
+const optionsOf = ({ options }: Command): Option[] => options.filter(({ hidden }) => !hidden);
+const wordsOf = (option: Option): string => `${option.flags} ${new Help().optionDescription(option)}`;
+
+/** One name has at most one shared meaning, so that a list of names is never ambiguous. */
+function sharedOptions(commands: readonly Command[]): Option[] {
+  const all = commands.flatMap(optionsOf);
+  const isCommon = (option: Option): boolean =>
+    all.filter((other) => wordsOf(other) === wordsOf(option)).length >= SHARED_BY;
+  return all
+    .filter(isCommon)
+    .filter((option, index, common) => common.findIndex(({ long }) => long === option.long) === index);
+}
+
+/** The command's help, with only these options. */
+function helpOf(command: Command, options: Option[]): string {
   let text = "";
   const writeOut = (more: string): void => {
     text += more;
   };
   command
+    .configureHelp({ visibleOptions: () => options })
     .configureOutput({ writeOut, getOutHelpWidth: () => 100, getOutHasColors: () => false })
     .outputHelp();
   return text;
 }
 
-/** From a group of flags, less its layout, to the first command that has it. */
-const firstWith = new Map<string, string>();
+const block = (title: string, text: string): string => `## ${title}\n\n\`\`\`text\n${text}\`\`\`\n`;
 
-/** Leaves out the flags that all commands take, and refers to a group of flags that came before. */
-function withoutRepeats(command: Command): string {
-  return helpOf(command)
-    .replace(/^ {2}(-q, --quiet|-h, --help) .*\n/gm, "")
-    .replace(/^Options:\n\n/m, "")
-    .replace(/^(?!Options)(\w.*:)\n(?= {2}-)(?: .*\n)+/gm, (group, title) => {
-      const words = group.replace(/\s+/g, " ");
-      if (firstWith.has(words)) return `${title} as for ${firstWith.get(words)}\n`;
-      firstWith.set(words, pathOf(command));
-      return group;
-    });
+function commandSection(command: Command, shared: readonly Option[]): string {
+  const isShared = (option: Option): boolean => shared.map(wordsOf).includes(wordsOf(option));
+  const own = optionsOf(command).filter((option) => !isShared(option));
+  const names = optionsOf(command)
+    .filter((option) => isShared(option) && option.long !== "--quiet")
+    .map(({ short, long }) => `\`${short ?? long}\``);
+  const others = names.length > 0 ? `\n[Shared flags](#shared-flags): ${names.join(", ")}\n` : "";
+  return block(pathOf(command), helpOf(command, own)) + others;
 }
 
-function sections(command: Command): string[] {
-  return [
-    `## ${pathOf(command)}\n\n\`\`\`text\n${withoutRepeats(command)}\`\`\`\n`,
-    ...command.commands.flatMap(sections),
-  ];
+function sharedSection(shared: Option[]): string {
+  return block("Shared flags", helpOf(new Command(), shared).replace(/^Usage:.*\n\n/, ""));
 }
 
-const target = process.argv[2] ?? new URL("../docs/commands.md", import.meta.url);
-writeFileSync(target, [INTRODUCTION, ...sections(await createProgram())].join("\n"));
+const commands = withDescendants(await createProgram());
+const shared = sharedOptions(commands);
+const sections = [
+  INTRODUCTION,
+  ...commands.map((each) => commandSection(each, shared)),
+  sharedSection(shared),
+];
+writeFileSync(process.argv[2] ?? new URL("../docs/commands.md", import.meta.url), sections.join("\n"));
