@@ -198,10 +198,7 @@ export function command(): Command {
     )
     .option("--keep-state", "keep the state file, even once the reports are on disk")
     .addOption(
-      new Option(
-        "--eval-command <CMD>",
-        "get randomness from this shell command, which must behave like star eval",
-      )
+      new Option("--eval-command <CMD>", "ask this shell command, which must behave like star eval")
         .argParser(nonEmpty)
         .conflicts("state"),
     )

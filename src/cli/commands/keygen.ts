@@ -79,11 +79,7 @@ export function command(): Command {
   )
     .addOption(dirOption())
     .option("--epoch <N>", "the first epoch (default: 0, or now with --period)", parameter("epoch"))
-    .option(
-      "--period <LENGTH>",
-      "let epochs follow the clock, with a length such as 30m, 6h, 1d or 1w",
-      period,
-    )
+    .option("--period <LENGTH>", "the length of an epoch by the clock: 30m, 6h, 1d, 1w", period)
     .addOption(seedOption("make repeatable test keys, which protect nothing"))
     .option("--force", "replace existing keys, and their parameters too");
   return addPrivacyOptions(addParameters(keygen, { collection: true, defaults: true })).action(run);

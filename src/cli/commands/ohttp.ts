@@ -138,11 +138,7 @@ function keygen(): Command {
     "star ohttp keygen --dir gateway",
   )
     .addOption(dirOption())
-    .addOption(
-      new Option("--rotate", "make a new key, and keep the previous key to open older reports").conflicts(
-        "force",
-      ),
-    )
+    .addOption(new Option("--rotate", "add a key; the previous key still opens reports").conflicts("force"))
     .option("--force", "replace existing keys")
     .action(runKeygen);
 }
