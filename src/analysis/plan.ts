@@ -109,26 +109,30 @@ export function plan(
 }
 
 /** Never 100% unless all, and never 0% unless none. */
-export function percent(fraction: number): string {
+function percent(fraction: number): string {
   const tenths = Math.round(fraction * 1000);
   return `${((fraction > 0 && fraction < 1 ? Math.min(Math.max(tenths, 1), 999) : tenths) / 10).toFixed(1)}%`;
 }
 
+/** The bar of one row. `figures` is given the revealed share, as a percentage. */
+export function barOf({ threshold, revealed, hidden }: PlanRow, figures: (share: string) => string[]): Bar {
+  const fraction = revealed === 0 ? 0 : revealed / (revealed + hidden);
+  return {
+    label: grouped(threshold),
+    revealed: fraction,
+    hidden: hidden > 0 ? 1 - fraction : 0,
+    figures: figures(percent(fraction)),
+  };
+}
+
 function chartOf(measurements: number, rows: readonly PlanRow[], notes: readonly string[]): Chart {
-  function barOf({ threshold, values, revealed, hidden }: PlanRow): Bar {
-    const fraction = measurements === 0 ? 0 : revealed / measurements;
-    return {
-      label: grouped(threshold),
-      revealed: fraction,
-      hidden: hidden > 0 ? 1 - fraction : 0,
-      figures: [percent(fraction), ...[values, revealed, hidden].map(grouped)],
-    };
-  }
+  const bar = (row: PlanRow): Bar =>
+    barOf(row, (share) => [share, ...[row.values, row.revealed, row.hidden].map(grouped)]);
   const panels = [...new Set(rows.map(({ depth }) => depth))].map((depth) => ({
     title: depth === undefined ? "Reports revealed" : `Reports revealed to depth ${depth}`,
     axis: "threshold",
     columns: ["share", "values", "revealed", "hidden"],
-    bars: rows.filter((row) => row.depth === depth).map(barOf),
+    bars: rows.filter((row) => row.depth === depth).map(bar),
   }));
   return {
     title: `What each threshold reveals of ${plural(measurements, "measurement")}`,

@@ -6,13 +6,13 @@ import { MAX_PAD_BYTES, type Parameters } from "../protocol/parameters.js";
 import { expectedDummies, type Privacy, RATE_STEPS } from "../protocol/privacy.js";
 import type { Bar, Chart } from "../results/chart.js";
 import { grouped, plural } from "../words.js";
-import { ladder, type Plan, type PlanRow, percent, reportBytes, roundUp, type Sample } from "./plan.js";
+import { barOf, ladder, type Plan, type PlanRow, reportBytes, roundUp, type Sample } from "./plan.js";
 
 export type Guarantee = Pick<Privacy, "epsilon" | "delta">;
 
 /** The counts are expected ones, and `revealed` has all measurements whose value opens, sampled or not. */
 interface PrivatePlanRow extends PlanRow {
-  /** This and the next two are null if the threshold allows no rate. */
+  /** `rate`, `dummies` and `opensAt` are null if the threshold allows no rate. */
   readonly rate: number | null;
   /** The dummy reports to expect. */
   readonly dummies: number | null;
@@ -74,7 +74,7 @@ export function privatePlan(
     privacy: calibrate(epsilon, delta, threshold),
   }));
   const tooLow = rounds.findLast(({ privacy }) => !privacy)?.threshold;
-  // Its label is the longest.
+  // The highest threshold has the longest round label.
   const highest = rounds[rounds.length - 1];
   const advice = highest.privacy ? lengthAdvice(sample, { ...parameters, ...highest }) : [];
   if (tooLow) {
@@ -92,17 +92,11 @@ function chartOf(
   rows: readonly PrivatePlanRow[],
   advice: readonly string[],
 ): Chart {
-  function barOf({ threshold, values, revealed, hidden, rate, dummies, opensAt }: PrivatePlanRow): Bar {
-    const label = grouped(threshold);
+  function bar(row: PrivatePlanRow): Bar {
+    const { threshold, values, rate, dummies, opensAt } = row;
     if (rate === null || dummies === null || opensAt === null)
-      return { label, revealed: 0, hidden: 0, figures: ["none", "", "", "", ""] };
-    const fraction = measurements === 0 ? 0 : revealed / measurements;
-    return {
-      label,
-      revealed: fraction,
-      hidden: hidden > 0 ? 1 - fraction : 0,
-      figures: [rate.toFixed(3), percent(fraction), ...[values, opensAt, dummies].map(grouped)],
-    };
+      return { label: grouped(threshold), revealed: 0, hidden: 0, figures: ["none", "", "", "", ""] };
+    return barOf(row, (share) => [rate.toFixed(3), share, ...[values, opensAt, dummies].map(grouped)]);
   }
   return {
     title: `What each threshold reveals of ${plural(measurements, "measurement")} at epsilon ${epsilon} and delta ${delta}`,
@@ -111,7 +105,7 @@ function chartOf(
         title: "Measurements whose value is expected to open",
         axis: "threshold",
         columns: ["rate", "share", "values", "opens at", "dummies"],
-        bars: rows.map(barOf),
+        bars: rows.map(bar),
       },
     ],
     notes: ['A value with the true count under "opens at" opens nine times in ten.', ...advice],

@@ -15,7 +15,7 @@ process.on("SIGUSR1", () => {});
 
 if (process.pid === 1) process.exit(await runAsChild());
 
-/** Help is written without waiting, so this is the only trace of its failure. */
+/** The first error of standard output. Help is written without waiting, so its failure shows only here. */
 let unwritten: unknown;
 
 function exit(status: number): void {

@@ -47,7 +47,7 @@ const PRF_OUTPUT_BYTES = 64;
 const DIGEST_BYTES = 32;
 /** Hardening is slow on purpose, so hardened measurements are spread over the threads a few at a time. */
 const HARDENED_PER_TASK = 32;
-/** Each is about the work that it takes to start a thread. */
+/** So many elements, or so many reports, take about as long as a thread takes to start. */
 const FEW_ELEMENTS = 256;
 const FEW_REPORTS = 4096;
 

@@ -32,7 +32,7 @@ function hasTerminal(): boolean {
 }
 
 function stop({ pid, exitCode, signalCode }: ChildProcess, detached: boolean): void {
-  // The id of a process that has ended may belong to another by now. That of a group in use cannot.
+  // The id of a process that has ended may be reused. The id of a process group that has members is not.
   if (pid === undefined || (!detached && (exitCode ?? signalCode) !== null)) return;
   // Any of them may have ended by itself.
   for (const each of detached ? [-pid] : withDescendants(pid)) ifPossible(() => process.kill(each));

@@ -1,6 +1,6 @@
 // Carries blinded batches to a randomness source, and pairs them with its answers.
 
-import { setTimeout as sleep } from "node:timers/promises";
+import { bounded } from "../delivery/bounded.js";
 import { checkResponse, type Query, type RandomnessRequest, requestOf } from "../protocol/randomness.js";
 import type { StarSetup } from "../protocol/setup.js";
 import { Backlog } from "../spill/backlog.js";
@@ -50,16 +50,6 @@ export function askEach(
   );
 }
 
-/** Whether `promise` settles within `ms`. */
-async function settlesWithin(promise: Promise<unknown>, ms: number): Promise<boolean> {
-  const timer = new AbortController();
-  try {
-    return await Promise.race([promise.then(() => true), later(sleep(ms, false, { signal: timer.signal }))]);
-  } finally {
-    timer.abort();
-  }
-}
-
 /**
  * Normally only a few batches wait for their answers. When a source that may wait falls silent, the
  * rest of the input is sent regardless, and its batches wait in a backlog on disk.
@@ -105,7 +95,12 @@ export async function* converse(
       }),
     );
     while (!arrived && !ended && backlog.length < BATCHES_AHEAD) await Promise.race([response, advance()]);
-    if (source.mayWait && !(await settlesWithin(response, PATIENCE_MS))) {
+    if (source.mayWait) {
+      await bounded(
+        { timeoutMs: PATIENCE_MS },
+        () => response,
+        () => undefined,
+      );
       while (!arrived && !ended) await Promise.race([response, advance()]);
     }
     return [await response, `response ${++received} from ${source.name}`];

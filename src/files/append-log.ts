@@ -14,7 +14,7 @@ export abstract class AppendLog<Outcome> {
       const outcome = await this.commit(texts.join(""));
       return texts.map(() => outcome);
     } catch (error) {
-      // The file may end in a torn line, so the next group opens one anew. An empty one is as good as new.
+      // The file may end in a torn line, so the next group opens one anew. An empty file has no such line, and stays open.
       if ((await this.file?.stat().catch(() => {}))?.size !== 0) await this.closeFile();
       throw systemError(this.action, error);
     }

@@ -67,7 +67,7 @@ export class Lock {
   }
 }
 
-/** For how long a rival has shown no sign of life. One that is first seen may be a mere contender. */
+/** For how long a rival has shown no sign of life. A rival seen for the first time gets 0, since it may only be bidding. */
 type SilenceOf = (rival: OwnedFile) => number | "alive";
 
 /** Judges rivals by watching them, since another machine's clock says nothing about this one's. */
@@ -146,14 +146,14 @@ export async function withLock<T>(
   }
 }
 
-/** A guess at once, which removes nothing. */
+/** Guesses whether the lock is held. It does not wait, and removes no file. */
 export function isLocked(folder: string, name: string): boolean {
   return attempt(`read ${folder}`, () =>
     ownedFiles(folder, ownedPrefix(name, "lock")).some((file) => seemsInUse(file, SILENCE_MS)),
   );
 }
 
-/** Takes the lock if it seems free. It must guard no data. */
+/** Takes the lock if it seems free. That is only a guess, so such a lock must guard no data. */
 export function tryLock(folder: string, name: string): Lock | undefined {
   const bid = new Lock(folder, name);
   if (sweep(folder, ownedPrefix(name, "lock"), SILENCE_MS).length === 1) return bid;

@@ -100,7 +100,7 @@ export class Replacement {
     lock?.requireHeld();
     this.attempt(() => {
       renameSync(this.temporary, this.target);
-      // The next best thing: a journalling file system syncs the rename along with the file.
+      // If the folder cannot be synced, the file is: a journalling file system syncs the rename along with it.
       if (!syncFolder(dirname(this.target))) fsyncSync(this.fd);
     });
     this.close();

@@ -27,8 +27,8 @@ export interface EndpointOptions {
   /** For a whole exchange, from connecting to the end of the answer. */
   readonly timeoutMs: number;
   readonly maxAnswerBytes: number;
-  /** Otherwise each request has a connection and a TLS session of its own. */
-  readonly reuseConnections: boolean;
+  /** By default, each request has a connection and a TLS session of its own. */
+  readonly reuseConnections?: boolean | undefined;
   /** A proxy's URL. Without one, the environment decides. */
   readonly proxy?: string | undefined;
 }
@@ -85,7 +85,7 @@ export class Endpoint {
     const via = proxy ? ` via the proxy ${proxy.url.protocol}//${proxy.url.host} (${proxy.source})` : "";
     this.name = url.origin + via;
     this.forwarder = proxy && forwards(proxy, url) ? proxy : undefined;
-    this.pool = new ConnectionPool(options.reuseConnections, (signal) =>
+    this.pool = new ConnectionPool(options.reuseConnections === true, (signal) =>
       proxy ? connectThrough(proxy, url, signal, options.timeoutMs) : connectTo(url, signal),
     );
   }
@@ -102,7 +102,7 @@ export class Endpoint {
     return this.send({ method: "DELETE", headers }, this.readWhole);
   }
 
-  /** Gets a 200 of any length. From its headers on, the timeout is for each pause in it. */
+  /** Streams the body of a 200, of any length. Once the headers have come, the timeout applies to each pause. */
   stream(headers: Headers): Promise<{ stream: AsyncIterable<Buffer> } | NodeAnswer | Failure> {
     return this.send(
       { method: "GET", headers: { ...headers, "accept-encoding": "identity" } },

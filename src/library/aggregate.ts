@@ -63,7 +63,7 @@ async function* asLines(reports: ReportInput): AsyncGenerator<Buffer> {
   yield Buffer.from(text);
 }
 
-/** The bytes before the first string are a file, in any form. No string has a say in how anything is read. */
+/** The bytes before the first string are a file, in any form. Strings never affect how the input is decoded. */
 function sourcesOf(items: AsyncGenerator<string | Uint8Array>): Source[] {
   let firstString: string[] = [];
   async function* file(): AsyncGenerator<Buffer> {

@@ -108,7 +108,7 @@ function openTable(file: string, header: Header, flags: Selection, onDoubt: OnDo
     try {
       for (const row of rows.splice(0)) entries.push(...entriesOf(row));
     } finally {
-      // No row after a fault here can be trusted, so it is beyond --skip-invalid. The rows before it are read.
+      // No row after a fault here can be trusted, so --skip-invalid cannot go on. The rows before it are read.
       yield text === undefined && joins ? entries.concat(joins.held) : entries;
     }
     // The parser's own message would quote the row.

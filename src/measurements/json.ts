@@ -173,7 +173,7 @@ export async function* jsonEntries(
     const lost = pieces.findIndex(({ listed }) => listed);
     const usable = lost < 0 ? pieces : pieces.slice(0, lost);
     yield usable.map((piece) => ({ line: piece.number, read: () => readPiece(piece) }));
-    // Nobody can tell where the array's next item starts, so this is beyond --skip-invalid.
+    // Nobody can tell where the array's next item starts, so --skip-invalid cannot go on.
     if (lost >= 0)
       throw badInput(
         `${name} line ${pieces[lost].number}: ${pieces[lost].problem}`,

@@ -1,9 +1,10 @@
 // The aggregation phase, in memory: group by tag, recover the key, decrypt, count, and go one layer in.
-// `aggregator/` does the same for any number of reports, and tests hold it to this. It also corrects bad
-// shares, where a group here stays shut.
+// `aggregator/` does the same for any number of reports, and tests compare the two. Only `aggregator/`
+// corrects bad shares. In this file, a bad share keeps its group shut.
 
 import { gcm } from "@noble/ciphers/aes.js";
 import { bytesToHex } from "@noble/hashes/utils.js";
+import { ifPossible } from "../errors.js";
 import { groupBy } from "../group-by.js";
 import { unlock } from "./adss.js";
 import { isCanonical, MAX_DEPTH, MAX_MEASUREMENT_BYTES } from "./canonical.js";
@@ -76,12 +77,8 @@ function decrypt(
   { share, ciphertext }: ReportBody,
 ): Decrypted | undefined {
   const x = xOf(share);
-  let plaintext: Uint8Array;
-  try {
-    plaintext = gcm(key, x, share).decrypt(ciphertext);
-  } catch {
-    return undefined;
-  }
+  const plaintext = ifPossible(() => gcm(key, x, share).decrypt(ciphertext));
+  if (plaintext === undefined) return undefined;
 
   const layered = round.layers !== undefined;
   const zero = plaintext.indexOf(0);

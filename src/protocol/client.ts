@@ -15,7 +15,7 @@ import { pbkdf2 } from "@noble/hashes/pbkdf2.js";
 import { scrypt } from "@noble/hashes/scrypt.js";
 import { sha256 } from "@noble/hashes/sha2.js";
 import { concatBytes, randomBytes } from "@noble/hashes/utils.js";
-import { StarError } from "../errors.js";
+import { ifPossible, StarError } from "../errors.js";
 import { plural } from "../words.js";
 import { deriveSharing } from "./adss.js";
 import { fromBase64url, toBase64url } from "./base64url.js";
@@ -59,13 +59,8 @@ export interface PendingQuery extends Query {
 export function blind({ round, publicKey }: StarSetup, measurement: Measurement): PendingQuery {
   const poprf = poprfOf(round);
   const inputs = digests(round, measurement);
-  const blindings = inputs.map((input) => {
-    try {
-      return poprf.blind(input, bytesOf(publicKey));
-    } catch {
-      throw badPublicKey(round);
-    }
-  });
+  const blindings = ifPossible(() => inputs.map((input) => poprf.blind(input, bytesOf(publicKey))));
+  if (!blindings) throw badPublicKey(round);
   return {
     id: toBase64url(randomBytes(ID_BYTES)),
     inputs: inputs.map(toBase64url),
@@ -84,11 +79,10 @@ export function finalize({ round }: StarSetup, query: PendingQuery, response: un
     blinded: bytesOf(query.blinded[i]),
     evaluated: bytesOf(element),
   }));
-  try {
-    return poprfOf(round).finalizeBatch(items, bytesOf(proof), bytesOf(query.tweakedKey));
-  } catch {
-    throw badProof(round);
-  }
+  const poprf = poprfOf(round);
+  const randomness = ifPossible(() => poprf.finalizeBatch(items, bytesOf(proof), bytesOf(query.tweakedKey)));
+  if (!randomness) throw badProof(round);
+  return randomness;
 }
 
 /** STARLite has no server: r follows from the measurement alone, so whoever guesses that has r too. */

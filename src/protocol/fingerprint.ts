@@ -1,4 +1,4 @@
-// Apart from `public-parameters.ts`, which every command loads, since the hash is slow to load.
+// The hash is slow to load, so this file is kept out of `public-parameters.ts`, which every command loads.
 
 import { sha256 } from "@noble/hashes/sha2.js";
 import { bytesToHex } from "@noble/hashes/utils.js";

@@ -1,3 +1,5 @@
+import { ifPossible } from "../errors.js";
+
 /** A JSON value. A `bigint` is an integer that keeps all its digits. */
 export type JsonValue =
   | string
@@ -20,11 +22,7 @@ export function isInteger(value: unknown, min: number, max: number): value is nu
 
 /** `JSON.parse`, with `undefined` for an error. The error itself would quote the input. */
 export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
+  return ifPossible(() => JSON.parse(text));
 }
 
 /** Every integer of up to 15 digits is a double. */
@@ -32,7 +30,7 @@ const LONG_DIGITS = /\d{16}/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 const LONG_INTEGER = /^-?\d{16,}$/;
 
-/** No input can hold it, since it is random and never leaves `parseExactJson`. */
+/** No input can hold this mark, since it is random and never leaves `parseExactJson`. */
 let secretMark: string | undefined;
 
 /** Like `parseJson`, but an integer that a double cannot be trusted with comes back as a `bigint`. */
@@ -46,12 +44,10 @@ export function parseExactJson(text: string): unknown {
   const marked = text.replace(STRING_OR_NUMBER, (token) =>
     LONG_INTEGER.test(token) && !Number.isSafeInteger(Number(token)) ? `"${mark}${token}"` : token,
   );
-  try {
-    return JSON.parse(marked, (_name, member: unknown) =>
+  // A reviver recurses, and thousands of brackets overflow the stack.
+  return ifPossible(() =>
+    JSON.parse(marked, (_name, member: unknown) =>
       typeof member === "string" && member.startsWith(mark) ? BigInt(member.slice(mark.length)) : member,
-    );
-  } catch {
-    // A reviver recurses, and thousands of brackets overflow the stack.
-    return undefined;
-  }
+    ),
+  );
 }

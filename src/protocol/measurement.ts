@@ -66,7 +66,7 @@ export function paddingFor({ parts }: Measurement): number {
 /** What a round has room for. A limit that is left out does not hold. */
 export type Room = Partial<Pick<Parameters, "layers" | "padBytes" | "auxBytes" | "privacy">>;
 
-/** Does it fit? The bytes of the longest part, and of the aux, are each given only if they are too many. */
+/** Gives the bytes of the longest part, and of the aux, but each only if the round has no room for them. */
 export function excessOf(
   measurement: Measurement,
   { padBytes = Number.POSITIVE_INFINITY, auxBytes = Number.POSITIVE_INFINITY }: Room,

@@ -16,7 +16,7 @@ function paddedLength(partBytes: number, padBytes: number): number {
   return Math.ceil((partBytes + 1) / padBytes) * padBytes;
 }
 
-/** Gives `length` zeros. Whoever makes many plaintexts passes a pooled one. */
+/** Gives `length` zeros. A caller that makes many plaintexts passes a pooled allocator instead. */
 const zeros = (length: number): Uint8Array => new Uint8Array(length);
 
 /** `aux` must fit `auxBytes`. */

@@ -11,11 +11,7 @@ const HINT =
 
 async function fetchText(url: URL, hint: string): Promise<string> {
   const { Endpoint } = await import("../http/endpoint.js");
-  const endpoint = new Endpoint(url, {
-    timeoutMs: TIMEOUT_MS,
-    maxAnswerBytes: 1 << 16,
-    reuseConnections: false,
-  });
+  const endpoint = new Endpoint(url, { timeoutMs: TIMEOUT_MS, maxAnswerBytes: 1 << 16 });
   const answer = await endpoint.get().finally(() => endpoint.close());
   if ("body" in answer && answer.status === 200) return answer.body.toString();
   const { failure, remedy = hint } = failureOf(answer);

@@ -35,7 +35,7 @@ class Followed {
     await this.reading;
   }
 
-  /** A file is always worth a look. A server is asked only if the report is ahead of the copy. */
+  /** Refreshes before a report is judged: a file always, and a URL only if the report is ahead of the copy. */
   async before({ collection, epoch }: Round): Promise<void> {
     if (typeof this.source === "string") return this.refresh(20);
     if (collection !== this.current.collection || epoch <= this.current.epoch) return;
@@ -128,7 +128,7 @@ export class Admission {
     return current !== undefined && !isTooLate(epoch, current, this.options.late);
   }
 
-  /** `"too-early"` passes, since it may be this gateway that is behind. */
+  /** `"too-early"` is temporary, since the star.json of this gateway may be out of date. */
   async judge(round: Round, ciphertextBytes: number): Promise<RefusalCause | "too-early" | undefined> {
     for (const each of this.followed) await each.before(round);
     const { collection, epoch } = round;
@@ -145,7 +145,7 @@ export class Admission {
 
   private parametersAt(epoch: number, current: PublicParameters): Parameters[] {
     const kept = parametersOfEpoch(this.options.store, current.collection, epoch);
-    // With none, the store has been emptied under the gateway.
+    // The store has no parameters only if someone has emptied it while the gateway runs.
     return kept.length > 0 ? kept : [{ ...current, epoch }];
   }
 

@@ -1,4 +1,4 @@
-// An epoch's folder in a mailbox. It is a store's, and follows the same rule of `final`.
+// An epoch's folder in a mailbox. It is laid out as in `store.ts`, and follows the same rule of `final`.
 //
 //   MAIL/COLLECTION/EPOCH/pin.json       the parameters, the gateway's key and the length of every line
 //                         dummies        a private epoch's, sealed
@@ -8,7 +8,7 @@
 //                         released.json  the batch's digest
 //                         purged         the mail as it arrived, and the dummies, are being deleted or are gone
 //                         published      the batch may be fetched
-//                         fetched        it has been
+//                         fetched        the batch has been fetched
 //                         deleted        the batch is being deleted or is gone, and is never served again
 //
 // The files come into being in this order. None is ever replaced: whichever replica creates one first has decided

@@ -46,7 +46,7 @@ export function epochsIn(folder: string, ending = ""): number[] {
     .sort((a, b) => a - b);
 }
 
-/** The last two are a mailbox's alone. */
+/** Only a mailbox uses `fetched` and `deleted`. */
 type Mark =
   "final" | "counted" | `${string}.${number}.counted` | "published" | "purged" | "fetched" | "deleted";
 
@@ -109,7 +109,7 @@ export class EpochFolder {
     return Array.from(sizes, ([name, size]) => ({ path: join(this.path, name), size }));
   }
 
-  /** A store may also hold the sizes in one file, which cannot be written to a full disk. */
+  /** Older stores hold the sizes in one file. `keepCounted` writes marks instead, since a full disk takes those. */
   private countedInJson(): Snapshot[] | undefined {
     const path = join(this.path, "counted.json");
     const file = findVersioned(path, VERSION, "restore it, or remove it if no result was published");
@@ -167,7 +167,7 @@ export function keepParameters(store: string, published: PublicParameters): void
   replaceFile(path, text);
 }
 
-/** The parameters that an epoch had. If nobody saw it open, those of the nearest epochs before and after. */
+/** The parameters that an epoch had. If the store lacks them, gives those of the nearest epochs before and after. */
 export function parametersOfEpoch(store: string, collection: string, epoch: number): PublicParameters[] {
   const of = (each: number): PublicParameters | undefined =>
     new EpochFolder(store, collection, each).parameters();

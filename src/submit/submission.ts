@@ -49,7 +49,7 @@ export function closedEpochGuard(dir: string): Guard {
   };
 }
 
-/** It holds a report as its place, its text and any reason, between tabs, which none of them has. */
+/** Each report is held as one string: its place, its text and any reason, joined by tabs. No part has a tab. */
 export class Submission {
   // The order of a client's reports is often the order of its doings, and the gateway would see it.
   private readonly waiting = new Shuffle(MEMORY_BYTES);

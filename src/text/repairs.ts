@@ -20,8 +20,8 @@ interface Reading {
 
 // The encoding.
 
-// A whole line is enough too: a request must be answered before the next one is written. A zero byte
-// may be the start of UTF-16, which takes four bytes to tell.
+// One whole line is enough to judge by, since the writer of a request waits for its answer. A line with a
+// zero byte may be UTF-16, which takes four bytes to tell.
 const hasSignature = (head: Buffer): boolean =>
   head.length >= SIGNATURE_BYTES || (head.includes("\n") && (head.length >= 4 || !head.includes(0)));
 

@@ -113,7 +113,7 @@ function warnOfShutGroups({ unrecoverableGroups: groups }: Summary): void {
   if (groups.length > LISTED) warn("more groups stayed shut; --summary lists them");
 }
 
-/** Follows the count of hidden reports, which alone would suggest that the aux of all the others is there. */
+/** Without this note, the count of hidden reports would suggest that every other report shows its aux. */
 export function noteSealed(sealed: number): void {
   if (sealed > 0)
     note(
