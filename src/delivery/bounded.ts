@@ -46,3 +46,9 @@ export function bounded<T>(
     return Promise.race([work(signal), overdue.then(late)]).finally(() => clearTimeout(timer));
   });
 }
+
+/** Waits until `promise` settles or `timeoutMs` has passed. The work behind `promise` goes on either way. */
+export async function waitAtMost(timeoutMs: number, promise: Promise<unknown>): Promise<void> {
+  const giveUp = (): void => {};
+  await bounded({ timeoutMs }, () => promise, giveUp);
+}

@@ -1,6 +1,6 @@
 // Carries blinded batches to a randomness source, and pairs them with its answers.
 
-import { bounded } from "../delivery/bounded.js";
+import { waitAtMost } from "../delivery/bounded.js";
 import { checkResponse, type Query, type RandomnessRequest, requestOf } from "../protocol/randomness.js";
 import type { StarSetup } from "../protocol/setup.js";
 import { Backlog } from "../spill/backlog.js";
@@ -96,11 +96,7 @@ export async function* converse(
     );
     while (!arrived && !ended && backlog.length < BATCHES_AHEAD) await Promise.race([response, advance()]);
     if (source.mayWait) {
-      await bounded(
-        { timeoutMs: PATIENCE_MS },
-        () => response,
-        () => undefined,
-      );
+      await waitAtMost(PATIENCE_MS, response);
       while (!arrived && !ended) await Promise.race([response, advance()]);
     }
     return [await response, `response ${++received} from ${source.name}`];

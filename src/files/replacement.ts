@@ -163,11 +163,12 @@ export function replaceFile(
   }
 }
 
-/** Creates a whole file, unless there is one. */
-export function createFile(path: string, data: string): void {
+/** Creates a whole file from what `fill` writes. A file that exists, or that another process creates first, stays. */
+export async function createFile(path: string, fill: (file: Replacement) => unknown): Promise<void> {
+  if (existsSync(path)) return;
   const file = new Replacement(path);
   try {
-    file.write(data);
+    await fill(file);
     file.commitIfAbsent();
   } finally {
     file.close();

@@ -68,7 +68,7 @@ export async function gatewayService(
   let keys = await loadKeys(dir);
   const sink = await openSink();
   let failingUntil = 0;
-  /** By collection, which is "" where a sender could choose it. */
+  /** Counts by collection. A sink that takes every report counts under "", so that no sender can add a series. */
   const stored = new Map<string, number>();
   const refused = new Map(NOT_STORED.map((cause) => [cause, 0]));
   const count = (counts: Map<string, number>, key: string): unknown =>

@@ -2,6 +2,7 @@
 
 import { randomBytes } from "@noble/hashes/utils.js";
 import { concat, I2OSP } from "hpke";
+import { ifPossible } from "../errors.js";
 import { AES_GCM, HKDF, type HpkePrimitives, X25519 } from "./hpke.js";
 import { MalformedError, Reader } from "./wire.js";
 
@@ -77,11 +78,6 @@ export function decodeKeyConfigs(bytes: Uint8Array): KeyConfig[] {
 
 /** The key in `gateway.pub` that reports are sealed to, as a list of one. */
 export function usableKey(published: Uint8Array): Uint8Array | undefined {
-  try {
-    const [first] = decodeKeyConfigs(published);
-    return first && encodeKeyConfigs([first]);
-  } catch (error) {
-    if (error instanceof MalformedError) return undefined;
-    throw error;
-  }
+  const first = ifPossible(() => decodeKeyConfigs(published))?.[0];
+  return first && encodeKeyConfigs([first]);
 }

@@ -12,7 +12,7 @@ export function parseLine<T>(
   return problem === undefined ? parse(bytes) : { kind: "unreadable", reason: problem };
 }
 
-/** `fromBase64url` for every line of a file. That one gives each result memory of its own, in three times the time. */
+/** Decodes into Node's shared pool. `fromBase64url` allocates for each result, which takes three times as long. */
 export function fromBase64urlPooled(text: unknown): Buffer | undefined {
   if (typeof text !== "string") return undefined;
   const bytes = Buffer.from(text, "base64url");

@@ -7,7 +7,7 @@ import { defaultJobs } from "./capacity.js";
 /** The exports of a module whose functions each take one value that can be sent to a thread. */
 type Tasks<T> = { [Name in keyof T]: (input: never, memo: never) => unknown };
 
-/** What a thread's tasks keep between them. It goes with the pool, where a module's variable would stay. */
+/** What a thread's tasks keep between them. It is dropped when the pool closes, as a module's variable is not. */
 export type Memo<T> = Map<string, T>;
 
 export interface TaskMessage {

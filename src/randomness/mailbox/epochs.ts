@@ -23,7 +23,7 @@ import type * as tasks from "./tasks.js";
 
 /** A replica that is making a batch touches a file this often, and the others wait three times as long for it. */
 const BEAT_MS = 1000;
-/** The files that say nothing of any report, but for the batch. */
+/** The files that stay after a release: the batch, and those that say nothing of any report. */
 const KEPT = ["pin.json", "final", "batch", "released.json", "purged", "published", "fetched", "deleted"];
 
 /** A report of the only length that a client sends. */
@@ -35,7 +35,8 @@ function blankReport(parameters: PublicParameters): string {
   });
 }
 
-const versioned = (members: object): string => `${JSON.stringify({ version: MAIL_VERSION, ...members })}\n`;
+const createVersioned = (path: string, members: object): Promise<void> =>
+  createFile(path, (file) => file.write(`${JSON.stringify({ version: MAIL_VERSION, ...members })}\n`));
 
 export class MailEpochs {
   private readonly pins = new Map<number, Promise<Pin>>();
@@ -97,7 +98,7 @@ export class MailEpochs {
       const { sealed } = await seal(Buffer.from(blankReport(parameters)));
       makeDurableFolder(folder.path, 0o700);
       const pin = { parameters, gateway, sealedBytes: sealed.length };
-      createFile(folder.file("pin.json"), versioned(pinToJson(pin)));
+      await createVersioned(folder.file("pin.json"), pinToJson(pin));
     }
     const pin = folder.pin() as Pin;
     await this.addDummies(folder, pin);
@@ -116,12 +117,12 @@ export class MailEpochs {
     if (folder.has("published")) return tidy(folder);
     folder.mark("final");
     const pin = folder.pin();
-    // Without a pin it has taken no mail, and now it never will.
+    // An epoch without a pin has taken no mail, and `final` keeps it from taking any.
     if (!pin) return;
     const isDecided = (): boolean => existsSync(folder.file("released.json"));
     const beat = join(folder.path, "releasing");
     const msSinceBeat = (): number => Date.now() - (ifPossible(() => statSync(beat).mtimeMs) ?? 0);
-    // Only to save work and disk: two replicas that both go on still agree on one batch.
+    // This wait only saves work and disk: two replicas that both go on still agree on one batch.
     while (!isDecided() && Math.abs(msSinceBeat()) < 3 * BEAT_MS) await sleep(BEAT_MS / 10);
     if (!isDecided()) {
       const touch = (): void => ifPossible(() => writeFileSync(beat, ""));
@@ -148,10 +149,10 @@ export class MailEpochs {
       sealedBytes,
     };
     const digest = await this.onThread((pool) => pool.run("writeBatch", task));
-    createFile(folder.file("released.json"), versioned({ digest }));
+    await createVersioned(folder.file("released.json"), { digest });
   }
 
-  /** A thread of its own, so that the server goes on answering, and gets the memory back afterwards. */
+  /** Runs `work` on a thread of its own, so that the server goes on answering, and gets the memory back afterwards. */
   private async onThread<T>(work: (pool: Pool<typeof tasks>) => Promise<T>): Promise<T> {
     const pool = new Pool(new URL("./tasks.js", import.meta.url), await import("./tasks.js"), 1);
     this.pools.add(pool);

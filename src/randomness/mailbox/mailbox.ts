@@ -3,7 +3,7 @@
 import { closeSync, createReadStream, fstatSync, openSync, statSync } from "node:fs";
 import type { IncomingMessage } from "node:http";
 import { join } from "node:path";
-import { bounded } from "../../delivery/bounded.js";
+import { waitAtMost } from "../../delivery/bounded.js";
 import {
   digestOfKey,
   formatSealed,
@@ -46,7 +46,7 @@ const CLOSED: Refusal = { error: "epoch-closed", message: "only the open epoch t
 const NO_BATCH = refusal(404, "this epoch has no batch, or not yet");
 const DELETED = refusal(410, "this epoch's batch has been deleted");
 
-/** The lines in the writer's own spelling, since any other could mark them. A repeat counts once. */
+/** Spells each line anew, since a sender's own spelling could mark it. A repeated line is given once. */
 function linesOf(body: Buffer, { gateway, sealedBytes }: Pin): string[] | Refusal {
   const lines = body.toString().match(/[^\r\n]+/g) ?? [];
   if (lines.length < 1 || lines.length > MAIL_LIMITS.lines)
@@ -111,7 +111,7 @@ export class Mailbox {
   }
 
   async list(): Promise<object[]> {
-    await this.awaitRelease();
+    await waitAtMost(RELEASE_WAIT_MS, this.settle());
     return this.epochs.folders().flatMap((folder) => {
       const released = folder.released();
       return released ? { epoch: folder.epoch, ...pinToJson(released), digest: released.digest } : [];
@@ -120,7 +120,7 @@ export class Mailbox {
 
   async fetch(epoch: number): Promise<Reply> {
     const folder = this.epochs.folder(epoch);
-    if (!folder.has("published")) await this.awaitRelease();
+    if (!folder.has("published")) await waitAtMost(RELEASE_WAIT_MS, this.settle());
     if (!folder.has("published")) return NO_BATCH;
     const path = folder.file("batch");
     if (folder.has("deleted")) return DELETED;
@@ -219,14 +219,6 @@ export class Mailbox {
     for (const [epoch, log] of this.logs)
       if (log.folder.has("final") && this.logs.delete(epoch)) void log.close();
     await this.epochs.settle().catch((error) => this.fail(error));
-  }
-
-  private awaitRelease(): Promise<void> {
-    return bounded(
-      { timeoutMs: RELEASE_WAIT_MS },
-      () => this.settle(),
-      () => {},
-    );
   }
 
   private fail(error: unknown): void {

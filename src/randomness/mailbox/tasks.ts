@@ -1,11 +1,11 @@
 // A mailbox's heavy work, for a thread: an epoch's dummies, and its batch. `store/mail.ts` has the files.
 
 import { createHash, randomBytes } from "node:crypto";
-import { createReadStream, existsSync } from "node:fs";
+import { createReadStream } from "node:fs";
 import { createInterface } from "node:readline";
 import { formatSealed } from "../../delivery/mailbox.js";
 import { writeText } from "../../files/output.js";
-import { Replacement } from "../../files/replacement.js";
+import { createFile } from "../../files/replacement.js";
 import { systemError } from "../../files/system-error.js";
 import { wipeKernels } from "../../native/wasm.js";
 import { roundOf } from "../../protocol/round.js";
@@ -19,22 +19,10 @@ import type { Snapshot } from "../../store/store.js";
 const SORT_BYTES = 32 << 20;
 const SEALED_LINE = /^\{"sealed":"[\w-]+"\}$/;
 
-/** Leaves the file as it is if another replica creates it first. */
-async function createOnce(path: string, fill: (file: Replacement) => Promise<void>): Promise<void> {
-  if (existsSync(path)) return;
-  const file = new Replacement(path);
-  try {
-    await fill(file);
-    file.commitIfAbsent();
-  } finally {
-    file.close();
-  }
-}
-
 export async function writeDummies({ path, pin }: { path: string; pin: Pin }): Promise<void> {
   const { parameters, gateway } = pin;
   const seal = batchSealer(gateway);
-  await createOnce(path, async (file) => {
+  await createFile(path, async (file) => {
     for (const report of drawDummies({ parameters, round: roundOf(parameters, "star") }, randomBytes))
       file.write(`${seal(report)}\n`);
   }).finally(wipeKernels);
@@ -53,8 +41,8 @@ interface BatchTask {
 }
 
 /**
- * Gives the digest of the batch, whoever wrote it. Each line starts with a fresh random key, so their sorted order
- * says nothing of their arrival.
+ * Writes the batch, unless another replica has, and gives its digest. Each line starts with a fresh random key,
+ * so the sorted order says nothing of when a line arrived.
  */
 export async function writeBatch({ path, folder, sources, sealedBytes }: BatchTask): Promise<string> {
   const lineLength = formatSealed(new Uint8Array(sealedBytes)).length;
@@ -64,7 +52,7 @@ export async function writeBatch({ path, folder, sources, sealedBytes }: BatchTa
     for (const [line] of sorted) yield `${line}\n`;
   }
   try {
-    await createOnce(path, async (file) => {
+    await createFile(path, async (file) => {
       for (const source of sources) {
         // A power cut can leave any bytes where nothing was acknowledged.
         for await (const line of linesIn(source))
