@@ -20,7 +20,7 @@ async function round(parameters, inputs) {
   for await (const { bytes } of new Encoder({ jobs: 1, seed: "s" }).lite(setup, streamOf(measurements)))
     reports += Buffer.from(bytes);
   const root = await countPrefixes(streamOf(measurements), true);
-  return { reports, expected: printed(tally(root, parameters.threshold, parameters.layers !== undefined)) };
+  return { reports, expected: printed(tally(root, parameters.threshold, parameters.layers)) };
 }
 
 const json = fc.oneof(

@@ -43,15 +43,9 @@ function inByteOrder<T>(items: readonly T[], textOf: (item: T) => string): T[] {
     .map(({ item }) => item);
 }
 
-/** Every measurement has the same number of parts, so any path tells it. */
-function depthBelow({ next }: Prefix): number {
-  const [first] = next?.values() ?? [];
-  return first ? 1 + depthBelow(first) : 0;
-}
-
-export function tally(root: Prefix, threshold: number, layered: boolean): Row[] {
+export function tally(root: Prefix, threshold: number, layers: number | undefined): Row[] {
   const rows: Row[] = [];
-  const layers = depthBelow(root);
+  const layered = layers !== undefined;
 
   /** Adds the rows below a prefix, and returns how many of its reports they hold. */
   function reveal({ next = new Map() }: Prefix, parts: readonly string[]): number {

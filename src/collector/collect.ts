@@ -62,7 +62,7 @@ class Collector {
     const { published, options } = this;
     const folder = new EpochFolder(options.store, published.collection, epoch);
     if (folder.reportFiles().length === 0) return;
-    // The mark comes before any final result, so one without it never counted these reports.
+    // The mark is made before any final result, so a final result without the mark never counted these reports.
     if (!folder.has("final") && readResult(this.results, epoch)?.final) {
       throw new StarError(
         "BAD_FILE",
@@ -102,12 +102,12 @@ class Collector {
     if (isPrivate && !final) return yield { did: "withheld", epoch };
     const snapshots = (folder.counted() ?? folder.reportFiles().map(snapshot)).filter(({ size }) => size);
     const inputs = digestOf(snapshots, options);
-    // A run with other flags may have been killed between the rows and the summary, and a purge would leave it so.
+    // A run that was killed between the rows and the summary leaves them unmatched, so they are compared before a purge.
     const isNew =
       earlier?.inputs !== inputs || (final && earlier.rows !== (await digestOfRows(results, epoch)));
     if (snapshots.length === 0 || !(isNew || final)) return;
 
-    // The reports have the last word, since the store may not know the parameters that their epoch had.
+    // The reports' labels can show an epoch to be private too, since the store may lack that epoch's parameters.
     const mayPublish = (found: Summary): boolean => {
       this.lock.requireHeld();
       if (!isPrivate && !hasPrivateRound(found)) return true;

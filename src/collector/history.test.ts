@@ -54,7 +54,7 @@ test("every true count lies in its range, in any mix of rounds and with replays"
         streamOf(values.map((value) => toMeasurement(value, null, layers))),
         false,
       );
-      for (const { measurement, count } of tally(root, 1, layers !== undefined))
+      for (const { measurement, count } of tally(root, 1, layers))
         truth.set(measurement, (truth.get(measurement) ?? 0) + count);
       reports.push(...reportsOf(values, { threshold, layers }));
       // A second epoch reveals everything, so that the first is asked about it.

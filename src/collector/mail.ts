@@ -17,6 +17,7 @@ import { VersionedFile } from "../protocol/versioned-file.js";
 import { noteRejection, type Rejections } from "../reports/report-lines.js";
 import { gatewayKeyPath } from "../store/key-folder.js";
 import { digestIn, MAIL_VERSION, pinIn, type Released } from "../store/mail.js";
+import { asBuffer } from "../text/lines.js";
 import type { Source } from "../text/source.js";
 import { digestOfRows, readResult, summaryPath, type WrittenRows, writeSummary } from "./results.js";
 import { type RunOptions, type Step, underLease } from "./run.js";
@@ -29,7 +30,7 @@ export interface MailOptions extends RunOptions {
 }
 
 /** The timeout is for an answer to begin, which may wait for a release, and then for each pause in it. */
-const LIMITS = { timeoutMs: 60_000, maxAnswerBytes: 64 << 20, reuseConnections: false };
+const LIMITS = { timeoutMs: 60_000, maxAnswerBytes: 64 << 20 };
 
 /** The collector's requests to the key holder. */
 class RemoteMailbox {
@@ -110,7 +111,7 @@ class RemoteMailbox {
   }
 }
 
-/** Under any other key no line would open, and a purge would then lose the epoch. */
+/** The key that the batch is sealed to. Under another key no line would open, and a purge would lose the epoch. */
 function keyFor({ gateway, parameters }: Released, dir: string): GatewayKey {
   const wanted = usableKey(gateway) as Uint8Array;
   const key = readGatewayKeys(dir).find((each) => Buffer.compare(publishedKeys([each]), wanted) === 0);
@@ -139,7 +140,7 @@ async function* collectBatch(
       "give the mailbox a --results folder of its own, or move that epoch's two files away",
     );
   }
-  // Rows that are not their summary's would stay so after a purge.
+  // Rows that do not match their summary are made again, since nothing could mend them after a purge.
   if (!earlier || (options.purge && earlier.rows !== (await digestOfRows(results, epoch)))) {
     const keys = [keyFor(released, options.dir)];
     // A run that finds nothing new should not wait for the aggregator to load.
@@ -153,7 +154,7 @@ async function* collectBatch(
       const batch: Source = { name, bytes: mailbox.batch(released), layout: "lines" };
       for await (const { bytes, rejected } of openStage([batch], { keys, parameters }, options.jobs)) {
         for (const rejection of rejected) noteRejection(refused, rejection);
-        yield Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+        yield asBuffer(bytes);
       }
     }
     const sources: Source[] = [{ name, bytes: reports(), layout: "lines" }];

@@ -5,7 +5,7 @@ import { ifPossible, StarError } from "../errors.js";
 import type { Metric } from "../http/router.js";
 import { secondsOverdue } from "../protocol/public-parameters.js";
 import type { RandomnessRequest, RandomnessResponse } from "../protocol/randomness.js";
-import { epochMetrics } from "../store/epoch-metrics.js";
+import { epochMetrics, perCollection } from "../store/epoch-metrics.js";
 import { Evaluator, evaluationPool, requirePublished } from "./evaluator.js";
 import { CurrentKey, folderParameters } from "./key-store.js";
 import type { Identity, Quota } from "./quota.js";
@@ -112,15 +112,10 @@ export async function openCollections(options: CollectionsOptions): Promise<Coll
   return collections;
 }
 
-/** A folder whose key cannot be read has its counters alone. */
+/** A folder whose key cannot be read gives its counters, but no gauges of its epoch. */
 export async function metricsOf(collections: readonly Collection[]): Promise<Metric[]> {
   const keys = await Promise.all(collections.map(({ key }) => key.get().catch(() => undefined)));
-  const counter = (name: string, help: string, read: (collection: Collection) => number): Metric => ({
-    name,
-    help,
-    label: "collection",
-    values: collections.map((each, index) => [keys[index]?.round.collection ?? each.name, read(each)]),
-  });
+  const counter = perCollection(collections, ({ name }, index) => keys[index]?.round.collection ?? name);
   return [
     ...epochMetrics(keys.flatMap((key) => (key ? { ...key.round, period: key.period } : []))),
     counter("star_quota_refusals_total", "Requests refused for want of quota.", (each) => each.quotaRefusals),

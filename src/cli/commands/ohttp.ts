@@ -90,7 +90,7 @@ async function runSeal(files: string[], flags: StageFlags): Promise<void> {
   await pipe(files, flags, { run: (sources) => sealStage(sources, { keys }, flags.jobs), done: "sealed" });
 }
 
-/** It does not say how many reports have each mark, since that could be the number of dummies. */
+/** The warnings do not say how many reports have each mark, since that could be the number of dummies. */
 function warnOfMarks({ keyIds, lengths }: Marks): void {
   const harm = "so the gateway can tell their senders apart, and dummies hide only reports like themselves";
   if (keyIds.size > 1)

@@ -79,20 +79,12 @@ async function run(files: string[], flags: Flags): Promise<void> {
   const { RelayClient } = await import("../../submit/relay-client.js");
   const { readGatewayPub } = await import("../../reports/seal.js");
   const { closedEpochGuard, Submission } = await import("../../submit/submission.js");
-  const { dir, gateway = gatewayPubPath(dir), proxy, retries, reuseConnections = false } = flags;
+  const { dir, gateway = gatewayPubPath(dir) } = flags;
   const url = serverUrl(flags.relay, "--relay");
   const paths = orStandardInput(files);
   const sources = openInputs(paths, "reports");
   const { seal } = await readGatewayPub(gateway);
-  const timeoutMs = flags.timeout * 1000;
-  const relay = new RelayClient(url, {
-    seal,
-    keysPath: gateway,
-    proxy,
-    retries,
-    reuseConnections,
-    timeoutMs,
-  });
+  const relay = new RelayClient(url, { ...flags, seal, keysPath: gateway, timeoutMs: flags.timeout * 1000 });
   const leftovers =
     flags.undelivered && new Outputs(dir, [...paths, gateway]).open(flags.undelivered, "--undelivered");
 

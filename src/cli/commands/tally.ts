@@ -31,7 +31,7 @@ async function run(files: string[], flags: Flags): Promise<void> {
     () => countPrefixes(input, flags.showAux !== false),
   );
   const layered = layers !== undefined;
-  const rows = tally(root, threshold, layered);
+  const rows = tally(root, threshold, layers);
   const writing = writeRows(
     output,
     rows,

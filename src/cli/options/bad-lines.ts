@@ -42,10 +42,7 @@ export class BadLines {
 
   /** Tells of the bad lines, and fails if there were no others. `hint` says what input was wanted. */
   conclude(good: number, hint?: string): void {
-    if (good === 0 && this.count > 0) {
-      const error = noReports(this.rejections, this.sources);
-      throw new StarError(error.code, error.message, hint ?? error.hint);
-    }
+    if (good === 0 && this.count > 0) throw noReports(this.rejections, this.sources, hint);
     noteRejections(this.rejections, this.sources);
   }
 }

@@ -14,7 +14,7 @@ export const gatewayOption = (): Option =>
     nonEmpty,
   );
 
-/** It has no parser, whose errors would repeat a URL that may hold a password. */
+/** The option has no parser, since commander's errors would repeat a URL that may hold a password. */
 export const proxyOption = (peer: string): Option =>
   new Option(
     "--proxy <URL>",
@@ -53,7 +53,7 @@ export function adviseOnTls(url: URL, advice: string): void {
   note(`warning: ${url.origin} is plain HTTP, which anyone on the way can read; ${advice}`);
 }
 
-/** Not a commander parser, whose errors would repeat a URL that may hold a password. */
+/** This check is no commander parser, since commander's errors would repeat a URL that may hold a password. */
 export function serverUrl(text: string, flag: string): URL {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (url?.protocol !== "http:" && url?.protocol !== "https:") {

@@ -69,14 +69,8 @@ export async function writeRows(
   numberAdvice = "give star encode or star tally one --aux name, and for CSV the same name in --number",
 ): Promise<void> {
   const rows = flags.auxStats ? expectingNumbers(found, numberAdvice) : found;
-  const layout = {
-    layered,
-    estimated,
-    aux: flags.showAux !== false,
-    auxStats: flags.auxStats,
-    round: flags.round,
-    perReport: flags.perReport === true,
-  };
+  const { auxStats, round, perReport = false, showAux: aux = true } = flags;
+  const layout = { layered, estimated, aux, auxStats, round, perReport };
   if (flags.format === "p3a") return writeText(output, p3aRows(rows, flags.round));
   if (flags.format === "table") {
     const { tableRows } = await import("../../results/table.js");

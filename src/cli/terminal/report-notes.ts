@@ -33,8 +33,8 @@ export function noteRejections(rejections: Rejections, sources: readonly Source[
   }
 }
 
-/** For input that has lines, but not one report to use. */
-export function noReports(rejections: Rejections, sources: readonly Source[]): StarError {
+/** The error for input that has lines, but not one report to use. By default the hint fits the commonest fault. */
+export function noReports(rejections: Rejections, sources: readonly Source[], hint?: string): StarError {
   const [{ first: rejection }] = commonestFirst(rejections);
   const { kind } = rejection;
   const hints: Record<string, string> = {
@@ -50,7 +50,7 @@ export function noReports(rejections: Rejections, sources: readonly Source[]): S
   return new StarError(
     "NO_REPORTS",
     `the input has no valid report; ${firstOf(rejection, sources)}`,
-    hints[kind] ?? "give the lines that star encode writes; it turns measurements into reports",
+    hint ?? hints[kind] ?? "give the lines that star encode writes; it turns measurements into reports",
   );
 }
 

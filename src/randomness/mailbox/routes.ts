@@ -8,6 +8,7 @@ import { readToken, UNAUTHORIZED } from "../../http/bearer.js";
 import { jsonReply, type Reply } from "../../http/message.js";
 import { type Metric, numberIn, type Route } from "../../http/router.js";
 import { readGatewayPub } from "../../reports/seal.js";
+import { perCollection } from "../../store/epoch-metrics.js";
 import { collectorTokenPath, gatewayPubPath } from "../../store/key-folder.js";
 import { MAIL_VERSION } from "../../store/mail.js";
 import { openStore } from "../../store/store.js";
@@ -73,12 +74,7 @@ export function mailRoutes(mailboxes: readonly Mailbox[], callers: Callers): Rec
 }
 
 export function mailMetrics(mailboxes: readonly Mailbox[]): Metric[] {
-  const byCollection = (name: string, help: string, read: (mailbox: Mailbox) => number): Metric => ({
-    name,
-    help,
-    label: "collection",
-    values: mailboxes.map((each) => [each.collection.name, read(each)]),
-  });
+  const byCollection = perCollection(mailboxes, ({ collection }) => collection.name);
   const refused = (cause: string): number =>
     mailboxes.reduce((sum, each) => sum + (each.refused.get(cause) ?? 0), 0);
   return [
