@@ -8,7 +8,8 @@ import { transformSync } from "esbuild";
 import { expect, test } from "vitest";
 import { ROOT, Workspace } from "../src/testing/workspace.js";
 
-const pages = ["README.md", ...readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`)].map((name) => {
+const docs = readdirSync(join(ROOT, "docs")).filter((name) => name.endsWith(".md"));
+const pages = ["README.md", ...docs.map((name) => `docs/${name}`)].map((name) => {
   const text = readFileSync(join(ROOT, name), "utf8");
   const blocks = [...text.matchAll(/^```(sh|console|ts)\n([\s\S]*?)^```$/gm)]
     .map(([, kind, body]) => ({ kind, body }))

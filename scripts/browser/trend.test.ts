@@ -1,76 +1,243 @@
-// The page of `star trend --html`, as its reader opens it.
+// The page of `star trend --html`, as its reader opens it, on results that came through real servers.
 
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
-import { PRIVATE, reportsOf, times, writeEpoch } from "../../src/testing/results.js";
-import { Workspace } from "../../src/testing/workspace.js";
+import { rotateKeys } from "../../src/randomness/key-store.js";
+import { serve } from "../../src/testing/loopback.js";
+import { PostOffice } from "../../src/testing/mailbox.js";
+import { times } from "../../src/testing/results.js";
+import { range } from "../../src/testing/rounds.js";
+import { toLines, Workspace } from "../../src/testing/workspace.js";
 import { useChromium } from "./profiles.js";
 
 const newProfile = useChromium();
 
-const MARKUP = `</title></svg><img src=x onerror=alert(1)><script>alert(2)</script>'&amp;${"W".repeat(200)}`;
+const PHONE = { viewport: { width: 320, height: 700 }, hasTouch: true };
+const MARKUP = `</title></svg><img src=x onerror=alert(1)><script>alert(2)</script>'&amp;" onclick="`;
+/** 17 December 2020, a Thursday, on which a week's epoch begins too. */
+const DAY = 18_613;
 
-test("the page stands alone, fits a phone in both themes, and keeps clients' text as text", async () => {
-  const work = new Workspace();
-  const of = (values) => reportsOf(values, { layers: 2 });
-  const quoted = ['" onclick="alert(3)', "x"];
-  await writeEpoch(work.path("app"), 0, of([...times(3, [MARKUP, MARKUP]), ...times(3, quoted)]));
-  await writeEpoch(work.path("app"), 2, of([...times(3, [MARKUP, MARKUP]), [MARKUP, "y"], quoted]), {
-    final: false,
-  });
-  await work.ok("star trend app --html page.html");
-
-  const page = await (await newProfile({ viewport: { width: 320, height: 700 } })).newPage();
-  const [requests, messages] = [[], []];
-  page.on("request", (request) => requests.push(request.url()));
-  page.on("console", (message) => messages.push(message.text()));
-  const url = pathToFileURL(work.path("page.html")).href;
+async function open(space, flags = "") {
+  await space.ok(`star trend results --html page.html ${flags}`);
+  const page = await (await newProfile(PHONE)).newPage();
+  const heard = [];
+  page.on("request", (request) => heard.push(request.url()));
+  page.on("console", (message) => heard.push(message.text()));
+  const url = pathToFileURL(space.path("page.html")).href;
   await page.goto(url);
-  const texts = (selector) => page.locator(selector).allTextContents();
+  expect(heard).toEqual([url]);
+  return page;
+}
+
+/** What the reader sees of each match. */
+async function seen(scope, selector) {
+  const texts = await scope.locator(selector).filter({ visible: true }).allInnerTexts();
+  return texts.map((text) => text.replace(/\s+/g, " ").trim());
+}
+
+const lineOf = (page, name) =>
+  page.locator(".line", { has: page.locator(".name > bdi").getByText(name, { exact: true }) }).first();
+const widthOf = (page) => page.evaluate(() => document.documentElement.scrollWidth);
+const boxesOf = (paths) =>
+  paths.evaluateAll((all) => all.map((each) => each.getBoundingClientRect().toJSON()));
+
+/** `epochs` maps each number to its values. `change` may spoil an epoch's sealed lines. */
+async function throughMailbox(keygen, epochs, change = (lines) => lines) {
+  const office = await PostOffice.withKeys(`${keygen} --epoch ${epochs[0][0]}`);
+  const { url } = await office.serve("--quota 9000 --mailbox mail");
+  for (const [i, [epoch, values]] of epochs.entries()) {
+    // A mailbox releases an empty epoch only if it saw that one open.
+    await office.list(url);
+    const lines = values.length > 0 ? change(await office.sealed(values), epoch) : [];
+    for (let at = 0; at < lines.length; at += 256)
+      expect(await office.post(url, epoch, lines.slice(at, at + 256))).toMatchObject({ status: 202 });
+    await rotateKeys(office.space.dir, { changes: {}, to: epochs[i + 1]?.[0] ?? epoch + 1, force: true });
+  }
+  await office.space.ok(office.collect(url));
+  return office.space;
+}
+
+/** The last byte is part of the seal's tag. */
+function spoiled(line) {
+  const bytes = Buffer.from(JSON.parse(line).sealed, "base64url");
+  bytes[bytes.length - 1] ^= 1;
+  return JSON.stringify({ sealed: bytes.toString("base64url") });
+}
+
+test("any value on any date can be read by touch, by keyboard and on paper, and gaps say why", async () => {
+  const day = (texas, oregon) => [
+    ...times(texas, ["Texas", "day", "gull"]),
+    ...range(2).map((i) => ["Texas", "night", i]),
+    ...times(oregon, ["Oregon", "day", "owl"]),
+  ];
+  const space = await throughMailbox(
+    "--threshold 2 --layers 3 --period 1d",
+    [
+      [DAY, day(7, 1)],
+      [DAY + 1, day(2, 2)],
+      [DAY + 2, []],
+      [DAY + 3, day(5, 3)],
+      [DAY + 184, day(2, 6)],
+    ],
+    (lines, epoch) => (epoch === DAY + 1 ? lines.map(spoiled) : lines),
+  );
+  const page = await open(space);
+
+  expect((await seen(page, "main > p"))[0]).toMatch(
+    /^Results for 17 December 2020 to 19 June 2021 \(185 days\)\. Made on \d+ \w+ \d{4}/,
+  );
+  expect(await seen(page, "aside p")).toEqual([
+    "Every report was rejected as unusable: 18 December 2020.",
+    "No reports arrived: 19 December 2020.",
+    "No result: 21 December 2020 to 18 June 2021 (180 days).",
+    expect.stringMatching(/^Ended, with no result yet: 20 June 2021 to /),
+  ]);
+  expect(await seen(page, ".tiles .card")).toEqual([
+    "Most common: Oregon 60.0% of reports",
+    "Reports 10",
+    "Hidden at layer 1 0% of reports",
+    "Hidden at layer 2 0% of reports",
+    "Hidden at layer 3 20.0% of reports",
+  ]);
+  expect(await seen(page, ".movers tr")).toEqual([
+    "Oregon 30.0% → 60.0% ▲ 30.0 points",
+    "Texas 70.0% → 40.0% ▼ 30.0 points",
+    "Oregon ≤10.0% → 60.0% ▲ ≥50.0 points",
+    "Texas 90.0% → 40.0% ▼ 50.0 points",
+  ]);
+  expect(await seen(page, ".values .table > .line .name")).toEqual(["Oregon", "Texas"]);
+  expect(await seen(lineOf(page, "night"), ".row")).toEqual([
+    "night 50.0% of Texas 20.0% 2 reports no change",
+  ]);
+
+  const oregon = lineOf(page, "Oregon");
+  const history = [
+    "19 Jun 2021 60.0% 6",
+    "21 Dec 2020 to 18 Jun 2021 no result",
+    "20 Dec 2020 30.0% 3",
+    "19 Dec 2020 no reports arrived",
+    "18 Dec 2020 every report was rejected as unusable",
+    "17 Dec 2020 ≤10.0% 0–1",
+  ];
+  expect(await seen(page, "li")).toEqual([]);
+  await page.keyboard.press("Tab");
+  await page.keyboard.press("Enter");
+  expect(await seen(page, "li")).toEqual(history);
+  const [[plot], [gaps]] = [
+    await boxesOf(oregon.locator("figure .plot")),
+    await boxesOf(oregon.locator("figure .gap")),
+  ];
+  expect(gaps.width / plot.width).toBeCloseTo(183 / 185);
+  await oregon.locator("summary").tap();
+  expect(await seen(page, "li")).toEqual([]);
+  await page.getByText("2 values within it").tap();
+  expect(await lineOf(page, "gull").isVisible()).toBe(false);
+
+  await page.emulateMedia({ media: "print" });
+  expect(await seen(oregon, "li")).toEqual(history);
+  expect((await seen(lineOf(page, "gull"), "li")).at(-1)).toBe("17 Dec 2020 70.0% 7 100% of day");
+  expect(await oregon.evaluate((line) => getComputedStyle(line).breakInside)).toBe("avoid");
+
+  // A phone shows every word and picture that a desktop does.
+  await page.emulateMedia({ media: "screen" });
+  await oregon.locator("summary").tap();
+  const all = async () => [
+    await seen(page, "main"),
+    await page.locator("svg").filter({ visible: true }).count(),
+  ];
+  const onPhone = await all();
+  expect(await widthOf(page)).toBe(320);
+  await page.setViewportSize({ width: 1200, height: 800 });
+  expect(await all()).toEqual(onPhone);
+
+  // An epoch without a valid report is dated by its own summary.
+  expect(await space.ok(`mkdir one; cp results/web/${DAY + 1}.* one; star trend one`)).toContain(
+    "unusable: 18 December 2020",
+  );
+
+  const filtered = await open(space, "--prefix Texas --depth 2");
+  expect([await filtered.title(), ...(await seen(filtered, "h1"))]).toEqual([
+    "web, only Texas, to layer 2: trends",
+    "web, only Texas, to layer 2",
+  ]);
+  expect((await seen(filtered, ".tiles h3"))[0]).toBe("Selected: Texas");
+});
+
+test("a private round states its guarantee, and has shares only of the active clients", async () => {
+  const answers = [...times(600, ["", null]), ...times(486, ["os", "linux"])];
+  const space = await throughMailbox("--threshold 20 --epsilon 1 --delta 1e-8 --period 1w", [
+    [DAY / 7, [["os", "linux"]]],
+    [DAY / 7 + 1, answers],
+  ]);
+  const page = await open(space);
+  expect(await seen(page, "aside p")).toContain("Nothing was revealed: the week of 17 December 2020.");
+  expect((await seen(page, "#method"))[0]).toMatch(/ε = 1 and δ = 1e-8: .* 2\.72 times as likely/);
+  await lineOf(page, "linux").locator("summary").tap();
+  expect(await seen(page, "li")).toEqual([
+    expect.stringMatching(/^24 Dec 2020 ~\d+ \(\d+–\d+\)$/),
+    "17 Dec 2020 nothing was revealed",
+  ]);
+  expect((await seen(page, ".cards, .table")).join()).not.toContain("%");
+
+  const os = { about: "Operating system", values: ["mac", "linux"] };
+  space.write("q.json", JSON.stringify({ version: 1, questions: { os } }));
+  const asked = await open(space, "--questions q.json");
+  expect(await seen(asked, ".values h2")).toEqual(["Operating system"]);
+  expect(await seen(asked, ".values summary")).toEqual([
+    expect.stringMatching(/^linux ~[\d.]+% \([\d.]+–[\d.]+%\) ~\d+ clients \(\d+–\d+\)$/),
+    expect.stringMatching(/^mac ≤[\d.]+% 0–113 clients$/),
+    expect.stringMatching(/^other ≤/),
+  ]);
+  expect(await widthOf(asked)).toBe(320);
+});
+
+test("names stay text and stay apart, in one epoch or in 200, on a page that stands alone", async () => {
+  const space = new Workspace();
+  await space.ok("star ohttp keygen & star keygen --collection web --threshold 2 --layers 2; wait $!");
+  const gateway = await serve(space, "gateway --store store --accept star.json");
+  const relay = await serve(space, `relay --to ${gateway.url}`);
+  const urls = ["a", "b"].map((end) => `https://example.org/${"long/".repeat(30)}${end}`);
+  const names = [MARKUP, ...urls, "a b", "a  b", "a\u00a0b", "a b "];
+  const first = [...times(8, ["مصر", "القاهرة"]), ...names.flatMap((name) => times(2, [name, MARKUP]))];
+  const send = (values) =>
+    space.ok(
+      `star encode > r; star rotate; star submit r --relay ${relay.url}; star collect --store store --accept star.json --results results`,
+      toLines(values),
+    );
+  await send(first);
+  const page = await open(space);
 
   expect(await page.locator("img, script, [onclick], [onerror]").count()).toBe(0);
-  expect((await texts("#trends h3"))[0]).toBe(MARKUP);
-  expect(await texts(".wide strong")).toEqual(["5", "20.0%"]);
-  expect(await texts("#trends article p")).toEqual(["80.0% 4 reports", "≤20.0% 0–1 reports"]);
-  expect(await page.locator("#trends .range").count()).toBe(1);
-  expect((await texts("main > p"))[0]).toContain(
-    "No results for epoch 1. Late reports may still change epoch 2.",
+  expect((await seen(page, ".values .table > .line .name")).sort()).toEqual(
+    ["مصر", JSON.stringify(MARKUP), ...urls, "a b", '"a␣␣b"', '"a\\u00a0b"', '"a b "'].sort(),
   );
-  expect((await texts("#latest .rest > *")).slice(0, 4)).toEqual(["hidden or not listed", "", "1", "20.0%"]);
-
-  const child = page.locator("#latest .inside bdi").last();
-  expect(await child.isVisible()).toBe(false);
-  await page.locator("#latest summary").last().click();
-  expect(await child.isVisible()).toBe(true);
-  await page.getByText("Every epoch").click();
-  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(320);
+  const clipped = (all) =>
+    all.filter((each) => each.scrollWidth > each.clientWidth || each.scrollHeight > each.clientHeight);
+  expect([await page.locator(".name").evaluateAll(clipped), await widthOf(page)]).toEqual([[], 320]);
+  const [parent, child, other] = await boxesOf(page.locator(".name > bdi"));
+  expect([child.left > parent.left, other.left]).toEqual([true, parent.left]);
+  const [long, , short] = await boxesOf(page.locator(".bar path"));
+  expect(long.width / short.width).toBeCloseTo(4);
 
   const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   expect(await background()).toBe("rgb(245, 247, 250)");
   await page.emulateMedia({ colorScheme: "dark" });
   expect(await background()).toBe("rgb(17, 22, 28)");
-  expect([requests, messages]).toEqual([[url], []]);
-
   await page.evaluate(() =>
     document.head.append(Object.assign(document.createElement("script"), { text: "window.ran = true" })),
   );
   expect(await page.evaluate(() => window.ran)).toBeUndefined();
-});
 
-test("a private epoch shows estimates with their intervals, on a phone too, and withholds its totals", async () => {
-  const work = new Workspace();
-  await writeEpoch(work.path("app"), 0, reportsOf(times(3, "b"), {}));
-  await writeEpoch(work.path("app"), 1, reportsOf([...times(100, "a"), "b"], PRIVATE));
-  await work.ok("star trend app --html page.html");
-
-  const page = await (await newProfile({ viewport: { width: 320, height: 700 } })).newPage();
-  await page.goto(pathToFileURL(work.path("page.html")).href);
-  const texts = (selector) => page.locator(selector).allTextContents();
-
-  expect(await texts(".wide p")).toEqual([...times(2, "withheld in epoch 1"), "~402 in epoch 1"]);
-  expect(await texts("#trends article p")).toEqual(["100% ~402 (337–476) clients", "≤28.2% 0–113 clients"]);
-  const stroke = await page.locator("#trends .interval").evaluate((path) => getComputedStyle(path).stroke);
-  expect(stroke).toBe("rgb(31, 41, 51)");
-  expect(await page.locator("#latest span", { hasText: "337–476" }).isVisible()).toBe(true);
-  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(320);
+  // The other epochs repeat the second one's result.
+  await send([...times(2, ["a b", "x"]), ["مصر", "x"]]);
+  for (const epoch of range(198, 2)) {
+    space.write(`results/web/${epoch}.ndjson`, space.read("results/web/1.ndjson"));
+    const summary = { ...JSON.parse(space.read("results/web/1.summary.json")), epoch, final: true };
+    space.write(`results/web/${epoch}.summary.json`, JSON.stringify(summary));
+  }
+  const egypt = lineOf(await open(space), "مصر");
+  await egypt.locator("summary").tap();
+  expect((await seen(egypt, "li")).slice(198)).toEqual(["period 1 ≤33.4% 0–1", "period 0 36.4% 8"]);
+  const paint = (path) => [getComputedStyle(path).fill, getComputedStyle(path).stroke];
+  expect(await egypt.locator("figure .range").evaluate(paint)).toEqual(["rgb(240, 205, 138)", "none"]);
 });

@@ -91,11 +91,11 @@ test("a trend has estimates in its private epochs alone", async () => {
 2,,a,1,100,${402 / 482},476,${476 / 482},,true,402,337,476,482
 `,
   );
-  expect(await work.ok("star trend app")).toMatch(/^a +░░█ .* ~402 \(337–476\) +83\.4%$/m);
+  expect(await work.ok("star trend app")).toMatch(/^a +░·█ .* ~402 \(337–476\)$/m);
 });
 
 test("nothing that trend shows of a private epoch depends on its hidden groups", async () => {
-  const script = "star trend app --html page; cat page; star trend app --format ndjson";
+  const script = "star trend app --html page; grep -v 'Made on' page; star trend app --format ndjson";
   const [few, many] = [await withEpochs(), await withEpochs([...times(17, "c"), "d", "e"])];
   expect(many.read("app/2.summary.json")).toContain('"largestHidden":18');
   expect(await many.ok(script)).toBe(await few.ok(script));

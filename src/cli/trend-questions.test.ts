@@ -86,7 +86,7 @@ test("a private share has an interval, and may exceed 100%", async () => {
   expect(git).toMatchObject({ estimate: 442, clients: 402, share: 442 / 402, shareAtMost: git.shareHigh });
   expect([git.shareLow, git.shareHigh]).toEqual([expect.closeTo(0.87), expect.closeTo(1.4)]);
   expect(hidden).toMatchObject({ share: "", shareLow: 0, shareHigh: 113 / 337 });
-  expect(await work.ok(TREND)).toMatch(/^git .*110\.0% \(86\.\d%?–139\.\d%\)/m);
+  expect(await work.ok(TREND)).toMatch(/^git .*~110\.0% \(86\.\d–139\.\d%\)/m);
 });
 
 test("a file of questions that is missing, wrong or an output is explained", async () => {

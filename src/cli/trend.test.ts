@@ -40,11 +40,38 @@ test("rows have shares, ranges and exact integers, and CSV cells stay text", asy
 
 test("the chart marks ranges, gaps and what is not final", async () => {
   const chart = await (await withResults()).ok("star trend results");
-  expect(chart).toMatch(new RegExp(`^└─ ${BIG} +█·░ +3 50.0% +0–2 ≤50.0%$`, "m"));
+  expect(chart).toMatch(new RegExp(`^└─ ${BIG} +█·░ +3 50.0% +0–2 ≤50.0% +≤66.7%$`, "m"));
   expect(chart).toContain("epoch 3*");
-  expect(chart).toMatch(/layer 1 for 75.0%,\slayer\s2\sfor\s0%/);
-  expect(chart).toContain("No results for epoch 2.");
+  expect(chart).toMatch(/^hidden at layer 1 .* 1 +25.0%\nhidden at layer 2 .* 4 +100%$/m);
+  expect(chart).toContain("No result: epoch 2.");
   expect(chart).not.toContain("\x1b");
+});
+
+test("the chart dates an epoch without a valid report, and points out what rose and fell", async () => {
+  const work = new Workspace();
+  const days = [[...times(9, "old"), "new"], undefined, [...times(4, "old"), ...times(6, "new")]];
+  for (const [i, values] of days.entries()) {
+    const epoch = 20_000 + i;
+    await writeEpoch(work.path("app"), epoch, values ? reportsOf(values, { epoch }) : ["{"], {
+      period: 86_400,
+    });
+  }
+  const chart = await work.ok("star trend app");
+  expect(chart).toMatch(/^new +░·█ .* 60.0%\nold +█·▄ .* 40.0%$/m);
+  expect(chart).toContain("Rising since 4 October 2024: new ▲ ≥50.0 points.");
+  expect(chart).toContain("Falling since 4 October 2024: old ▼ 50.0 points.");
+  expect(chart).toContain("Every report was rejected as unusable: 5 October 2024.");
+  expect(chart).toContain("Ended, with no result yet: 7 October 2024 to ");
+});
+
+test("the chart of one epoch has one scale, and no two names look alike", async () => {
+  const work = new Workspace();
+  const long = ["a", "b"].map((middle) => "x".repeat(60) + middle + "x".repeat(60));
+  const values = [...times(8, "a b"), ...times(4, "a  b"), ...long.flatMap((name) => times(3, name))];
+  await writeEpoch(work.path("app"), 0, reportsOf(values, {}));
+  const chart = await work.ok("star trend app");
+  expect(chart).toMatch(/^a b +█ .*\n"a␣␣b" +▄ /m);
+  for (const name of long) expect(chart).toContain(`${name}\n`);
 });
 
 test("an epoch whose rows are not its summary's is named and left out", async () => {

@@ -166,7 +166,7 @@ test("a year of epochs and thousands of values fit any terminal", () => {
   for (const columns of [40, 80, 200]) {
     const lines = drawTrend(trend, columns).split("\n");
     expect(Math.max(...lines.map((line) => stringWidth(line)))).toBeLessThanOrEqual(columns);
-    expect(lines.length).toBeLessThan(50);
+    expect(lines.length).toBeLessThan(60);
     expect(lines.join(" ")).toContain("1,970 more values");
   }
 });

@@ -20,6 +20,8 @@ export const summaryPath = (folder: string, epoch: number): string => join(folde
 export interface EpochSummary extends Summary {
   readonly collection: string;
   readonly epoch: number;
+  /** The collection's, in seconds. It dates an epoch that has no valid report, and so no round. */
+  readonly period?: number | undefined;
   /** The guarantee of a private epoch, if it is known. */
   readonly epsilon?: number;
   readonly delta?: number;

@@ -4,8 +4,8 @@ import { liteRandomness, makeReport } from "../protocol/client.js";
 import { afterClosing } from "../protocol/closed-epochs.js";
 import { DEFAULTS } from "../protocol/parameters.js";
 import { roundOf } from "../protocol/round.js";
-import { snapshot } from "../store/store.js";
 import { Workspace } from "../testing/workspace.js";
+import { fileSource } from "../text/source.js";
 import { replaceRows } from "./rows.js";
 
 const PLAIN = { ...DEFAULTS, collection: "web", threshold: 20, auxBytes: 0 };
@@ -29,7 +29,7 @@ test.each([
 ])("a summary has the ε and δ %s", async (_, rounds, parameters, closed, [epsilon, delta]) => {
   const space = new Workspace();
   space.write("reports", rounds.map(lineOf).join(""));
-  const summary = await replaceRows(space.path("results"), 0, [snapshot(space.path("reports"))], {
+  const summary = await replaceRows(space.path("results"), 0, [fileSource(space.path("reports"))], {
     parameters,
     published: { ...LATER, closed },
     mayPublish: () => true,

@@ -84,7 +84,8 @@ export async function replaceRows(
     if (!mayPublish(found)) return undefined;
     const guarantee = guaranteeOf(found, parameters ? [parameters] : closedParameters(published, epoch));
     file.commit();
-    return { ...found, collection: published.collection, epoch, ...guarantee, rows: digest.digest("hex") };
+    const { collection, period } = published;
+    return { ...found, collection, epoch, period, ...guarantee, rows: digest.digest("hex") };
   } finally {
     file.close();
   }

@@ -12,6 +12,17 @@ export function shown(canonical: string): string {
   return harmless(bare !== undefined && parseJson(bare) === undefined ? bare : canonical);
 }
 
+/** What looks like a plain space, or like nothing. The joiners are not among these, since scripts need them. */
+const BLANK = /[^\S ]|[\u00ad\u200b\u2060]/g;
+
+/** As `shown`, but in quotes and spelled out if it has blanks that the eye would miss. */
+export function spelled(canonical: string): string {
+  const text = canonical
+    .replace(BLANK, (blank) => `\\u${blank.charCodeAt(0).toString(16).padStart(4, "0")}`)
+    .replace(/ {2,}/g, (spaces) => "␣".repeat(spaces.length));
+  return text === canonical ? shown(canonical) : harmless(text);
+}
+
 /** Finding the characters of a text takes time that grows with the square of its length. */
 const MAX_MEASURED = 500;
 
@@ -36,6 +47,17 @@ export function truncate(text: string, width: number): string {
     kept += segment;
   }
   return `${kept}…`;
+}
+
+/** Cuts out the middle, since long values such as URLs often differ only at the end. */
+export function abridge(text: string, width: number): string {
+  if (displayWidth(text) <= width) return text;
+  let end = "";
+  for (const { segment } of [...new Intl.Segmenter().segment(text.slice(-width))].reverse()) {
+    if (displayWidth(segment + end) > width / 2) break;
+    end = segment + end;
+  }
+  return truncate(text, width - displayWidth(end)) + end;
 }
 
 /** What stands before an item of a tree, and before all that hangs below it. */

@@ -1,160 +1,147 @@
 // A trend in a terminal: for each value a line of marks through time, and the figures of the latest epochs.
 
+import { groupBy } from "../group-by.js";
 import { plural } from "../words.js";
 import { joinBlocks, wrapWords } from "./chart.js";
-import { displayWidth, padEnd, treeLines, truncate } from "./display.js";
-import { type Epoch, isPrivate, sizeOf, type Trend } from "./trend.js";
-import {
-  type Branch,
-  CLIENTS,
-  caveatsOf,
-  countText,
-  HIDDEN,
-  intervalText,
-  isTotal,
-  labeller,
-  nameOf,
-  partOf,
-  REPORTS,
-  REVEALED,
-  type Series,
-  sectionsOf,
-  seriesOf,
-  shareText,
-  spanOf,
-  timeline,
-  treeOf,
-} from "./trend-view.js";
+import { abridge, displayWidth, padEnd, treeLines } from "./display.js";
+import type { Epoch, Trend } from "./trend.js";
+import { type Line, type Mover, shareIn, View } from "./trend-view.js";
+import { changeText, countTexts, notesOf, shareTexts } from "./trend-words.js";
 
 const LEVELS = "▁▂▃▄▅▆▇█";
 const GAP = "  ";
 const MAX_VALUES = 30;
 const MIN_NAME = 8;
 const MIN_MARKS = 5;
+const RIGHT_TO_LEFT = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]/;
 
-interface Line {
+interface Row {
+  readonly stem: string;
   readonly name: string;
-  readonly series: Series;
+  readonly line: Line;
 }
 
-function* linesOf(branches: readonly Branch[], indent?: string): Generator<Line> {
-  for (const [i, { value, inherited, children }] of branches.entries()) {
-    const [fork, onward] = treeLines(indent === undefined, i === branches.length - 1);
-    yield { name: (indent ?? "") + fork + nameOf(value, inherited), series: seriesOf(value) };
-    yield* linesOf(children, (indent ?? "") + onward);
+const nameOf = ({ names }: Line): string => names.join(" › ");
+
+/** The marks keep a terminal from drawing the tree and the figures into a name's own direction. */
+const anchored = (text: string): string => (RIGHT_TO_LEFT.test(text) ? `\u200e${text}\u200e` : text);
+
+function* rowsOf(lines: readonly Line[], indent?: string): Generator<Row> {
+  for (const [i, line] of lines.entries()) {
+    const [fork, onward] = treeLines(indent === undefined, i === lines.length - 1);
+    yield { stem: (indent ?? "") + fork, name: nameOf(line), line };
+    yield* rowsOf(line.children ?? [], (indent ?? "") + onward);
   }
 }
 
-/** One mark for each stretch of epochs: the highest share that was revealed in it, against the line's highest. */
-function marks(series: Series, stretches: readonly (readonly Epoch[])[]): string {
-  const heights = stretches.map((epochs) => {
-    const points = epochs.flatMap((epoch) => {
-      const point = series(epoch);
-      if (point === undefined) return [];
-      const size = sizeOf(point);
-      if (size === undefined) return -1;
-      return isTotal(series) ? size : partOf(size, epoch);
-    });
-    return points.length > 0 ? Math.max(...points) : undefined;
+/** For each stretch of epochs, the highest figure that was revealed in it, or -1 if all were hidden. */
+function heightsOf(view: View, line: Line, stretches: readonly (readonly Epoch[])[]): (number | undefined)[] {
+  return stretches.map((epochs) => {
+    const levels = epochs.flatMap((epoch) => view.level(line, epoch) ?? []);
+    return levels.length > 0 ? Math.max(...levels.map(({ value = -1 }) => value)) : undefined;
   });
-  const top = Math.max(Number.MIN_VALUE, ...heights.map((height) => height ?? 0));
-  const mark = (height?: number): string =>
-    height === undefined
-      ? "·"
-      : height < 0
-        ? "░"
-        : LEVELS[Math.max(0, Math.round((height / top) * LEVELS.length) - 1)];
-  return heights.map(mark).join("");
 }
 
-/** An epoch's heading, and then its count, interval and share for each line, all of one width. */
-function figures(epoch: Epoch, heading: string, lines: readonly Line[]): string[] {
-  const texts = lines.map(({ series }) => {
-    const point = series(epoch);
-    if (!point) return ["·", "", ""];
-    return [countText(point), intervalText(point), isTotal(series) ? "" : shareText(point, epoch)];
-  });
-  const [intervalWidth, shareWidth] = [1, 2].map((i) => Math.max(...texts.map((each) => each[i].length)));
-  const cells = [
-    heading,
-    ...texts.map(
-      ([count, interval, share]) =>
-        `${count}${intervalWidth > 0 ? ` ${interval.padEnd(intervalWidth)}` : ""} ${share.padStart(shareWidth)}`,
-    ),
-  ];
-  const width = Math.max(...cells.map(({ length }) => length));
-  return cells.map((text) => GAP + text.padStart(width));
+function mark(height: number | undefined, top: number): string {
+  if (height === undefined) return "·";
+  return height < 0 ? "░" : LEVELS[Math.max(0, Math.round((height / (top || 1)) * LEVELS.length) - 1)];
 }
 
-/** The marks end at the latest figures, so only their start needs a name. */
-const axis = (first: string, width: number): string => (first.length < width ? first : "").padEnd(width);
+/** A heading, and then each row's texts, lined up and all of one width. */
+function column(heading: string, texts: readonly (readonly string[])[]): string[] {
+  const widths = [0, 1, 2, 3].map((i) => Math.max(0, ...texts.map((each) => each[i]?.length ?? 0)));
+  const joined = texts.map((each) =>
+    widths.flatMap((width, i) => (width ? (each[i] ?? "").padStart(width) : [])).join(" "),
+  );
+  const width = Math.max(heading.length, joined[0]?.length ?? 0);
+  return [heading, ...joined].map((text) => GAP + text.padStart(width));
+}
 
 export function drawTrend(trend: Trend, columns = 80): string {
-  const { collection, epochs, values } = trend;
-  const anyPrivate = epochs.some(isPrivate);
-  const totals: Line[] = [];
-  if (trend.questions) totals.push({ name: "clients", series: CLIENTS });
-  else if (!epochs.every(isPrivate))
-    totals.push({ name: "reports", series: REPORTS }, { name: "hidden", series: HIDDEN });
-  if (anyPrivate && !trend.questions) totals.push({ name: "revealed", series: REVEALED });
-  const sections = trend.questions
-    ? sectionsOf(trend, MAX_VALUES)
-    : [
-        {
-          about: "",
-          branches: treeOf(values.slice(0, MAX_VALUES)),
-          left: Math.max(0, values.length - MAX_VALUES),
-        },
-      ];
-  const blocks = sections.map(({ branches }) => [...linesOf(branches)]);
-  const lines = [...totals, ...blocks.flat()];
-  const label = labeller(epochs);
-  const figuresOf = (epoch: Epoch): string[] =>
-    figures(epoch, label(epoch) + (epoch.final ? "" : "*"), lines);
+  const view = new View(trend, "epoch");
+  const notes = notesOf(view);
+  const { calendar, latest } = view;
+  const wrapped = (...sentences: string[]): string[] => sentences.flatMap((each) => wrapWords(each, columns));
+  const title = wrapped(`${notes.title}: ${notes.span}`);
+  if (!latest) return joinBlocks([title, wrapped(...notes.warnings)]);
+
+  const sections = view.sections(MAX_VALUES);
+  const blocks = [view.totals(), ...sections.map(({ lines }) => lines)].map((lines) => [...rowsOf(lines)]);
+  const rows = blocks.flat();
+  function figuresOf(epoch: Epoch): string[] {
+    const texts = rows.map(({ line }) => {
+      const point = line.pointOf(epoch);
+      return point ? [...countTexts(point), ...shareTexts(shareIn(line, epoch), epoch)] : ["·"];
+    });
+    return column(calendar.label(epoch.epoch) + (epoch.final ? "" : "*"), texts);
+  }
 
   // The latest figures get their room first, then the names and the marks, and earlier figures what is left.
-  const slots = timeline(epochs);
-  const shownFigures = [figuresOf(epochs[epochs.length - 1])];
-  let room = columns - shownFigures[0][0].length - GAP.length;
-  const longest = Math.max(...lines.map(({ name }) => displayWidth(name)));
-  const nameWidth = Math.max(MIN_NAME, Math.min(longest, room - Math.min(slots.length, Math.ceil(room / 2))));
-  const each = Math.ceil(slots.length / Math.max(MIN_MARKS, room - nameWidth));
+  const figures = [figuresOf(latest)];
+  const parts = rows.map(({ line }) => shareTexts(shareIn(line, latest, "parent"), latest));
+  if (parts.some(([share]) => share)) figures.push(column("of parent", parts));
+  let room = columns - figures.reduce((width, [heading]) => width + heading.length, GAP.length);
+  const [first, last] = [calendar.plotted[0].first, trend.epochs[trend.epochs.length - 1].epoch];
+  const span = last - first + 1;
+  const longest = Math.max(0, ...rows.map(({ stem, name }) => displayWidth(stem + name)));
+  const nameWidth = Math.max(MIN_NAME, Math.min(longest, room - Math.min(span, Math.ceil(room / 2))));
+  const each = Math.ceil(span / Math.max(MIN_MARKS, room - nameWidth));
   // Counted from the end, so that only the oldest stretch is short.
-  const stretches: Epoch[][] = [];
-  for (let end = slots.length; end > 0; end -= each)
-    stretches.unshift(slots.slice(Math.max(0, end - each), end).filter((slot) => slot !== undefined));
-  room -= nameWidth + stretches.length;
-  for (const epoch of epochs.slice(0, -1).reverse()) {
+  const byAge = groupBy(view.epochs, ({ epoch }) => Math.floor((last - epoch) / each));
+  const length = Math.ceil(span / each);
+  const stretches = Array.from({ length }, (_, i) => byAge.get(length - 1 - i) ?? []);
+  room -= nameWidth + length;
+  for (const epoch of view.epochs.slice(0, view.epochs.indexOf(latest)).reverse()) {
     const earlier = figuresOf(epoch);
     room -= earlier[0].length;
     if (room < 0) break;
-    shownFigures.unshift(earlier);
+    figures.unshift(earlier);
   }
 
-  const row = (name: string, picture: string, i: number): string =>
-    (
-      padEnd(truncate(name, nameWidth), nameWidth) +
-      GAP +
-      picture +
-      shownFigures.map((cells) => cells[i]).join("")
-    ).trimEnd();
-  const rows = lines.map(({ name, series }, i) => row(name, marks(series, stretches), i + 1));
-  const left = sections.reduce((sum, each) => sum + each.left, 0);
-  const notes = [
-    `A mark is ${each === 1 ? "an epoch's share" : `the highest share in ${each} epochs`}, on its line's own scale.`,
-    `░ not revealed, so a range  · no results${anyPrivate ? ", or withheld" : ""}  * not final`,
-    ...caveatsOf(trend),
-    ...(left > 0
-      ? [`${plural(left, "more value")}: narrow with --prefix or --depth, or use --format csv.`]
-      : []),
+  const text = (name: string, picture: string, i: number): string =>
+    (anchored(padEnd(name, nameWidth)) + GAP + picture + figures.map((cells) => cells[i]).join("")).trimEnd();
+  const cut = ({ stem, name }: Row): string => stem + abridge(name, Math.max(2, nameWidth - stem.length));
+  const alike = groupBy(rows, cut);
+  // A single mark on a scale of its own would always be full.
+  const isAlone = view.epochs.length === 1;
+  const sharedTop = Math.max(
+    0,
+    ...rows.map(({ line }) => (line.wholeOf && view.level(line, latest)?.value) ?? 0),
+  );
+  function drawn(row: Row): string[] {
+    const { stem, name, line } = row;
+    const heights = heightsOf(view, line, stretches);
+    const top = isAlone && line.wholeOf ? sharedTop : Math.max(...heights.map((height) => height ?? 0));
+    const marks = heights.map((height) => mark(height, top));
+    const isAmbiguous = alike.get(cut(row))?.some((other) => other.name !== name);
+    const rest = text(isAmbiguous ? "" : cut(row), marks.join(""), rows.indexOf(row) + 1);
+    return isAmbiguous ? [anchored(stem + name), rest] : [rest];
+  }
+
+  const moved = (mover: Mover): string =>
+    `${anchored(abridge(nameOf(mover.line), columns / 2))}${mover.about ? ` (${mover.about})` : ""} ${changeText(mover, view.byShare)}`;
+  const movers = view.bases.flatMap((base) => {
+    const since = calendar.name(base.epoch);
+    const [rising, falling] = view.movers(sections, base).map((some) => some.map(moved).join("; "));
+    return [rising && `Rising since ${since}: ${rising}.`, falling && `Falling since ${since}: ${falling}.`];
+  });
+  // The marks end at the latest epoch, so only their start needs a name.
+  const start = calendar.label(first);
+  const key = [
+    `A mark is ${each === 1 ? `one ${calendar.unit}` : `the highest of ${plural(each, calendar.unit)}`}${isAlone ? "" : ", on its line's own scale"}.`,
+    "░ hidden, so a range  · no figure  * not final",
   ];
+  const left = sections.reduce((sum, section) => sum + section.left, 0);
+  if (left > 0)
+    key.push(`${plural(left, "more value")}: narrow with --prefix or --depth, or use --format csv.`);
   return joinBlocks([
-    wrapWords(`${collection}: ${spanOf(trend)}`, columns),
-    [row("", axis(label(epochs[0]), stretches.length), 0), ...rows.splice(0, totals.length)],
-    ...sections.map(({ about }, i) => [
-      ...(about ? wrapWords(about, columns) : []),
-      ...rows.splice(0, blocks[i].length),
+    title,
+    [text("", (start.length < length ? start : "").padEnd(length), 0), ...blocks[0].flatMap(drawn)],
+    ...sections.map(({ about, lines }, i) => [
+      ...(about ? wrapped(about) : []),
+      ...(lines.length > 0 ? blocks[i + 1].flatMap(drawn) : ["No value was revealed."]),
     ]),
-    notes.flatMap((note) => wrapWords(note, columns)),
+    wrapped(...movers.filter(Boolean)),
+    wrapped(...key, ...notes.basics, ...notes.warnings, ...notes.method),
   ]);
 }

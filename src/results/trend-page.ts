@@ -2,254 +2,202 @@
 
 import { createHash } from "node:crypto";
 import { grouped, plural } from "../words.js";
-import { type Epoch, isPrivate, type Point, sizeOf, type Trend, type TrendValue } from "./trend.js";
-import { PRIVATE_STYLE, STYLE } from "./trend-style.js";
-import {
-  type Branch,
-  CLIENTS,
-  caveatsOf,
-  countText,
-  HIDDEN,
-  intervalText,
-  isTotal,
-  labeller,
-  nameOf,
-  partOf,
-  percent,
-  REPORTS,
-  REVEALED,
-  rulesOf,
-  type Series,
-  sectionsOf,
-  seriesOf,
-  shareText,
-  spanOf,
-  timeline,
-  treeOf,
-} from "./trend-view.js";
+import { abridge } from "./display.js";
+import { type Epoch, exactly, isPrivate, type Trend } from "./trend.js";
+import { dateText } from "./trend-calendar.js";
+import { bar, columns, type Filling, Markup, markup, picture, type Shape } from "./trend-plot.js";
+import { STYLE } from "./trend-style.js";
+import { type Line, type Mover, type Section, shareIn, View, wholeIn } from "./trend-view.js";
+import { changeText, countTexts, notesOf, percent, shareTexts, type Texts } from "./trend-words.js";
 
-const MAX_CARDS = 12;
-const MAX_ROWS = 300;
-/** Beyond this many, the columns of a plot touch. */
-const MAX_SPACED = 60;
+/** Each value comes with all its dates, so a long history leaves room for fewer values. */
+const [MAX_FIGURES, MIN_VALUES, MAX_VALUES] = [20_000, 30, 300];
+const MAX_PARENT_NAME = 24;
+/** A larger tree starts folded. */
+const MAX_UNFOLDED = 40;
 
-class Markup {
-  constructor(readonly text: string) {}
-}
-
-type Filling = Markup | string | number | false | undefined | readonly Filling[];
-
-function textOf(filling: Filling): string {
-  if (filling instanceof Markup) return filling.text;
-  if (Array.isArray(filling)) return filling.map(textOf).join("");
-  if (filling === false || filling === undefined) return "";
-  return String(filling).replace(/[<>&"']/g, (character) => `&#${character.charCodeAt(0)};`);
-}
-
-/** HTML in which whatever is filled in stays text, unless it is markup itself. */
-function markup(pieces: TemplateStringsArray, ...fillings: Filling[]): Markup {
-  return new Markup(pieces.map((piece, i) => piece + textOf(fillings[i])).join(""));
-}
-
-const isExact = (point: Point | undefined): point is Point & { count: number } =>
-  point !== undefined && point.estimate === undefined && point.count === point.atMost;
-
-const amountText = (point: Point): string => `${countText(point)} ${intervalText(point)}`.trimEnd();
-
-/** A value can be written in any direction, and be far too long to show whole. */
-const named = (name: string): Markup => markup`<bdi title="${name}">${name}</bdi>`;
-
-const spans = (texts: readonly string[]): Markup[] => texts.map((text) => markup`<span>${text}</span>`);
+/** An attribute can be written in either direction. */
+const named = ({ names }: Line): Markup[] =>
+  names.map((name, i) => markup`${i > 0 && " › "}<bdi>${name}</bdi>`);
+const figure = ([text, interval]: Texts, unit = ""): Markup =>
+  markup`${text}${unit && markup` <small>${unit}</small>`}${interval && markup` <small class="ends">${interval}</small>`}`;
+const paragraph = (text: string): Markup => markup`<p>${text}</p>`;
+const direction = (size: number): string => (size > 0 ? "up" : size < 0 ? "down" : "");
 
 class Page {
-  private readonly slots: readonly (Epoch | undefined)[];
-  private readonly label: (epoch: Epoch) => string;
-  private readonly latest: Epoch;
-  private readonly anyPrivate: boolean;
+  private readonly sections: readonly Section[];
+  private readonly labels: readonly string[];
 
-  constructor(private readonly trend: Trend) {
-    this.slots = timeline(trend.epochs);
-    this.label = labeller(trend.epochs);
-    this.latest = trend.epochs[trend.epochs.length - 1];
-    this.anyPrivate = trend.epochs.some(isPrivate);
+  constructor(
+    private readonly view: View,
+    private readonly latest: Epoch,
+  ) {
+    const { slots } = view.calendar;
+    const room = MAX_FIGURES / slots.length / (view.trend.questions?.size ?? 1);
+    this.sections = view.sections(Math.max(MIN_VALUES, Math.min(MAX_VALUES, Math.floor(room))));
+    this.labels = slots.map((slot) => view.calendar.span(slot, "label"));
   }
 
-  body(): Markup {
-    const { trend } = this;
-    if (trend.questions) return this.questions();
-    const totals = [
-      !trend.epochs.every(isPrivate) && [this.card("Reports", REPORTS), this.card("Hidden share", HIDDEN)],
-      this.anyPrivate && this.card("Clients with a revealed value", REVEALED),
-    ];
-    return markup`<h1>${trend.collection}</h1>
-<p>${spanOf(trend)}. ${caveatsOf(trend).join(" ")}</p>
-<div class="cards wide">${totals}</div>
-${trend.values.length > 0 ? [this.trends(), this.latestEpoch()] : markup`<h2>No value to show</h2>`}
-${this.epochTable()}`;
+  body(basics: readonly string[]): Markup {
+    const { view, latest, sections } = this;
+    const totals = view.totals();
+    const rows = totals.map((line) => this.row(line, view.byShare ? 1 : undefined, ""));
+    return markup`<h2>Figures for ${view.calendar.name(latest.epoch)}</h2>
+<div class="cards tiles">${this.leader()}${totals.map((line) => this.tile(line.names[0], line))}</div>
+<p>${basics.join(" ")}</p>
+<div class="cards movers">${view.bases.map((base) => this.movers(base))}</div>
+${sections.map((section) => this.section(section))}
+${rows.length > 0 && markup`<h2>How much is known</h2>${this.table(rows)}`}`;
   }
 
-  private questions(): Markup {
-    const { trend } = this;
-    const sections = sectionsOf(trend, MAX_ROWS).map(
-      ({ about, branches, left }) => markup`<h2>${about}</h2>
-<div class="cards">${branches.map(({ value }) => this.card(nameOf(value, 1), seriesOf(value)))}</div>
-${left > 0 && markup`<p>And ${plural(left, "smaller value")}.</p>`}`,
+  /** Each question has a leader of its own, at the top of its section. */
+  private leader(): Filling {
+    const [first, second] = this.view.trend.questions ? [] : this.sections[0].lines;
+    const [most, next] = [first, second].map((line) => line?.pointOf(this.latest)?.count);
+    const title = this.view.trend.narrowing?.prefix && !second ? "selected" : "most common";
+    return most && this.tile(markup`${title}${most === next && ", in a tie"}: <b>${named(first)}</b>`, first);
+  }
+
+  private tile(caption: Filling, line: Line): Filling {
+    const texts = this.headline(line, this.latest);
+    const unit = line.wholeOf && (this.view.byShare ? "of reports" : this.counted(2));
+    return (
+      texts && markup`<div class="card"><h3>${caption}</h3><strong>${figure(texts, unit)}</strong></div>`
     );
-    return markup`<h1>${trend.collection}</h1>
-<p>${spanOf(trend)}. ${caveatsOf(trend).join(" ")}</p>
-<div class="cards wide">${this.card("Active clients", CLIENTS)}</div>
-${sections}`;
   }
 
-  private trends(): Markup {
-    const roots = treeOf(this.trend.values);
-    const shown = (roots.length === 1 ? [...roots, ...roots[0].children] : roots).slice(0, MAX_CARDS);
-    const key = (kind: string, meaning: string, shape = "M0 0h1v1H0z"): Markup =>
-      markup`<span class="key"><svg viewBox="0 0 1 1" aria-hidden="true"><path class="${kind}" d="${shape}"/></svg>${meaning}</span> `;
-    const wholes = [
-      !this.trend.epochs.every(isPrivate) && markup`each epoch's reports${this.anyPrivate && ", or of "}`,
-      this.anyPrivate && "the clients whose values a private epoch revealed",
-    ];
-    return markup`<h2>Trends</h2>
-<p>The leading values, as shares of ${wholes}. Their figures are for ${this.label(this.latest)}. A value that too few clients sent stays
-hidden, so its share is known only as a range. A blank is an epoch without results.</p>
-<p>${key("revealed", "revealed")}${this.anyPrivate && key("interval", "95% interval", "M0 0h1M.5 0v1M0 1h1")}${key("open", "not final")}${key("range", "hidden: anywhere up to here")}</p>
-<div class="cards" id="trends">${shown.map(({ value }) => this.card(nameOf(value), seriesOf(value)))}</div>`;
+  /** A line's share, or its count where there is none. */
+  private headline(line: Line, epoch: Epoch): Texts | undefined {
+    const [point, share] = [line.pointOf(epoch), shareIn(line, epoch)];
+    return this.view.byShare && share ? shareTexts(share, epoch) : point && countTexts(point);
   }
 
-  private card(name: string, series: Series): Markup {
-    const { latest, label } = this;
-    const point = series(latest);
-    const [first] = this.trend.epochs;
-    const { top, columns } = this.plot(series);
-    const spots = this.slots.map((epoch, x) => {
-      const there = epoch && series(epoch);
-      const share = there && !isTotal(series) && markup` ${shareText(there, epoch)}`;
-      return (
-        there &&
-        markup`<path class="spot" d="M${x} 0h1v100h-1z"><title>${label(epoch)}: ${amountText(there)}${share && markup`,${share}`}</title></path>`
-      );
-    });
-    const unit =
-      isPrivate(latest) || this.trend.questions ? "clients" : point?.count === 1 ? "report" : "reports";
-    const figure = !point
-      ? `${series === REPORTS || series === HIDDEN ? "withheld" : "not measured"} in ${label(latest)}`
-      : isTotal(series)
-        ? markup`<strong>${countText(point)}</strong> in ${label(latest)}`
-        : markup`<strong>${shareText(point, latest)}</strong> ${amountText(point)} ${unit}`;
-    return markup`<article class="card"><h3>${named(name)}</h3><p>${figure}</p>
-<small>scale to ${isTotal(series) ? grouped(top) : percent(top)}</small>${this.picture(name, [columns, spots])}
-<div class="axis"><span>${label(first)}</span><span>${first !== latest && label(latest)}</span></div></article>\n`;
-  }
-
-  private picture(name: string, content: Filling): Markup {
-    return markup`<svg viewBox="0 0 ${this.slots.length} 100" preserveAspectRatio="none" role="img" aria-label="${name}, by epoch">${content}</svg>`;
-  }
-
-  /** A column for each epoch, and the figure that the tallest stands for. */
-  private plot(series: Series): { top: number; columns: Markup[] } {
-    const heights = this.slots.flatMap((epoch, x) => {
-      const point = epoch && series(epoch);
-      if (!point) return [];
-      const [known, low, possible] = [sizeOf(point) ?? 0, point.low ?? 0, point.atMost].map((size) =>
-        isTotal(series) ? size : partOf(size, epoch),
-      );
-      // Where nothing was revealed, a private epoch has no whole, and any share is possible.
-      const isUnknown = epoch.rounds.length > 0 && partOf(1, epoch) === 0 && !isTotal(series);
-      return { x, known, low, possible, isUnknown, final: epoch.final };
-    });
-    const top = heights.reduce((most, { possible }) => Math.max(most, possible), 0);
-    const [inset, width] = this.slots.length > MAX_SPACED ? [0, 1] : [0.1, 0.8];
-    const y = (height: number): number =>
-      height > 0 ? 100 - Math.max(1, Math.round((100 * height) / top)) : 100;
-    const paths = { revealed: "", open: "", range: "", interval: "" };
-    for (const { x, known, low, possible, isUnknown, final } of heights) {
-      const column = (from: number, to: number): string =>
-        to > from ? `M${x + inset} ${y(from)}V${y(to)}h${width}V${y(from)}z` : "";
-      paths[final ? "revealed" : "open"] += column(0, known);
-      if (low > 0) paths.interval += `M${x + 0.4} ${y(low)}h.2m-.1 0V${y(possible)}m-.1 0h.2`;
-      else paths.range += column(known, possible);
-      if (isUnknown) paths.range += `M${x + inset} 100V0h${width}V100z`;
-      // A true zero gets a hairline, or it would pass for a gap.
-      else if (possible === 0) paths.revealed += `M${x + inset} 100v-2h${width}v2z`;
-    }
-    const drawn = Object.entries(paths).filter(([, path]) => path !== "");
-    return { top, columns: drawn.map(([kind, path]) => markup`<path class="${kind}" d="${path}"/>`) };
-  }
-
-  private latestEpoch(): Markup {
-    const { latest, trend } = this;
-    const size = (value: TrendValue): number => sizeOf(latest.pointOf(value) as Point) ?? 0;
-    const all = trend.values.filter((value) => latest.pointOf(value)).sort((a, b) => size(b) - size(a));
-    const left = all.length - MAX_ROWS;
-    const roots = treeOf(all.slice(0, MAX_ROWS));
-    const { totals } = latest;
-    const account = totals
-      ? `${plural(totals.reports, "report")}, of which ${grouped(totals.unrevealed)} stayed hidden.
-The change is in percentage points since the epoch before, where both shares are known.`
-      : `Estimates from a private sample. Shares are of the ${grouped(latest.sum)} clients estimated for all revealed values.`;
-    const headings = totals ? ["reports", "share", "change"] : ["clients", "95% interval", "share"];
-    return markup`<h2>Latest: ${this.label(latest)}${!latest.final && ", not final"}</h2>
-<p>${account}</p>
-<div class="card${!totals && " estimates"}" id="latest"><div class="row head"><span>value</span><span>trend</span>${spans(headings)}</div>
-${roots.map((root, i) => this.branch(root, i === 0))}</div>
-${left > 0 && markup`<p>And ${plural(left, "smaller value")}.</p>`}`;
-  }
-
-  private branch({ value, inherited, children }: Branch, unfolded: boolean): Markup {
-    const { latest } = this;
-    const name = nameOf(value, inherited);
-    const point = latest.pointOf(value) as Point;
-    const [count, share] = [countText(point), shareText(point, latest)];
-    const figures = isPrivate(latest)
-      ? [count, intervalText(point), share]
-      : [count, share, this.change(value)];
-    const cells = markup`${named(name)}${this.picture(name, this.plot(seriesOf(value)).columns)}${spans(figures)}`;
-    if (children.length === 0) return markup`<div class="row">${cells}</div>\n`;
-
-    const others = children.reduce(
-      (left, child) => left - (latest.pointOf(child.value)?.count ?? 0),
-      point.count ?? 0,
+  /** What a value's count is of. */
+  private counted(count?: number): string {
+    return (
+      (this.view.trend.questions || isPrivate(this.latest) ? "client" : "report") + (count === 1 ? "" : "s")
     );
-    const rest = markup`<div class="row rest"><span>hidden or not listed</span><span></span><span>${grouped(others)}</span><span>${percent(partOf(others, latest))}</span><span></span></div>`;
-    return markup`<details${unfolded && " open"}><summary class="row">${cells}</summary><div class="inside">
-${children.map((child, i) => this.branch(child, unfolded && i === 0))}${others > 0 && !isPrivate(latest) && rest}</div></details>\n`;
   }
 
-  private change(value: TrendValue): string {
-    const { latest } = this;
-    const previous = this.slots.at(-2);
-    const [before, after] = [previous?.pointOf(value), latest.pointOf(value)];
-    if (!previous || !isExact(before) || !isExact(after)) return "";
-    const points = 100 * (partOf(after.count, latest) - partOf(before.count, previous));
-    const size = Math.abs(points).toFixed(1);
-    return size === "0.0" ? size : (points > 0 ? "+" : "−") + size;
+  private movers(base: Epoch): Markup {
+    const { view, latest } = this;
+    const item = ({ line, about, ...change }: Mover): Markup =>
+      markup`<tr><th scope="row">${named(line)}${about && markup` <small>${about}</small>`}
+<td><small>${this.headline(line, base)?.[0]} → ${this.headline(line, latest)?.[0]}</small>
+<td class="${direction(change.size)}">${changeText(change, view.byShare)}`;
+    const groups = view.movers(this.sections, base).filter((movers) => movers.length > 0);
+    return markup`<div class="card"><h3>Rising and falling since ${view.calendar.name(base.epoch)}</h3>
+<table>${groups.map((movers) => markup`<tbody>${movers.map(item)}`)}</table>
+${groups.length === 0 && paragraph("No value clearly rose or fell.")}</div>`;
   }
 
-  private epochTable(): Markup {
-    const rows = this.trend.epochs.map((epoch) => {
-      const [reports, hidden] = epoch.totals
-        ? [grouped(epoch.totals.reports), shareText(HIDDEN(epoch) as Point, epoch)]
-        : ["withheld", "withheld"];
-      return markup`<tr><td>${this.label(epoch)}${!epoch.final && markup` <small>not final</small>`}<td>${reports}<td>${hidden}<td>${rulesOf(epoch)}\n`;
+  private section({ about, lines, left, isSingle }: Section): Markup {
+    const all = [...lines, ...(isSingle ? this.rest("no answer, or one not shown", wholeIn, lines) : [])];
+    const top = Math.max(...all.map((line) => this.view.level(line, this.latest)?.high ?? 0));
+    return markup`<section class="values"><h2 dir="auto">${about ?? "Value by value"}</h2>
+${about && !isSingle && paragraph("A client can give several answers, so the shares can add up to more than 100%.")}
+${lines === this.sections[0].lines && this.labels.length > 1 && this.key()}
+${lines.length > 0 ? this.table(all.map((line) => this.row(line, top))) : paragraph("No value was revealed.")}
+${left > 0 && paragraph(`This page leaves out ${plural(left, "rarer value")}.`)}</section>\n`;
+  }
+
+  private key(): Markup {
+    const { epochs, calendar } = this.view;
+    const keys: [Shape, string | false][] = [
+      ["revealed", "revealed"],
+      ["open", epochs.some(({ final }) => !final) && "may still change"],
+      ["interval", epochs.some(isPrivate) && "95% interval"],
+      ["range", "hidden, and at most this high"],
+      ["gap", "no figure"],
+    ];
+    const swatch = (shape: Shape): Markup =>
+      picture("swatch", 10, { [shape]: shape === "interval" ? "M4 0h2v100H4z" : "M0 0h10v100H0z" });
+    return markup`<p class="key"><span class="screen">Open a row for its figures, ${calendar.unit} by ${calendar.unit}.</span>
+${keys.map(([shape, meaning]) => meaning && markup`<span>${swatch(shape)}${meaning}</span> `)}</p>`;
+  }
+
+  private table(rows: Filling): Markup {
+    const { calendar, bases, byShare } = this.view;
+    return markup`<div class="card table"><div class="row head"><span class="name">${calendar.label(this.latest.epoch)}</span>
+<span class="share">${byShare && "share"}</span><span class="count">count</span><span class="plot">${this.labels.length > 1 && "trend, own scale"}</span>
+<span class="change">${bases[0] && `since ${calendar.label(bases[0].epoch)}`}</span></div>\n${rows}</div>`;
+  }
+
+  /** What is left of a whole once its parts are taken away, if anything is. Estimates leave nothing sure. */
+  private rest(name: string, whole: Line["pointOf"], parts: readonly Line[]): Line[] {
+    const pointOf: Line["pointOf"] = (epoch) => {
+      const count = isPrivate(epoch) ? undefined : whole(epoch)?.count;
+      const taken = parts.reduce((sum, part) => sum + (part.pointOf(epoch)?.count ?? 0), 0);
+      return count === undefined ? undefined : exactly(Math.max(0, count - taken));
+    };
+    const line = { names: [name], pointOf, wholeOf: wholeIn, parent: parts[0]?.parent, isRest: true };
+    return pointOf(this.latest)?.count ? [line] : [];
+  }
+
+  private figures(line: Line, epoch: Epoch, unit?: string): Markup {
+    const point = line.pointOf(epoch);
+    if (!point) return markup`<i class="count">no figure</i>`;
+    return markup`<span class="share">${figure(shareTexts(shareIn(line, epoch), epoch))}</span>
+<span class="count">${figure(countTexts(point), unit)}</span>`;
+  }
+
+  private ofParent(line: Line, epoch: Epoch): Filling {
+    const [share] = shareTexts(shareIn(line, epoch, "parent"), epoch);
+    const name = abridge(line.parent?.names[0] ?? "", MAX_PARENT_NAME);
+    return share && markup` <small class="part">${share} of <bdi>${name}</bdi></small>`;
+  }
+
+  /** `top` is the figure of a full bar. What `details` unfold is their next sibling, so that print can show it. */
+  private row(line: Line, top?: number, unit = this.counted(line.pointOf(this.latest)?.count)): Markup {
+    const { view, latest } = this;
+    const level = line.wholeOf && view.level(line, latest);
+    const change = view.bases[0] && view.change(line, view.bases[0]);
+    const cells = markup`<span class="name">${named(line)}${this.ofParent(line, latest)}</span>
+${level && top !== undefined && bar(level, top)} ${this.figures(line, latest, unit)}
+${change && markup`<span class="change ${direction(change.size)}">${changeText(change, view.byShare && Boolean(line.wholeOf))}</span>`}`;
+    const own =
+      this.labels.length > 1 ? this.withHistory(line, cells) : markup`<div class="row">${cells}</div>`;
+    const { children = [] } = line;
+    const whole = markup`<div class="line${line.isRest && " rest"}">${own}</div>\n`;
+    if (children.length === 0) return whole;
+    const parts = [...children, ...this.rest("hidden or not listed", line.pointOf, children)];
+    return markup`${whole}<details class="fold"${view.trend.values.length <= MAX_UNFOLDED && " open"}>
+<summary>${plural(children.length, "value")} within it</summary></details>
+<div class="inside">${parts.map((part) => this.row(part, top))}</div>\n`;
+  }
+
+  private withHistory(line: Line, cells: Markup): Markup {
+    const { calendar, byShare } = this.view;
+    const { top, plot } = columns(this.view, line);
+    const dates = calendar.slots.map(({ epoch, gap }, i) => {
+      const figures = epoch ? [this.figures(line, epoch), this.ofParent(line, epoch)] : markup`<i>${gap}</i>`;
+      return markup`<li><span>${this.labels[i]}</span> ${figures}`;
     });
-    return markup`<details class="card epochs"><summary>Every epoch</summary>
-<table><tr><th>when<th>reports<th>hidden<th>collected at\n${rows.reverse()}</table></details>`;
+    const ends = [calendar.plotted[0].first, calendar.slots[calendar.slots.length - 1].last];
+    return markup`<details><summary class="row">${cells}${plot}</summary></details><div class="history">
+<figure><small>${byShare && line.wholeOf ? percent(top) : grouped(top)}</small>${plot}
+<figcaption>${ends.map((epoch) => markup`<small>${calendar.label(epoch)}</small>`)}</figcaption></figure>
+<ul>${dates.reverse()}</ul></div>`;
   }
 }
 
 export function trendPage(trend: Trend): string {
-  const style = STYLE + (trend.epochs.some(isPrivate) ? PRIVATE_STYLE : "");
-  const digest = createHash("sha256").update(style).digest("base64");
+  const view = new View(trend, "period");
+  const { title, span, warnings, basics, method } = notesOf(view);
+  const digest = createHash("sha256").update(STYLE).digest("base64");
   return markup`<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'sha256-${digest}'; base-uri 'none'; form-action 'none'">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>${trend.collection}: trends</title>
-<style>${new Markup(style)}</style>
+<title>${title}: trends</title>
+<style>${new Markup(STYLE)}</style>
 <main>
-${new Page(trend).body()}
+<h1>${title}</h1>
+<p>Results for ${span}. Made on ${dateText(new Date(), 60, "long")}. Times are in UTC.</p>
+${warnings.length > 0 && markup`<aside>${warnings.map(paragraph)}</aside>`}
+${view.latest ? new Page(view, view.latest).body(basics) : markup`<h2>No figures to show</h2>`}
+${method.length > 0 && markup`<section id="method"><h2>How the figures were made</h2>${method.map(paragraph)}</section>`}
 </main>
 </html>
 `.text;

@@ -32,7 +32,7 @@ function figuresOf(point: Point, epoch: Epoch): Figures {
 }
 
 function answerFiguresOf(point: Point, epoch: Epoch): Figures {
-  const { share = null, low = null, high = null } = shareOf(point, epoch.whole) ?? {};
+  const { value: share = null, low = null, high = null } = shareOf(point, epoch.whole) ?? {};
   const clients = (epoch.whole && sizeOf(epoch.whole)) ?? null;
   const figures = { ...figuresOf(point, epoch), share, shareAtMost: high, clients };
   return isPrivate(epoch) ? { ...figures, shareLow: low, shareHigh: high } : figures;

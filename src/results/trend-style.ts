@@ -1,70 +1,90 @@
 /** The style sheet of a trend's page. */
 export const STYLE = `
-:root { color-scheme: light dark; --page: #f5f7fa; --card: #fff; --ink: #1f2933; --faint: #566370;
-  --rule: #dde3ea; --revealed: #1d6fb8; --range: #c98a1b; --plain: #8795a4; }
-@media (prefers-color-scheme: dark) {
-  :root { --page: #11161c; --card: #1a212a; --ink: #e6ebf0; --faint: #9eabb8;
-    --rule: #2e3945; --revealed: #5aa9ee; --range: #c99a45; --plain: #6f7e8d; }
+:root { color-scheme: light dark; --page: #f5f7fa; --card: #fff; --ink: #1f2933; --faint: #566370; --rule: #dde3ea;
+  --known: #1d6fb8; --range: #f0cd8a; --plain: #8795a4; --down: #a8431a; font: 15px/1.45 system-ui, sans-serif; }
+@media screen and (prefers-color-scheme: dark) {
+  :root { --page: #11161c; --card: #1a212a; --ink: #e6ebf0; --faint: #9eabb8; --rule: #2e3945;
+    --known: #5aa9ee; --range: #7d622d; --plain: #6f7e8d; --down: #f39b76; }
 }
 * { box-sizing: border-box; }
-body { margin: 0 auto; max-width: 68rem; padding: 1.5rem 1rem 3rem; background: var(--page); color: var(--ink);
-  font: 15px/1.45 system-ui, sans-serif; font-variant-numeric: tabular-nums; }
-h1 { margin: 0; font-size: 1.8rem; overflow-wrap: anywhere; }
-h2 { margin: 2.2rem 0 0; font-size: 1.2rem; }
-h3 { margin: 0 0 auto; font-size: 1rem; font-weight: 600; }
-p { margin: .2rem 0 .8rem; color: var(--faint); }
-small, .axis, .head, th { color: var(--faint); font-size: .8rem; font-weight: 400; }
-bdi { display: -webkit-box; -webkit-box-orient: vertical; -webkit-line-clamp: 3; overflow: hidden; overflow-wrap: anywhere; }
-.cards { display: grid; gap: .75rem; grid-template-columns: repeat(auto-fill, minmax(min(100%, 15rem), 1fr)); }
-.cards.wide { grid-template-columns: repeat(auto-fit, minmax(min(100%, 18rem), 1fr)); }
-.card { padding: .8rem .9rem; background: var(--card); border: 1px solid var(--rule); border-radius: 8px; }
-article { display: flex; flex-direction: column; }
-article p { margin: 0 0 .4rem; font-size: .85rem; }
-strong { margin-right: .25rem; color: var(--ink); font-size: 1.5rem; }
-svg { display: block; width: 100%; overflow: visible; fill: var(--revealed); }
-article svg { height: 5rem; border-top: 1px dashed var(--rule); border-bottom: 1px solid var(--plain); }
-.wide svg { fill: var(--plain); }
-.range { fill: var(--range); fill-opacity: .18; stroke: var(--range); vector-effect: non-scaling-stroke; }
-.open { opacity: .55; }
-.spot { fill: transparent; }
-.spot:hover { fill: #8883; }
-.axis { display: flex; justify-content: space-between; gap: .5rem; }
-.key { margin-right: 1rem; white-space: nowrap; }
-.key svg { display: inline; width: .7em; height: .7em; margin-right: .35em; }
-.row { display: grid; grid-template-columns: minmax(0, 1fr) 9rem 4.5rem 4rem 4.5rem; gap: .6rem; align-items: center;
-  position: relative; padding: .3rem 0 .3rem 1rem; border-top: 1px solid var(--rule); }
-.row.head { border: 0; }
-.row > span { text-align: right; }
-.row > span:first-child { text-align: left; }
-.row svg { height: 1.3rem; }
-summary { cursor: pointer; }
-summary.row::before { content: "▸"; position: absolute; left: 0; color: var(--faint); }
-details[open] > summary.row::before { content: "▾"; }
-.inside { margin-left: 1rem; }
-.rest { color: var(--faint); font-style: italic; }
-.epochs { margin-top: 2rem; overflow-x: auto; }
+body { margin: 0 auto; max-width: 66rem; padding: 1.5rem 1rem 3rem; background: var(--page); color: var(--ink);
+  font-variant-numeric: tabular-nums; overflow-wrap: anywhere; }
+h1 { margin: 0; font-size: 1.8rem; }
+h2 { margin: 1.5rem 0 .5rem; font-size: 1.2rem; text-align: left; }
+h3 { margin: 0 0 .2rem; font-size: 1rem; font-weight: 600; }
+p { margin: .3rem 0 .7rem; color: var(--faint); }
+small, i, .head, .fold { color: var(--faint); font-size: .8rem; font-weight: 400; }
+aside { padding: .1rem .8rem; border-left: 4px solid var(--range); background: var(--card); }
+aside p { margin: .3rem 0; color: inherit; }
+.cards { display: grid; gap: .7rem; margin-bottom: .7rem; grid-template-columns: repeat(auto-fit, minmax(min(100%, 21rem), 1fr)); }
+.tiles { grid-template-columns: repeat(auto-fit, minmax(9rem, 1fr)); }
+.tiles h3 { font-weight: 400; }
+.tiles h3::first-letter { text-transform: uppercase; }
+strong { font-size: 1.6rem; line-height: 1.2; }
+strong small { display: inline-block; }
+.card { padding: .6rem .9rem; background: var(--card); border: 1px solid var(--rule); border-radius: 8px; }
 table { width: 100%; border-collapse: collapse; }
-td, th { padding: .3rem .4rem; text-align: right; }
-td { border-top: 1px solid var(--rule); }
-td:first-child, th:first-child { text-align: left; }
-@media (max-width: 40rem) {
-  body { font-size: 14px; }
-  .cards { grid-template-columns: repeat(2, minmax(0, 1fr)); gap: .5rem; }
-  .card { padding: .6rem; }
-  .cards:not(.wide) strong { display: block; font-size: 1.25rem; }
-  .cards:not(.wide) .axis { font-size: .65rem; }
-  h3 { font-size: .9rem; }
-  .row { grid-template-columns: minmax(0, 1fr) auto 3.2rem; }
-  .row > :nth-child(2), .row > :nth-child(5) { display: none; }
-  .inside { margin-left: .6rem; }
+tbody + tbody { border-top: 1px solid var(--rule); }
+th { width: 100%; text-align: left; font-weight: 400; }
+td { padding-left: .8rem; text-align: right; white-space: nowrap; }
+th small, .row .ends, .row .part { display: block; }
+.up { color: var(--known); }
+.down { color: var(--down); }
+svg { display: block; width: 100%; fill: var(--known); }
+.rest .name { font-style: italic; }
+.open { opacity: .5; }
+.range { fill: var(--range); }
+.interval { fill: var(--ink); }
+.gap { fill: var(--plain); opacity: .13; }
+.key span { display: inline-block; margin-right: .8rem; font-size: .85rem; }
+.swatch { display: inline; width: .8em; height: .8em; margin-right: .35em; }
+.row { display: grid; grid-template: "name bar share count spark change" / minmax(0, 1fr) 10rem 6rem 7.5rem 8.5rem 8.5rem;
+  gap: 0 .7rem; align-items: center; position: relative; padding: .35rem 0 .35rem 1rem; }
+.name { grid-area: name; }
+.bar { grid-area: bar; height: .8rem; }
+.row .share { grid-area: share; }
+.row .count { grid-area: count; }
+.row .plot { grid-area: spark; padding-left: .8rem; }
+.change { grid-area: change; font-size: .85rem; }
+.row svg.plot { height: 1.5rem; }
+.share, .count, .change { text-align: right; }
+.line .share { font-weight: 600; }
+.line { border-top: 1px solid var(--rule); }
+summary { cursor: pointer; }
+summary.row:hover { background: var(--page); }
+summary.row::before { content: "▸" / ""; position: absolute; left: 0; color: var(--faint); }
+[open] > summary.row::before { content: "▾" / ""; }
+.fold summary { padding: .1rem 0 .4rem 1rem; }
+.inside { margin-left: 1rem; padding-left: .4rem; border-left: 2px solid var(--rule); }
+.history { padding: 0 0 .7rem 1rem; }
+figure { margin: 0 0 .5rem; break-inside: avoid; }
+figcaption { display: flex; justify-content: space-between; }
+figure .plot { height: 6rem; border-top: 1px dashed var(--plain); border-bottom: 1px solid var(--plain); }
+ul { margin: 0; padding: 0; columns: 14rem; column-gap: 2.5rem; font-size: .85rem; }
+li { display: flex; flex-wrap: wrap; gap: 0 .5rem; justify-content: end; break-inside: avoid;
+  border-bottom: 1px solid var(--rule); }
+li > :first-child { flex: auto; }
+li .count { min-width: 3rem; }
+li .ends { display: block; }
+li .part { width: 100%; text-align: right; }
+@media screen { details:not([open]) + div { display: none; } }
+@media screen and (max-width: 52rem) {
+  .card { padding: .5rem; }
+  .row { grid-template: "name share" "bar count" "spark change" / minmax(0, 1fr) 7.5rem; gap: .1rem .4rem; }
+  .row .plot { padding: 0; }
+  .bar { width: 8rem; }
+  summary.row::before { top: .35rem; }
+  .inside { margin-left: .2rem; }
+  .history { padding-left: 0; }
+  td { padding-left: .4rem; font-size: .85rem; }
 }
-`;
-
-/** What a page with a private epoch adds. */
-export const PRIVATE_STYLE = `.interval { fill: none; stroke: var(--ink); vector-effect: non-scaling-stroke; }
-#trends strong { display: block; }
-.estimates .row { grid-template-columns: minmax(0, 1fr) 9rem 6rem 9rem 4rem; }
-@media (max-width: 40rem) {
-  .estimates .row { grid-template-columns: minmax(0, 1fr) auto 6.5rem; }
+@media print {
+  :root { --page: #fff; font-size: 11px; }
+  body { padding: 0; }
+  .screen, .key .screen, .fold, summary.row::before { display: none; }
+  .table { padding: 0; border: 0; }
+  .cards .card, .line, aside { break-inside: avoid; }
+  h2, .key, .head { break-after: avoid; }
+  figure .plot { height: 2.5rem; }
 }
 `;

@@ -1,194 +1,179 @@
-// What a trend's chart and its page have in common: the time axis, the tree, and the words.
+// What a trend's chart and its page both show: lines of figures through time, in order, and how they changed.
 
 import { groupBy } from "../group-by.js";
 import { prefixOf } from "../protocol/measurement.js";
-import { grouped, harmless, plural } from "../words.js";
-import { shown } from "./display.js";
-import {
-  type Epoch,
-  exactly,
-  isPrivate,
-  type Point,
-  partOfSum,
-  shareOf,
-  type Trend,
-  type TrendValue,
-} from "./trend.js";
-import { strangersText } from "./trend-questions.js";
+import { harmless } from "../words.js";
+import { spelled } from "./display.js";
+import type { Epoch, Figure, Point, Trend, TrendValue } from "./trend.js";
+import { describe, exactly, isPrivate, shareOf, sizeOf } from "./trend.js";
+import { Calendar } from "./trend-calendar.js";
 
-/** One line of figures through time. */
-export type Series = (epoch: Epoch) => Point | undefined;
-
-export const REPORTS: Series = ({ totals }) => totals && exactly(totals.reports);
-export const HIDDEN: Series = ({ totals }) => totals && exactly(totals.unrevealed);
-/** The clients whose values have a row: the one total that a private epoch can give. */
-export const REVEALED: Series = ({ totals, sum }) =>
-  totals ? exactly(totals.revealed[0]) : { ...exactly(sum), estimate: sum };
-export const CLIENTS: Series = ({ whole }) => whole;
-
-/** Whether the series is shown as it is, and not as a share. */
-export const isTotal = (series: Series): boolean => [REPORTS, REVEALED, CLIENTS].includes(series);
-
-export const seriesOf =
-  (value: TrendValue): Series =>
-  (epoch) =>
-    epoch.pointOf(value);
-
-/** A longer gap is drawn at this length, so that one stray epoch does not squeeze out the rest. */
-const LONGEST_GAP = 30;
-
-/** The epochs in order, with `undefined` for those in between that have no results. */
-export function timeline(epochs: readonly Epoch[]): (Epoch | undefined)[] {
-  return epochs.flatMap((each, i) => {
-    const gap = i === 0 ? 0 : each.epoch - epochs[i - 1].epoch - 1;
-    return [...Array.from({ length: Math.min(gap, LONGEST_GAP) }, () => undefined), each];
-  });
+export interface Line {
+  /** The attributes, less those that the line above or the question gives. */
+  readonly names: readonly string[];
+  pointOf(epoch: Epoch): Point | undefined;
+  /** What its shares are of. A total has none. */
+  wholeOf?(epoch: Epoch): Point | undefined;
+  /** With layers, the prefix that it is a part of. */
+  readonly parent?: Line | undefined;
+  readonly children?: readonly Line[];
+  /** Whether it stands for what the other lines leave over. */
+  readonly isRest?: boolean;
 }
 
-export interface Branch {
-  readonly value: TrendValue;
-  /** How many of its attributes its parent has, which its name leaves out. */
-  readonly inherited: number;
-  readonly children: readonly Branch[];
+/** A question's answers, or else all values. */
+export interface Section {
+  readonly about?: string;
+  readonly lines: readonly Line[];
+  /** The values that found no room. */
+  readonly left: number;
+  /** Whether a client gives one answer at most, so that the shares add up. */
+  readonly isSingle?: boolean;
 }
 
-export const nameOf = ({ attributes }: TrendValue, from = 0): string =>
-  attributes.slice(from).map(shown).join(" › ");
-
-/** Puts each value under its parent, if that is among them. Siblings keep their order. */
-export function treeOf(values: readonly TrendValue[]): Branch[] {
-  const present = new Set(values.map(({ measurement }) => measurement));
-  const families = groupBy(values, ({ attributes }) => {
-    const parent = prefixOf(attributes.slice(0, -1), true);
-    return attributes.length > 1 && present.has(parent) ? parent : undefined;
-  });
-  const below = (parent?: TrendValue): Branch[] =>
-    (families.get(parent?.measurement) ?? []).map((value) => ({
-      value,
-      inherited: parent?.attributes.length ?? 0,
-      children: below(value),
-    }));
-  return below();
+export interface Change {
+  /** What is known of it, or 0 if not even its direction is. */
+  readonly size: number;
+  readonly kind: "exact" | "estimated" | "at least" | "unclear";
 }
 
-/** Each question under its `about`, with at most `limit` answers unless they are buckets. */
-export function sectionsOf(
-  { questions, values, narrowing }: Trend,
-  limit: number,
-): { about: string; branches: Branch[]; left: number }[] {
-  const answers = groupBy(values, ({ question }) => question);
-  return [...(questions ?? [])]
-    .filter(([name]) => !narrowing?.prefix || answers.has(name))
-    .map(([name, { about, buckets }]) => {
-      const all = answers.get(name) ?? [];
-      const branches = (buckets ? all : all.slice(0, limit)).map((value) => ({
-        value,
-        inherited: 1,
-        children: [],
-      }));
-      return { about: harmless(about), branches, left: all.length - branches.length };
+export type Mover = Change & { readonly line: Line; readonly about: string | undefined };
+
+const MAX_MOVERS = 5;
+
+const parentOf = ({ attributes }: TrendValue): string => prefixOf(attributes.slice(0, -1), true);
+export const wholeIn = ({ whole }: Epoch): Point | undefined => whole;
+const reportsIn = ({ totals }: Epoch): Point | undefined => totals && exactly(totals.reports);
+export const layersOf = ({ rounds }: Epoch): number => Math.max(1, ...rounds.map(({ layers = 1 }) => layers));
+
+function hiddenIn(epoch: Epoch, layer: number): Point | undefined {
+  if (!epoch.totals || layer > layersOf(epoch)) return undefined;
+  return exactly(epoch.totals.reports - (epoch.totals.revealed[layer - 1] ?? 0));
+}
+
+function lineOf(value: TrendValue, from: number): Line {
+  return {
+    names: value.attributes.slice(from).map(spelled),
+    pointOf: (epoch) => epoch.pointOf(value),
+    wholeOf: wholeIn,
+    parent: value.depth > 1 ? lineOf(describe(parentOf(value), false, true), value.depth - 2) : undefined,
+  };
+}
+
+/** A line's share in an epoch: of its whole, or of its parent. */
+export function shareIn(line: Line, epoch: Epoch, of: "whole" | "parent" = "whole"): Figure | undefined {
+  const point = line.pointOf(epoch);
+  return point && shareOf(point, of === "whole" ? line.wholeOf?.(epoch) : line.parent?.pointOf(epoch));
+}
+
+export class View {
+  readonly calendar: Calendar;
+  /** The epochs that are no gap. */
+  readonly epochs: readonly Epoch[];
+  /** The epoch whose figures lead. There is none if all are gaps. */
+  readonly latest: Epoch | undefined;
+  /** What changes are measured from: the last epoch that compares with the latest, and then the first. */
+  readonly bases: readonly Epoch[];
+  /** Whether lines are drawn and compared by share. Without a true denominator, they are by size. */
+  readonly byShare: boolean;
+
+  constructor(
+    readonly trend: Trend,
+    noun: string,
+  ) {
+    this.calendar = new Calendar(trend.epochs, noun);
+    this.epochs = this.calendar.slots.flatMap(({ epoch }) => epoch ?? []);
+    const hasShares = (epoch: Epoch | undefined): boolean => Boolean(epoch?.whole?.count);
+    this.latest = (trend.questions && this.epochs.findLast(hasShares)) ?? this.epochs.at(-1);
+    this.byShare = hasShares(this.latest);
+    const earlier = this.epochs.filter((epoch) => hasShares(epoch) === this.byShare).slice(0, -1);
+    this.bases = [...new Set([...earlier.slice(-1), ...earlier.slice(0, 1)])];
+  }
+
+  /** What is drawn of a line in an epoch. */
+  level(line: Line, epoch: Epoch | undefined): Figure | undefined {
+    if (epoch && this.byShare && line.wholeOf) return shareIn(line, epoch);
+    const point = epoch && line.pointOf(epoch);
+    return point && { value: sizeOf(point), low: point.low ?? point.count ?? 0, high: point.atMost };
+  }
+
+  /** A direction is claimed only where the two ranges do not overlap. */
+  change(line: Line, base: Epoch): Change {
+    const [before, after] = [this.level(line, base), this.level(line, this.latest)];
+    if (!before || !after) return { size: 0, kind: "unclear" };
+    const [least, most] = [after.low - before.high, after.high - before.low];
+    if (least === most) return { size: least, kind: "exact" };
+    if (least <= 0 && most >= 0) return { size: 0, kind: "unclear" };
+    if (before.value && after.value && [base, this.latest as Epoch].some(isPrivate))
+      return { size: after.value - before.value, kind: "estimated" };
+    return { size: least > 0 ? least : most, kind: "at least" };
+  }
+
+  /** The lines that rose most since `base`, and those that fell most. A lone root is joined by its children. */
+  movers(sections: readonly Section[], base: Epoch): [rising: Mover[], falling: Mover[]] {
+    const all = sections.flatMap(({ about, lines }) => {
+      const candidates = lines.length === 1 ? lines.concat(lines[0].children ?? []) : lines;
+      return candidates.map((line) => ({ line, about, ...this.change(line, base) }));
     });
-}
+    // A tenth of a point is the least that shows.
+    const ranked = all.filter(({ size }) => Math.abs(size) >= 0.001).sort((a, b) => b.size - a.size);
+    const [rising, falling] = [ranked.filter(({ size }) => size > 0), ranked.filter(({ size }) => size < 0)];
+    return [rising.slice(0, MAX_MOVERS), falling.reverse().slice(0, MAX_MOVERS)];
+  }
 
-/** Nothing above zero reads as 0%, and nothing short of all as 100%. */
-export function percent(share: number, round = Math.round): string {
-  if (share === 0 || share === 1) return `${share * 100}%`;
-  const tenths = round(Number((share * 1000).toFixed(6)));
-  return tenths === 0 ? "<0.1%" : tenths === 1000 && share < 1 ? ">99.9%" : `${(tenths / 10).toFixed(1)}%`;
-}
+  /** The active clients, the reports, and what stayed hidden down to each layer. */
+  totals(): Line[] {
+    const lines: Line[] = this.trend.questions ? [{ names: ["active clients"], pointOf: wholeIn }] : [];
+    if (this.epochs.every(isPrivate)) return lines;
+    lines.push({ names: ["reports"], pointOf: reportsIn });
+    const layers = this.epochs.reduce((most, epoch) => Math.max(most, layersOf(epoch)), 1);
+    for (let layer = 1; layer <= layers; layer++) {
+      const name = layers > 1 ? `hidden at layer ${layer}` : "hidden";
+      lines.push({ names: [name], pointOf: (epoch) => hiddenIn(epoch, layer), wholeOf: reportsIn });
+    }
+    return lines;
+  }
 
-export function countText({ count = 0, atMost, estimate }: Point): string {
-  if (estimate !== undefined) return `~${grouped(estimate)}`;
-  return count === atMost ? grouped(count) : `${grouped(count)}–${grouped(atMost)}`;
-}
+  /** Each has its weightiest values, up to `limit`, in the order of their latest figures. Buckets are all there, in theirs. */
+  sections(limit: number): Section[] {
+    const { values, questions, narrowing } = this.trend;
+    if (!questions)
+      return [{ lines: this.tree(values.slice(0, limit)), left: Math.max(0, values.length - limit) }];
+    const answers = groupBy(values, ({ question }) => question);
+    return [...questions]
+      .filter(([name]) => !narrowing?.prefix || answers.has(name))
+      .map(([name, { about, buckets, most = 1 }]) => {
+        const all = answers.get(name) ?? [];
+        const lines = (buckets ? all : this.ordered(all.slice(0, limit))).map((value) => ({
+          ...lineOf(value, 1),
+          ...(buckets && { names: [rangeText(JSON.parse(value.attributes[1]))] }),
+        }));
+        return { about: harmless(about), lines, left: all.length - lines.length, isSingle: most === 1 };
+      });
+  }
 
-/** What goes behind an estimate. Without one, `countText` is a range already. */
-export function intervalText({ estimate, low, atMost }: Point): string {
-  return estimate === undefined || low === undefined ? "" : `(${grouped(low)}–${grouped(atMost)})`;
-}
+  private ordered(values: readonly TrendValue[]): TrendValue[] {
+    const size = (value: TrendValue): number => sizeOf(this.latest?.pointOf(value) ?? exactly(0)) ?? 0;
+    return values.toSorted((a, b) => size(b) - size(a));
+  }
 
-/** A size as a part of the epoch's whole. A private epoch without questions has only its sum. */
-export const partOf = (size: number, epoch: Epoch): number =>
-  epoch.whole ? (shareOf(exactly(size), epoch.whole)?.share ?? 0) : partOfSum(size, epoch);
-
-export function shareText(point: Point, epoch: Epoch): string {
-  const found = shareOf(point, epoch.whole ?? exactly(epoch.sum));
-  if (!found) return "";
-  const { share, low, high } = found;
-  if (point.estimate !== undefined && share !== undefined)
-    return percent(share) + (epoch.whole ? ` (${percent(low)}–${percent(high)})` : "");
-  return low === high ? percent(high) : `≤${percent(high, Math.ceil).replace(">99.9", "100")}`;
-}
-
-/** Names epochs by their dates, as finely as tells them apart, or by number if any has no date. */
-export function labeller(epochs: readonly Epoch[]): (epoch: Epoch) => string {
-  const tellsApart = (length: number): boolean =>
-    epochs.every(
-      ({ start }, i) => start && start.slice(0, length) !== epochs[i - 1]?.start?.slice(0, length),
+  /** Puts each value under its parent, if that is among them. */
+  private tree(values: readonly TrendValue[]): Line[] {
+    const present = new Set(values.map(({ measurement }) => measurement));
+    const families = groupBy(this.ordered(values), (value) =>
+      value.depth > 1 && present.has(parentOf(value)) ? parentOf(value) : undefined,
     );
-  const length = ["2000-01-01".length, "2000-01-01T00:00".length].find(tellsApart);
-  return ({ epoch, start }) =>
-    length && start ? start.slice(0, length).replace("T", " ") : `epoch ${epoch}`;
+    const below = (parent?: TrendValue): Line[] =>
+      (families.get(parent?.measurement) ?? []).map((value) => ({
+        ...lineOf(value, parent?.attributes.length ?? 0),
+        children: below(value),
+      }));
+    return below();
+  }
 }
 
-/** A sentence names no more than this many epochs or changes. */
-const MAX_NAMED = 5;
-
-function listed(items: readonly string[]): string {
-  const left = items.length - MAX_NAMED;
-  return items.slice(-MAX_NAMED).join(", ") + (left > 0 ? `, and ${grouped(left)} earlier` : "");
-}
-
-export function rulesOf({ rounds }: Epoch): string {
-  const each = rounds.map(
-    ({ threshold, layers, sampling }) =>
-      `threshold ${grouped(threshold)}${layers ? ` with ${plural(layers, "layer")}` : ""}${sampling ? ` on a private sample of ${percent(sampling.rate)}` : ""}`,
-  );
-  return [...new Set(each)].join(" and ");
-}
-
-/** What a reader must know before comparing epochs. */
-export function caveatsOf(trend: Trend): string[] {
-  const { epochs, questions } = trend;
-  const strangers = strangersText(trend);
-  const label = labeller(epochs);
-  const gaps = epochs.slice(1).flatMap(({ epoch }, i) => {
-    const first = epochs[i].epoch + 1;
-    if (first === epoch) return [];
-    const after = label(epochs[i]).startsWith("epoch") ? "" : ` (after ${label(epochs[i])})`;
-    return (first === epoch - 1 ? `epoch ${first}` : `epochs ${first} to ${epoch - 1}`) + after;
-  });
-  const changes = epochs
-    .filter(({ rounds }) => rounds.length > 0)
-    .filter((each, i, all) => i === 0 || rulesOf(each) !== rulesOf(all[i - 1]))
-    .map((each, _, all) => rulesOf(each) + (all.length > 1 ? ` from ${label(each)}` : ""));
-  const open = epochs.filter(({ final }) => !final).map(label);
-  const latest = epochs[epochs.length - 1];
-  const reached = (latest.totals?.revealed ?? []).map(
-    (count, i) => `layer ${i + 1} for ${percent(partOfSum(count, latest))}`,
-  );
-  const anyPrivate = epochs.some(isPrivate);
-  return [
-    changes.length > 0 && `Collected at ${listed(changes)}.`,
-    questions !== undefined &&
-      "Shares are of the active clients. An epoch with too few of those has no shares.",
-    strangers !== undefined && `Left out: ${strangers}.`,
-    anyPrivate && "A private epoch shows estimated clients (~) with 95% intervals.",
-    anyPrivate &&
-      !questions &&
-      "Its shares are of the clients whose values it revealed, since its other totals hold dummies and are withheld.",
-    anyPrivate &&
-      !questions &&
-      !epochs.every(isPrivate) &&
-      "The other epochs' shares are of all their reports, so the two kinds do not compare.",
-    reached.length > 1 &&
-      `The hidden share is of the first layer: ${label(latest)} revealed ${reached.join(", ")} of its reports.`,
-    gaps.length > 0 && `No results for ${listed(gaps)}.`,
-    open.length > 0 && `Late reports may still change ${listed(open)}.`,
-  ].filter((sentence) => sentence !== false);
-}
-
-export function spanOf({ epochs }: Trend): string {
-  const ends = new Set([epochs[0], epochs[epochs.length - 1]].map(labeller(epochs)));
-  return `${plural(epochs.length, "epoch")}, ${[...ends].join(" to ")}`;
+/** A bucket holds its lower bound, and not its upper one. */
+function rangeText(range: string): string {
+  const [low, high] = range.split("..");
+  return low === "" ? `under ${high}` : high === "" ? `${low} or more` : `${low} to under ${high}`;
 }

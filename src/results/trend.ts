@@ -8,7 +8,7 @@ import { boundOf, type Found, publicBoundOf, type RoundResults } from "./bound.j
 import type { Summary } from "./summary.js";
 
 export interface EpochResults {
-  readonly summary: Summary & { readonly epoch: number; readonly final: boolean };
+  readonly summary: Summary & Pick<Epoch, "epoch" | "final" | "period" | "epsilon" | "delta">;
   /** One, unless reports came under several sets of parameters. */
   readonly rounds: readonly RoundResults[];
 }
@@ -37,10 +37,10 @@ export interface Point {
   readonly low?: number;
 }
 
-/** A point as a part of another. `low` to `high` is what could be hidden, or a private epoch's 95% interval. */
-export interface Share {
+/** A share or a size. `low` to `high` is what could be hidden, or a private epoch's 95% interval. */
+export interface Figure {
   /** `undefined` if the point has no row. */
-  readonly share: number | undefined;
+  readonly value: number | undefined;
   readonly low: number;
   readonly high: number;
 }
@@ -52,12 +52,17 @@ export interface Totals {
   readonly unrevealed: number;
   /** The reports revealed in each layer, outermost first. */
   readonly revealed: readonly number[];
+  readonly rejected: number;
 }
 
 export interface Epoch {
   readonly epoch: number;
   readonly start: string | undefined;
   readonly final: boolean;
+  /** In seconds. */
+  readonly period?: number | undefined;
+  readonly epsilon?: number | undefined;
+  readonly delta?: number | undefined;
   /** `undefined` in a private epoch, which is told from its rows and labels alone. */
   readonly totals: Totals | undefined;
   /** The reports, or in a private epoch the sum of the rows' estimates. */
@@ -107,14 +112,14 @@ export const exactly = (count: number): Point => ({ count, atMost: count });
 export const partOfSum = (size: number, { sum }: Epoch): number => (sum > 0 ? Math.min(size / sum, 1) : 0);
 
 /** `undefined` unless the whole is known. A ratio of two estimates can be above 1. */
-export function shareOf(point: Point, whole: Point | undefined): Share | undefined {
+export function shareOf(point: Point, whole: Point | undefined): Figure | undefined {
   if (!whole?.count) return undefined;
   const { count, atMost, estimate, low = 0 } = point;
   const { estimate: all = whole.count, low: fewest = all } = whole;
-  if (count === undefined) return { share: undefined, low: 0, high: Math.min(atMost / fewest, 1) };
-  if (estimate === undefined) return { share: count / all, low: count / all, high: atMost / all };
+  if (count === undefined) return { value: undefined, low: 0, high: Math.min(atMost / fewest, 1) };
+  if (estimate === undefined) return { value: count / all, low: count / all, high: atMost / all };
   const ratio = ratioOf({ estimate, low, high: atMost }, { estimate: all, low: fewest, high: whole.atMost });
-  return { share: ratio.estimate, low: ratio.low, high: ratio.high };
+  return { value: ratio.estimate, low: ratio.low, high: ratio.high };
 }
 
 /** A plain round's count is exact, even in an epoch that also has a private one. */
@@ -160,6 +165,7 @@ function plainFigures({ summary, rounds }: EpochResults, threshold: number): Fig
       reports,
       unrevealed,
       revealed: [summary, ...summary.innerLayers].map(({ revealed }) => revealed),
+      rejected: summary.rejected,
     },
     sum: reports,
     whole: exactly(reports),
@@ -180,14 +186,17 @@ function privateFigures(rounds: readonly RoundResults[], threshold: number): Fig
 }
 
 function epochOf(results: EpochResults): Epoch {
-  const { epoch, final, rounds: dated } = results.summary;
+  const { epoch, final, epsilon, delta } = results.summary;
+  // A summary without a `period` has it in the dates of its rounds, if it has any.
+  const { start, end } = results.summary.rounds[0] ?? {};
+  const period = start && end ? (Date.parse(end) - Date.parse(start)) / 1000 : results.summary.period;
   const rounds = results.rounds.map(({ round }) => round);
   // `collect` holds a round with a lower threshold to the epoch's own.
   const threshold = Math.max(...rounds.map((round) => round.threshold));
   const figures = rounds.some(({ sampling }) => sampling)
     ? privateFigures(results.rounds, threshold)
     : plainFigures(results, threshold);
-  return { epoch, start: dated[0]?.start, final, rounds, ...figures };
+  return { epoch, start, final, period, epsilon, delta, rounds, ...figures };
 }
 
 export function describe(measurement: string, flat: boolean, layered: boolean): TrendValue {

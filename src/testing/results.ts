@@ -9,6 +9,7 @@ import { rowsPath, summaryPath } from "../collector/results.js";
 import { liteRandomness, makeReport } from "../protocol/client.js";
 import { toMeasurement } from "../protocol/measurement.js";
 import { DEFAULTS, type Parameters } from "../protocol/parameters.js";
+import type { PublicParameters } from "../protocol/public-parameters.js";
 import { liteSetup } from "../protocol/setup.js";
 import { ndjsonRows } from "../results/row.js";
 import { streamOf } from "./rounds.js";
@@ -30,20 +31,21 @@ export const PRIVATE = {
   privacy: { epsilon: 1, delta: 1e-8, rate: 0.249, dummySizes: 19, dummyWeight: 1.6 },
 } as const;
 
-/** `edit` changes the rows before their digest is taken. */
+/** `edit` changes the rows before their digest is taken. `period` dates the rounds alone, as in an older summary. */
 export async function writeEpoch(
   folder: string,
   epoch: number,
   reports: readonly string[],
-  { final = true, edit = (rows: string): string => rows } = {},
+  { final = true, edit = (rows: string): string => rows, period = undefined as number | undefined } = {},
 ): Promise<void> {
   const source = { name: "reports", bytes: streamOf(Buffer.from(reports.join("\n"))) };
   const aggregation = await aggregate([source], { jobs: 1, memory: 64 << 20 });
   const layout = { aux: true, round: true, perReport: false, layered: aggregation.ledger.layered };
   const text = edit([...ndjsonRows(aggregation.rows(), layout)].join(""));
   const rows = createHash("sha256").update(text).digest("hex");
+  const published = { ...DEFAULTS, collection: "app", epoch: 0, period } as PublicParameters;
   const summary = {
-    ...summarize(aggregation.ledger),
+    ...summarize(aggregation.ledger, period ? { published } : undefined),
     collection: basename(folder),
     epoch,
     rows,
