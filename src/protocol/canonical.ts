@@ -1,6 +1,6 @@
 // Canonical values: RFC 8785, except that integers keep all their digits and lone surrogates stay escaped.
 
-import { ifPossible, StarError } from "../errors.js";
+import { StarError } from "../errors.js";
 import { findHiddenContent } from "./instances.js";
 import { isObject, type JsonObject, parseExactJson } from "./json.js";
 import { utf8Length } from "./utf8.js";
@@ -86,7 +86,11 @@ export function canonicalize(given: unknown, { normalize, depth }: Rules): strin
 /** Whether `text` is the canonical text of some JSON value. Readers do not check NFC: it grows with Unicode. */
 export function isCanonical(text: string, depth: number): boolean {
   if (PLAIN_STRING.test(text)) return true;
-  return ifPossible(() => canonicalize(parseExactJson(text), { normalize: false, depth })) === text;
+  try {
+    return canonicalize(parseExactJson(text), { normalize: false, depth }) === text;
+  } catch {
+    return false;
+  }
 }
 
 /** Fits canonical aux into `auxBytes`: whole, or as the longest prefix that fits as a JSON string. */

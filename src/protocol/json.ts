@@ -1,5 +1,3 @@
-import { ifPossible } from "../errors.js";
-
 /** A JSON value. A `bigint` is an integer that keeps all its digits. */
 export type JsonValue =
   | string
@@ -22,7 +20,11 @@ export function isInteger(value: unknown, min: number, max: number): value is nu
 
 /** `JSON.parse`, with `undefined` for an error. The error itself would quote the input. */
 export function parseJson(text: string): unknown {
-  return ifPossible(() => JSON.parse(text));
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
 }
 
 /** Every integer of up to 15 digits is a double. */
@@ -44,10 +46,12 @@ export function parseExactJson(text: string): unknown {
   const marked = text.replace(STRING_OR_NUMBER, (token) =>
     LONG_INTEGER.test(token) && !Number.isSafeInteger(Number(token)) ? `"${mark}${token}"` : token,
   );
-  // A reviver recurses, and thousands of brackets overflow the stack.
-  return ifPossible(() =>
-    JSON.parse(marked, (_name, member: unknown) =>
+  try {
+    return JSON.parse(marked, (_name, member: unknown) =>
       typeof member === "string" && member.startsWith(mark) ? BigInt(member.slice(mark.length)) : member,
-    ),
-  );
+    );
+  } catch {
+    // A reviver recurses, and thousands of brackets overflow the stack.
+    return undefined;
+  }
 }

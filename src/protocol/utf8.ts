@@ -1,5 +1,3 @@
-import { ifPossible } from "../errors.js";
-
 const ENCODER = /* @__PURE__ */ new TextEncoder();
 const DECODER = /* @__PURE__ */ new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 const NOT_ASCII = /[\u0080-\uffff]/;
@@ -12,7 +10,11 @@ export function writeUtf8(text: string, target: Uint8Array): void {
 
 /** `undefined` if the bytes are not UTF-8. A byte order mark is kept. */
 export function fromUtf8(bytes: Uint8Array): string | undefined {
-  return ifPossible(() => DECODER.decode(bytes));
+  try {
+    return DECODER.decode(bytes);
+  } catch {
+    return undefined;
+  }
 }
 
 /** The length of `toUtf8(text)`, without its allocation. `text` must have no lone surrogate. */
