@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { HOUR, offline, pass, World } from "../testing/world.js";
 import { formatConfig, parseConfig } from "./config.js";
 
-const FLOOR = { threshold: 2, field: "f255", harden: "pbkdf2:2" };
+const SHIPPED = { threshold: 2, field: "f255", harden: "pbkdf2:2" };
 
 test.each([
   { threshold: 1 },
@@ -16,7 +16,7 @@ test.each([
   { collection: "other" },
   { testSeed: "known" },
 ])("a star.json with %j is refused, while closed reports still leave", async (changes) => {
-  const world = new World(FLOOR);
+  const world = new World(SHIPPED);
   const client = world.client();
   await client.record("a", "first");
   await client.flush();
@@ -38,7 +38,7 @@ test.each([
   [{ collection: "other" }, 0],
   [{ testSeed: "known" }, 0],
 ])("a star.json with %j closes the epoch of %i reports", async (changes, sent) => {
-  const world = new World(FLOOR);
+  const world = new World(SHIPPED);
   const client = world.client();
   await client.record("a", 1);
   await client.flush();

@@ -20,7 +20,7 @@ export interface Config {
   readonly spread: number;
   /** The most ε to spend in one epoch, over all names. */
   readonly budget?: number | undefined;
-  /** The floor: no fetched `star.json` may be weaker. */
+  /** No fetched `star.json` may be weaker than these. */
   readonly parameters: PublicParameters;
   readonly questions?: Questions | undefined;
   /** The bytes of `gateway.pub`. */

@@ -99,7 +99,6 @@ export class Flush {
   /** A quota refuses a request whole, so the requests shrink until it is used up. */
   private async encodeValues(setup: StarSetup, signal: AbortSignal): Promise<void> {
     const { parameters } = setup;
-    if (this.config.questions) await this.step((outbox) => outbox.chooseAnswers(parameters.epoch));
     let most = Math.min(this.delivery.batch, Math.floor(MAX_ELEMENTS / (parameters.layers ?? 1)));
     while (!signal.aborted) {
       const values = await this.step((outbox) => outbox.claimValues(parameters, most));

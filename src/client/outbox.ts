@@ -1,8 +1,7 @@
 // Every change that a client's outbox can undergo. Each is one atomic step of the store, and none waits for the
 // network, so a crash or a second client on the same store can only ever repeat work.
 //
-//   a value              record → claimValues → keepReport
-//   an answer            answer → chooseAnswers → claimValues → keepReport
+//   a value or answer    record or answer → claimValues → keepReport
 //   a report to relay    schedule → (if private, readCoins) → claimParcel → settle, or postpone and claim again
 //   a report to mail     claimParcel → settle, or postpone and claim again while its epoch is open
 
@@ -16,7 +15,7 @@ import { isSent } from "../protocol/client.js";
 import type { JsonValue } from "../protocol/json.js";
 import type { Measurement } from "../protocol/measurement.js";
 import type { Parameters } from "../protocol/parameters.js";
-import { ACTIVE, type Questions, questionAnsweredBy } from "../protocol/questions.js";
+import { ACTIVE, type Questions, questionAnsweredBy, startOfAnswers } from "../protocol/questions.js";
 import type { Setup } from "../protocol/setup.js";
 import { Clock, HOUR_MS, random } from "./clock.js";
 import type { Config } from "./config.js";
@@ -194,25 +193,10 @@ export class Outbox {
 
   // From values to reports.
 
-  /** Keeps the answers that are new to this epoch, and puts ahead of its first one that the client is active. */
-  chooseAnswers(epoch: number): void {
-    const { state } = this;
-    const given = [...namesIn(state.history, epoch)];
-    const active = state.values.find(({ name }) => name === ACTIVE) ?? {
-      name: ACTIVE,
-      measurement: { parts: [ACTIVE] },
-    };
-    const chosen: RecordedValue[] = [];
-    for (const value of state.values) {
-      if (mayHaveReported(state.history, value.name, epoch) || !this.isNewAnswer(value.name, given)) continue;
-      given.push(value.name);
-      chosen.push(value);
-    }
-    state.values = chosen.length > 0 && !given.includes(ACTIVE) ? [active, ...chosen] : chosen;
-  }
-
   /** The longest waiting values that may be encoded now. With none left, the server's failures are forgotten. */
   claimValues(parameters: Parameters, most: number): RecordedValue[] {
+    // In the same step, since an answer can be recorded at any moment of a flush.
+    if (this.config.questions) this.chooseAnswers(parameters.epoch);
     const { values, reports, quotaSpentIn } = this.state;
     // A value that another flush has claimed keeps its share of the budget, so the oldest still come first.
     const free = values
@@ -363,6 +347,24 @@ export class Outbox {
     return values.length + withoutCover([...reports, ...sample]).length;
   }
 
+  /** Keeps the answers that are new to this epoch. A client with any answer in it must also say that it is active. */
+  private chooseAnswers(epoch: number): void {
+    const { state } = this;
+    const given = [...namesIn(state.history, epoch)];
+    const active = state.values.find(({ name }) => name === ACTIVE) ?? {
+      name: ACTIVE,
+      measurement: { parts: [ACTIVE] },
+    };
+    const chosen: RecordedValue[] = [];
+    for (const value of state.values) {
+      if (mayHaveReported(state.history, value.name, epoch) || !this.isNewAnswer(value.name, given)) continue;
+      given.push(value.name);
+      chosen.push(value);
+    }
+    const owesActive = !given.includes(ACTIVE) && given.some((each) => this.questionOf(each));
+    state.values = owesActive ? [active, ...chosen] : chosen;
+  }
+
   private answersTo(questions: Questions): ClientStatus["questions"] {
     const { values, reports, sample, open, history } = this.state;
     const waiting = new Set([
@@ -391,7 +393,8 @@ export class Outbox {
     const name = this.questionOf(answer);
     if (name === undefined || given.includes(answer)) return false;
     const { most = 1 } = this.config.questions?.get(name) ?? {};
-    return given.filter((each) => this.questionOf(each) === name).length < most;
+    const start = startOfAnswers(name);
+    return given.filter((each) => each.startsWith(start)).length < most;
   }
 
   /** The key holder sees who posts, so the coin of mail need not wait for anything. */

@@ -1,4 +1,4 @@
-// What a client holds to, whatever a fetched `star.json` says: the shipped floor, one length, and its budget of ε.
+// What a client holds to, whatever a fetched `star.json` says: the shipped parameters, one length, and its budget of ε.
 
 import { StarError } from "../errors.js";
 import { FIELDS } from "../protocol/fields.js";
@@ -8,65 +8,65 @@ import type { Privacy } from "../protocol/privacy.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
 import type { Config } from "./config.js";
 
-/** All that the floor looks at. */
+/** All that a client compares. */
 type Terms = Omit<PublicParameters, "publicKeys">;
 
 /** The costs of two functions cannot be compared, so another function counts as less. */
-function hardensLess(harden: Harden, floor: Harden): boolean {
-  const [[kind, cost], [floorKind, floorCost]] = [harden.split(":"), floor.split(":")];
-  return floor !== "none" && (kind !== floorKind || Number(cost) < Number(floorCost));
+function hardensLess(harden: Harden, shipped: Harden): boolean {
+  const [[kind, cost], [shippedKind, shippedCost]] = [harden.split(":"), shipped.split(":")];
+  return shipped !== "none" && (kind !== shippedKind || Number(cost) < Number(shippedCost));
 }
 
 /** Any client can afford these: 32 MiB for scrypt, and about a second for either. */
 const AFFORDABLE = { pbkdf2: 100_000, scrypt: 15 };
 
-/** A key holder could otherwise hang the application. Four times the floor's cost is the most. */
-function hardensFarMore(harden: Harden, floor: Harden): boolean {
-  const [[kind, cost], [, floorCost = 0]] = [harden.split(":"), floor.split(":")];
-  if (kind === "scrypt") return Number(cost) > Math.max(AFFORDABLE.scrypt, Number(floorCost) + 2);
-  return Number(cost) > Math.max(AFFORDABLE.pbkdf2, 4 * Number(floorCost));
+/** A key holder could otherwise hang the application. Four times the shipped cost is the most. */
+function hardensFarMore(harden: Harden, shipped: Harden): boolean {
+  const [[kind, cost], [, shippedCost = 0]] = [harden.split(":"), shipped.split(":")];
+  if (kind === "scrypt") return Number(cost) > Math.max(AFFORDABLE.scrypt, Number(shippedCost) + 2);
+  return Number(cost) > Math.max(AFFORDABLE.pbkdf2, 4 * Number(shippedCost));
 }
 
-/** Why `fetched` cannot be trusted even to say which of the floor's epochs are closed. */
-export function whyForeign(fetched: Terms, floor: Terms): string | undefined {
-  if (fetched.collection !== floor.collection) return "is for another collection";
-  return fetched.test && !floor.test ? "has test keys" : undefined;
+/** Why `fetched` cannot be trusted even to say which of the collection's epochs are closed. */
+export function whyForeign(fetched: Terms, shipped: Terms): string | undefined {
+  if (fetched.collection !== shipped.collection) return "is for another collection";
+  return fetched.test && !shipped.test ? "has test keys" : undefined;
 }
 
-function privacyWeakness(fetched: Privacy | undefined, floor: Privacy): string | undefined {
+function privacyWeakness(fetched: Privacy | undefined, shipped: Privacy): string | undefined {
   if (!fetched) return "is not private";
-  const higher = (["epsilon", "delta", "rate"] as const).find((name) => fetched[name] > floor[name]);
+  const higher = (["epsilon", "delta", "rate"] as const).find((name) => fetched[name] > shipped[name]);
   if (higher) return `has a higher ${higher}`;
   // A lower rate needs fewer dummies.
-  const fewer = fetched.dummySizes < floor.dummySizes || fetched.dummyWeight < floor.dummyWeight;
-  return fewer && fetched.rate === floor.rate ? "has fewer dummies" : undefined;
+  const fewer = fetched.dummySizes < shipped.dummySizes || fetched.dummyWeight < shipped.dummyWeight;
+  return fewer && fetched.rate === shipped.rate ? "has fewer dummies" : undefined;
 }
 
-function weakness(fetched: Terms, floor: Terms): string | undefined {
-  if (fetched.threshold < floor.threshold) return "has a lower threshold";
-  if (fetched.padBytes < floor.padBytes) return "has less padding";
-  if (fetched.auxBytes > floor.auxBytes) return "has more room for aux";
-  if (hardensLess(fetched.harden, floor.harden)) return "has less hardening, or another kind";
-  if (hardensFarMore(fetched.harden, floor.harden)) return "has far more hardening";
-  if (FIELDS[fetched.field].elementBytes < FIELDS[floor.field].elementBytes) return "has a smaller field";
-  if (fetched.layers !== floor.layers) return "has other layers";
-  return floor.privacy && privacyWeakness(fetched.privacy, floor.privacy);
+function weakness(fetched: Terms, shipped: Terms): string | undefined {
+  if (fetched.threshold < shipped.threshold) return "has a lower threshold";
+  if (fetched.padBytes < shipped.padBytes) return "has less padding";
+  if (fetched.auxBytes > shipped.auxBytes) return "has more room for aux";
+  if (hardensLess(fetched.harden, shipped.harden)) return "has less hardening, or another kind";
+  if (hardensFarMore(fetched.harden, shipped.harden)) return "has far more hardening";
+  if (FIELDS[fetched.field].elementBytes < FIELDS[shipped.field].elementBytes) return "has a smaller field";
+  if (fetched.layers !== shipped.layers) return "has other layers";
+  return shipped.privacy && privacyWeakness(fetched.privacy, shipped.privacy);
 }
 
-/** Why a client with this floor encodes nothing under `fetched`. */
-export const findRefusal = (fetched: Terms, floor: Terms): string | undefined =>
-  whyForeign(fetched, floor) ?? weakness(fetched, floor);
+/** Why a client that was shipped with these terms encodes nothing under `fetched`. */
+export const findRefusal = (fetched: Terms, shipped: Terms): string | undefined =>
+  whyForeign(fetched, shipped) ?? weakness(fetched, shipped);
 
 /** Without this, one rotation to threshold 1 would open every client's next report. */
-export function requireNoWeaker(fetched: PublicParameters, floor: PublicParameters): void {
-  if (fetched.collection !== floor.collection) {
+export function requireNoWeaker(fetched: PublicParameters, shipped: PublicParameters): void {
+  if (fetched.collection !== shipped.collection) {
     throw new StarError(
       "POLICY",
       "the current star.json is for another collection than the config, so nothing was encoded",
-      `ship a config whose --server and --files lead to the collection ${floor.collection}`,
+      `ship a config whose --server and --files lead to the collection ${shipped.collection}`,
     );
   }
-  const why = findRefusal(fetched, floor);
+  const why = findRefusal(fetched, shipped);
   if (why === undefined) return;
   throw new StarError(
     "POLICY",

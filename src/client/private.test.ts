@@ -109,10 +109,10 @@ test.each([
   expect(() => new World(options).client()).toThrow(why);
 });
 
-test("the policy holds privacy to its floor", () => {
-  const floor = { ...new World(PRIVATE).keys, publicKeys: {} };
+test("the policy holds privacy to what was shipped", () => {
+  const shipped = { ...new World(PRIVATE).keys, publicKeys: {} };
   const check = (change) => () =>
-    requireNoWeaker({ ...floor, privacy: change && { ...PRIVACY, ...change } }, floor);
+    requireNoWeaker({ ...shipped, privacy: change && { ...PRIVACY, ...change } }, shipped);
   expect(check(undefined)).toThrow("is not private");
   for (const name of ["epsilon", "delta", "rate"])
     expect(check({ [name]: PRIVACY[name] * 2 })).toThrow(`higher ${name}`);

@@ -81,6 +81,33 @@ test("two tabs, and a crash at any step, neither count a client twice nor pass a
   expect(await counted(world, client)).toEqual(["0", "0 command build", "0 command test"]);
 });
 
+test("a client stays active although the flush that was to say so was killed", async () => {
+  const world = daily();
+  const store = memoryStore();
+  const client = world.client({ store });
+  await client.record("platform", "linux");
+  let killed = false;
+  const dying = { update: (change) => (killed ? Promise.reject(new Error("crash")) : store.update(change)) };
+  world.hooks.eval = (answer) => {
+    killed = true;
+    return answer();
+  };
+  await expect(world.client({ store: dying }).flush()).rejects.toThrow("crash");
+  expect(await client.flush()).toMatchObject({ encoded: 1 });
+  pass(HOUR);
+  await client.flush();
+  expect(await counted(world, client)).toEqual(["0", "0 platform linux"]);
+});
+
+test("an answer that is recorded during a flush keeps to its question's cap", async () => {
+  const world = daily({ period: undefined });
+  const client = world.client();
+  await client.record("platform", "linux").then(client.flush);
+  world.hooks.eval = (answer) => client.record("platform", "darwin").then(answer);
+  await client.record("command", "build").then(client.flush);
+  expect(await counted(world, client)).toEqual(["0", "0 command build", "0 platform linux"]);
+});
+
 test("status shows each question with its answers, with no server", async () => {
   const world = daily();
   const client = world.client();

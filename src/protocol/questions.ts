@@ -32,10 +32,23 @@ function rangesOf(buckets: readonly number[]): string[] {
   return ["", ...buckets].map((low, index) => `${low}..${buckets[index] ?? ""}`);
 }
 
+/** How the measurement of every answer to this question starts. */
+export const startOfAnswers = (name: string): string => `[${textOf(name)},`;
+
+/** A flush checks every waiting answer in each of its steps, and a list can be long. */
+const lists = new WeakMap<Question, readonly string[] | undefined>();
+
 /** The measurements of all the answers that a question allows, in their order. An open question has no list. */
-export function listedAnswers(name: string, { values, buckets }: Question): string[] | undefined {
-  const answers = buckets ? rangesOf(buckets) : values && [...values, OTHER];
-  return answers?.map((answer) => textOf([name, answer]));
+export function listedAnswers(name: string, question: Question): readonly string[] | undefined {
+  if (!lists.has(question)) {
+    const { values, buckets } = question;
+    const answers = buckets ? rangesOf(buckets) : values && [...values, OTHER];
+    lists.set(
+      question,
+      answers?.map((answer) => textOf([name, answer])),
+    );
+  }
+  return lists.get(question);
 }
 
 /** The measurement that answers a question with `value`. */

@@ -46,7 +46,7 @@ function spreadLength(text: string): number {
   throw new InvalidArgumentError("Give 0, a number of seconds, or a length such as 30m or 6h.");
 }
 
-/** Whoever answers decides the config's floor, so the fingerprint shows even under `--quiet`. */
+/** Whoever answers decides what every client will accept, so the fingerprint shows even under `--quiet`. */
 async function fetchPublished(server: URL): Promise<PublicParameters> {
   const url = under(server, "star.json");
   const published = await readAccepted(url, "check --server, or put the key holder's star.json in --dir");
@@ -143,7 +143,7 @@ export function config(): Command {
   return define(
     "config",
     "print the config that an application ships",
-    "Prints one JSON object with the URLs, star.json and gateway.pub. Its parameters are a floor: clients refuse a later star.json that is weaker.",
+    "Prints one JSON object with the URLs, star.json and gateway.pub. Clients refuse a later star.json that is weaker than this one.",
     "star client config --server https://keys.example --mailbox -o star-client.json",
   )
     .requiredOption("--server <URL>", "the randomness server")
