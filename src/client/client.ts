@@ -2,20 +2,14 @@
 
 import type { Transport } from "../delivery/answer.js";
 import { type Bound, bounded } from "../delivery/bounded.js";
-import type { Delivery } from "../delivery/delivery.js";
-import { boundedTransport, type Fetch, transportOver } from "../delivery/fetch.js";
-import { mailboxDelivery } from "../delivery/mailbox.js";
-import { relayDelivery } from "../delivery/relay.js";
+import { type Fetch, transportOver } from "../delivery/fetch.js";
 import { ifPossible, StarError } from "../errors.js";
-import { portableHpke } from "../ohttp/portable-hpke.js";
-import { createSealer, type Sealer } from "../ohttp/sealed-report.js";
 import type { JsonValue } from "../protocol/json.js";
 import { toMeasurement } from "../protocol/measurement.js";
 import { answerTo, MAX_NAME_LENGTH } from "../protocol/questions.js";
 import { type Config, parseConfig, versionOf } from "./config.js";
 import * as consent from "./consent.js";
-import { Flush, type FlushResult, type Transact } from "./flush.js";
-import { KeyHolder } from "./key-holder.js";
+import type { Flush, FlushResult, Transact } from "./flush.js";
 import { type ClientStatus, Outbox } from "./outbox.js";
 import { misfit } from "./policy.js";
 import { emptyState, formatState, type OutboxState, parseState, type Store } from "./store.js";
@@ -56,6 +50,9 @@ export interface Client {
   forget(): Promise<void>;
 }
 
+/** A flush that has work to do needs all the cryptography. An entry point says when that is loaded. */
+type LoadFlush = () => Promise<{ Flush: typeof Flush }>;
+
 const usage = (message: string): StarError => new StarError("USAGE", message, "correct the argument");
 
 /** How long a flush's last steps in the store may outlast its bound. */
@@ -79,24 +76,6 @@ function inTurn(): <T>(task: () => Promise<T>, signal?: AbortSignal) => Promise<
   };
 }
 
-function deliveryOf(config: Config, transport: Transport, authorization: Record<string, string>): Delivery {
-  const { server, relay, gateway, parameters } = config;
-  let sealer: Promise<Sealer> | undefined;
-  const shipped = (): Promise<Sealer> => {
-    sealer ??= createSealer(gateway, portableHpke);
-    return sealer;
-  };
-  if (!relay)
-    return mailboxDelivery(
-      { server, collection: parameters.collection, gateway, authorization },
-      transport,
-      shipped,
-    );
-  return relayDelivery(relay, transport, (fetched) =>
-    fetched ? createSealer(fetched, portableHpke).catch(shipped) : shipped(),
-  );
-}
-
 /** The step that keeps a value, or an answer. It throws if that could never be reported. */
 function recordingOf(config: Config, name: string, value: unknown, aux: unknown): (outbox: Outbox) => void {
   const { parameters, questions } = config;
@@ -118,9 +97,14 @@ function recordingOf(config: Config, name: string, value: unknown, aux: unknown)
 }
 
 /** For the command, which has checked its arguments and has a transport of its own. */
-export function openClient(config: Config, store: Store, transport: Transport, token?: string): Client {
+export function openClient(
+  config: Config,
+  store: Store,
+  transport: Transport,
+  load: LoadFlush,
+  token?: string,
+): Client {
   const { collection } = config.parameters;
-  const authorization: Record<string, string> = token ? { authorization: `Bearer ${token}` } : {};
   const [queueUpdate, queueFlush] = [inTurn(), inTurn()];
   // A store may serve updates in any order. An earlier `record` must not land after a later one, or after `forget`.
   const update: Store["update"] = (change, signal) => queueUpdate(() => store.update(change, signal));
@@ -178,17 +162,12 @@ export function openClient(config: Config, store: Store, transport: Transport, t
 
   function flush(bound: Bound): Promise<FlushResult> {
     const givenUp = new AbortController();
-    function run(deadline: AbortSignal): Promise<FlushResult> {
-      const send = boundedTransport(transport, deadline);
-      const step: Transact = (each) => transact(each, givenUp.signal);
-      const flushing = new Flush(
-        config,
-        step,
-        new KeyHolder(config, send, authorization),
-        deliveryOf(config, send, authorization),
-        deadline,
-      );
-      return queueFlush(() => flushing.run(bound.timeoutMs), deadline);
+    const step: Transact = (each) => transact(each, givenUp.signal);
+    async function run(deadline: AbortSignal): Promise<FlushResult> {
+      const idle = await step((outbox) => outbox.isIdle() && outbox.outlook());
+      if (idle) return { encoded: 0, sent: 0, dropped: {}, ...idle };
+      const { Flush } = await load();
+      return new Flush(config, step, transport, token, deadline).run(bound.timeoutMs);
     }
     function late(): never {
       givenUp.abort();
@@ -196,7 +175,7 @@ export function openClient(config: Config, store: Store, transport: Transport, t
         "nothing is lost; flush again, and if this lasts, look for a stopped process that has the store";
       throw new StarError("LOCKED", "the client's store did not answer within the flush's time", hint);
     }
-    return bounded(bound, run, late, GRACE_MS);
+    return bounded(bound, (deadline) => queueFlush(() => run(deadline), deadline), late, GRACE_MS);
   }
 
   return {
@@ -216,12 +195,15 @@ export function openClient(config: Config, store: Store, transport: Transport, t
   };
 }
 
-export function createClient({ config: given, store, token, fetch: own }: ClientOptions): Client {
+export function clientFrom(
+  { config: given, store, token, fetch: own }: ClientOptions,
+  load: LoadFlush,
+): Client {
   if (typeof store?.update !== "function") throw usage("store must be a store, such as indexedDbStore gives");
   if (token !== undefined && !(typeof token === "string" && /^[!-~]+$/.test(token)))
     throw usage("token must be printable ASCII without spaces");
   const isBytes = ArrayBuffer.isView(given) || given instanceof ArrayBuffer;
   const text = isBytes ? new TextDecoder().decode(given as ArrayBuffer) : given;
   const config = parseConfig(typeof text === "string" ? text : JSON.stringify(text ?? null));
-  return openClient(config, store, transportOver(own ?? ((url, init) => fetch(url, init))), token);
+  return openClient(config, store, transportOver(own ?? ((url, init) => fetch(url, init))), load, token);
 }

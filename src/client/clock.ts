@@ -44,9 +44,9 @@ export class Clock {
     return this.periodMs ? Math.min(Math.max(this.periodMs / 8, 1000), HOUR_MS) : HOUR_MS / 4;
   }
 
-  /** Half of it is random, so that clients do not all come at once. */
+  /** Half of it is random, so that clients do not all come at once. It hides nothing, and so needs no WebCrypto. */
   somePollMs(): number {
-    return Math.ceil((this.pollMs * (1 + random())) / 2);
+    return Math.ceil((this.pollMs * (1 + Math.random())) / 2);
   }
 
   /** A client that is running asks within the first sixteenth of the spread, so that few reports are overdue. */

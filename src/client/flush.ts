@@ -1,14 +1,20 @@
 // The steps of one flush. They take turns between the outbox, which decides, and the network.
 
 import { randomBytes } from "@noble/hashes/utils.js";
+import type { Transport } from "../delivery/answer.js";
 import { stopping } from "../delivery/bounded.js";
 import type { Delivery } from "../delivery/delivery.js";
-import { makeReport } from "../protocol/client.js";
+import { boundedTransport } from "../delivery/fetch.js";
+import { MAIL_LIMITS, mailboxDelivery } from "../delivery/mailbox.js";
+import { relayDelivery } from "../delivery/relay.js";
+import { portableHpke } from "../ohttp/portable-hpke.js";
+import { createSealer, type Sealer } from "../ohttp/sealed-report.js";
+import { isSent, makeReport } from "../protocol/client.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
 import { MAX_ELEMENTS } from "../protocol/randomness.js";
 import { type StarSetup, starSetup } from "../protocol/setup.js";
 import type { Config } from "./config.js";
-import { inSteps, type KeyHolder, type Unanswered } from "./key-holder.js";
+import { inSteps, KeyHolder, type Unanswered } from "./key-holder.js";
 import { addDropped, type Made, type Outbox, type Progress } from "./outbox.js";
 import { misfit, requireNoWeaker, whyForeign } from "./policy.js";
 import type { Delay, Dropped, Queue, RecordedValue } from "./store.js";
@@ -33,17 +39,42 @@ export interface FlushResult {
 /** Runs one atomic step on the outbox. The store may run it again, so it must change nothing else. */
 export type Transact = <T>(step: (outbox: Outbox) => T) => Promise<T>;
 
+function deliveryOf(config: Config, transport: Transport, authorization: Record<string, string>): Delivery {
+  const { server, relay, gateway, parameters } = config;
+  let sealer: Promise<Sealer> | undefined;
+  const shipped = (): Promise<Sealer> => {
+    sealer ??= createSealer(gateway, portableHpke);
+    return sealer;
+  };
+  if (!relay)
+    return mailboxDelivery(
+      { server, collection: parameters.collection, gateway, authorization },
+      transport,
+      shipped,
+    );
+  return relayDelivery(relay, transport, (fetched) =>
+    fetched ? createSealer(fetched, portableHpke).catch(shipped) : shipped(),
+  );
+}
+
 export class Flush {
   private readonly total: Progress = { encoded: 0, sent: 0, dropped: {} };
+  private readonly keyHolder: KeyHolder;
+  private readonly delivery: Delivery;
 
   constructor(
     private readonly config: Config,
     private readonly transact: Transact,
-    private readonly keyHolder: KeyHolder,
-    private readonly delivery: Delivery,
+    transport: Transport,
+    token: string | undefined,
     /** Once it aborts, no request begins, and those under way fail. */
     private readonly deadline: AbortSignal,
-  ) {}
+  ) {
+    const send = boundedTransport(transport, deadline);
+    const authorization: Record<string, string> = token ? { authorization: `Bearer ${token}` } : {};
+    this.keyHolder = new KeyHolder(config, send, authorization);
+    this.delivery = deliveryOf(config, send, authorization);
+  }
 
   async run(timeoutMs = Number.POSITIVE_INFINITY): Promise<FlushResult> {
     const began = performance.now();
@@ -139,7 +170,7 @@ export class Flush {
     } finally {
       await this.step((outbox) => {
         for (const [index, report] of made.entries())
-          if (report) outbox.keepReport(setup, values[index], report);
+          if (report) outbox.keepReport(setup.parameters, values[index], report, () => isSent(setup));
         outbox.releaseValues(values);
       });
     }
@@ -148,7 +179,7 @@ export class Flush {
   private async sendDue(queue: Queue): Promise<void> {
     let most = this.delivery.batch;
     while (!this.deadline.aborted) {
-      const parcel = await this.step((outbox) => outbox.claimParcel(queue, most));
+      const parcel = await this.step((outbox) => outbox.claimParcel(queue, most, MAIL_LIMITS.bytes));
       if (!parcel) return;
       const verdict = await this.delivery.send(parcel);
       if (verdict.kind === "acknowledged") await this.step((outbox) => outbox.settle(queue, parcel));
@@ -162,9 +193,7 @@ export class Flush {
   }
 
   private async result(): Promise<FlushResult> {
-    const [waiting, nextFlushMs] = await this.step(
-      (outbox) => [outbox.waiting(), outbox.nextFlushMs()] as const,
-    );
+    const { waiting, nextFlushMs } = await this.step((outbox) => outbox.outlook());
     const { setback, ...counts } = this.total;
     const { cause, server, status } = setback ?? {};
     const delayed = cause ?? (this.deadline.aborted && waiting > 0 ? "offline" : undefined);

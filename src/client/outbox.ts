@@ -8,15 +8,12 @@
 import { backOffMs, type Failure } from "../delivery/answer.js";
 import type { Packed, Parcel } from "../delivery/delivery.js";
 import { CLIENT_LIMITS } from "../delivery/fetch.js";
-import { MAIL_LIMITS } from "../delivery/mailbox.js";
 import { StarError } from "../errors.js";
 import { fromBase64url, toBase64url } from "../protocol/base64url.js";
-import { isSent } from "../protocol/client.js";
 import type { JsonValue } from "../protocol/json.js";
 import type { Measurement } from "../protocol/measurement.js";
 import type { Parameters } from "../protocol/parameters.js";
 import { ACTIVE, type Questions, questionAnsweredBy, startOfAnswers } from "../protocol/questions.js";
-import type { Setup } from "../protocol/setup.js";
 import { Clock, HOUR_MS, random } from "./clock.js";
 import type { Config } from "./config.js";
 import { epsilonSpent, mayHaveReported, namesIn, noteReported } from "./history.js";
@@ -128,6 +125,15 @@ export class Outbox {
       this.record(measurement, { parts: [measurement] });
   }
 
+  /** Whether a flush would change nothing, and ask nobody. */
+  isIdle(): boolean {
+    const { values, reports, sample } = this.state;
+    return (
+      values.length + sample.length === 0 &&
+      (reports.length === 0 || (!!this.config.relay && this.isTooEarly()))
+    );
+  }
+
   /** After a change of config. A relay takes no mail, a mailbox no closed epoch, and questions only their answers. */
   dropUndeliverable(): void {
     const isAnswer = ({ name, measurement }: RecordedValue): boolean =>
@@ -152,12 +158,10 @@ export class Outbox {
   // Following the key holder.
 
   wantsRefresh(): boolean {
-    const { values, reports, nextRefresh, open } = this.state;
+    const { values, reports, nextRefresh } = this.state;
     // A fetch just before each report would let the host of star.json match addresses to reports.
     const cameToSend = this.config.spread > 0 && this.clock.msLeft(nextRefresh) > 0 && this.hasDue();
-    // Reports that wait for their epoch's end are no reason to show a use before that is due.
-    const tooEarly = this.clock.msLeft(open) > 0 && values.length === 0 && !this.hasScheduled();
-    return values.length + reports.length > 0 && !cameToSend && !tooEarly && this.mayTry("server");
+    return values.length + reports.length > 0 && !cameToSend && !this.isTooEarly() && this.mayTry("server");
   }
 
   /** Gives each report whose epoch has closed a time of its own, within the spread from that epoch's end. */
@@ -214,9 +218,8 @@ export class Outbox {
   }
 
   /** A report exists only if this step stores it, so no crash or rival can make a second, or draw its coin again. */
-  keepReport(setup: Setup, claimed: RecordedValue, made: Made): void {
+  keepReport(parameters: Parameters, claimed: RecordedValue, made: Made, drawCoin: () => boolean): void {
     const { values, history } = this.state;
-    const { parameters } = setup;
     const { epoch, privacy } = parameters;
     const held = values.find(({ name }) => name === claimed.name);
     const unchanged = JSON.stringify(held?.measurement) === JSON.stringify(claimed.measurement);
@@ -225,7 +228,7 @@ export class Outbox {
     if (!isWanted || !this.mayEncode(claimed.name, parameters) || this.reportsInBudget(parameters) === 0)
       return;
     const answer = this.config.questions && claimed.name;
-    this.hold({ epoch, ...made, answer, ...(privacy && { sampled: isSent(setup) }) });
+    this.hold({ epoch, ...made, answer, ...(privacy && { sampled: drawCoin() }) });
     const cost = costOf(this.config, parameters);
     noteReported(history, claimed.name, epoch, cost);
     const { period } = this.clock;
@@ -260,14 +263,14 @@ export class Outbox {
   }
 
   /** Starts from a due report at random: the order of recording is not for the gateway to see. */
-  claimParcel(queue: Queue, most: number): Parcel | undefined {
+  claimParcel(queue: Queue, most: number, mostBytes: number): Parcel | undefined {
     const scheduled = this.scheduledIn(queue);
     const due = scheduled.filter(this.isDue);
     if (scheduled.length === 0 || !this.mayTry(queue) || due.length === 0) return undefined;
     const [first] = due.splice(Math.floor(random() * due.length), 1);
     const { epoch, sealedTo, text } = first;
     const alike = due.filter((each) => each.epoch === epoch && each.sealedTo === sealedTo);
-    const reports = [first, ...alike].slice(0, Math.min(most, MAIL_LIMITS.bytes / (text.length + 1)));
+    const reports = [first, ...alike].slice(0, Math.min(most, mostBytes / (text.length + 1)));
     for (const report of reports) report.send = this.clock.waitOf(CLAIM_MS);
     const gatewayKey = this.config.files && fromBase64url(this.state.gateway);
     return { epoch, sealedTo, reports: reports.map((each) => each.text), gatewayKey };
@@ -308,7 +311,7 @@ export class Outbox {
     if (what === "server") this.state.nextRefresh = undefined;
   }
 
-  nextFlushMs(): number {
+  private nextFlushMs(): number {
     const { values, reports, nextRefresh, backOffs } = this.state;
     const untilRetry = backOffs.server ? this.clock.msLeft(backOffs.server) : this.clock.somePollMs();
     const refresh = this.clock.msLeft(nextRefresh) || untilRetry;
@@ -341,10 +344,11 @@ export class Outbox {
     };
   }
 
-  /** The values and the reports. */
-  waiting(): number {
+  /** How many values and reports wait, and when to flush again. */
+  outlook(): { waiting: number; nextFlushMs: number } {
     const { values, reports, sample } = this.state;
-    return values.length + withoutCover([...reports, ...sample]).length;
+    const waiting = values.length + withoutCover([...reports, ...sample]).length;
+    return { waiting, nextFlushMs: this.nextFlushMs() };
   }
 
   /** Keeps the answers that are new to this epoch. A client with any answer in it must also say that it is active. */
@@ -363,6 +367,12 @@ export class Outbox {
     }
     const owesActive = !given.includes(ACTIVE) && given.some((each) => this.questionOf(each));
     state.values = owesActive ? [active, ...chosen] : chosen;
+  }
+
+  /** Reports that wait for their epoch's end are no reason to show a use before that is due. */
+  private isTooEarly(): boolean {
+    const { open, values } = this.state;
+    return this.clock.msLeft(open) > 0 && values.length === 0 && !this.hasScheduled();
   }
 
   private answersTo(questions: Questions): ClientStatus["questions"] {

@@ -1,6 +1,7 @@
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { parseQuestions } from "../protocol/questions.js";
 import { HOUR, offline, pass, START, textOf, World } from "../testing/world.js";
+import { clientFrom } from "./client.js";
 import { memoryStore } from "./store.js";
 
 const DAY = 24 * HOUR;
@@ -55,6 +56,19 @@ test("a repeat causes no request until the epoch is due to have ended, and then 
   pass(HOUR);
   await client.record("platform", "linux").then(client.flush);
   expect(await counted(world, client)).toEqual(["0", "0 platform linux", "1", "1 platform linux"]);
+});
+
+test("a run with nothing new to say takes one step of the store to flush, and loads no cryptography", async () => {
+  const world = daily();
+  const store = memoryStore();
+  const client = world.client({ store });
+  await client.record("platform", "linux").then(client.flush);
+  const load = vi.fn();
+  const later = clientFrom({ config: world.config, store }, load);
+  await later.record("platform", "linux");
+  const update = vi.spyOn(store, "update");
+  expect(await later.flush()).toMatchObject({ encoded: 0, sent: 0, waiting: 2 });
+  expect([update.mock.calls.length, load.mock.calls]).toEqual([1, []]);
 });
 
 test("without a period, an epoch that is rotated by hand takes a repeat at once", async () => {

@@ -15,7 +15,7 @@ import {
   statSync,
 } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
+import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { ifPossible, StarError } from "../errors.js";
 import { attempt, errorCode, systemError } from "./system-error.js";
 
@@ -28,7 +28,8 @@ export const PRIVATE = 0o600;
  */
 export function readIfPresent(path: string): string | undefined {
   try {
-    return legacyHookDecode(readFileSync(path));
+    const bytes = readFileSync(path);
+    return new TextDecoder(getBOMEncoding(bytes) ?? "utf-8").decode(bytes);
   } catch (error) {
     if (errorCode(error) === "ENOENT") return undefined;
     throw systemError(`read ${path}`, error);

@@ -1,8 +1,12 @@
-// `star/client`, which runs wherever Web APIs do. Every name here is a promise to its users.
+// `star/client`, which runs wherever Web APIs do. It has no `import()`, which a service worker forbids.
 
-export { type Client, type ClientOptions, createClient } from "../client/client.js";
-export type { FlushResult } from "../client/flush.js";
-export { indexedDbStore } from "../client/indexed-db.js";
-export type { ClientStatus } from "../client/outbox.js";
-export { memoryStore, type Store } from "../client/store.js";
-export { type ErrorCode, StarError } from "../errors.js";
+// With the cryptography first, a bundle has the libraries side by side, and gzips a kilobyte smaller.
+import "../protocol/client.js";
+import { type Client, type ClientOptions, clientFrom } from "../client/client.js";
+import { Flush } from "../client/flush.js";
+
+export * from "./client-names.js";
+
+export function createClient(options: ClientOptions): Client {
+  return clientFrom(options, async () => ({ Flush }));
+}

@@ -1,11 +1,11 @@
 // All that a client talks to, inside the test's own process: real keys and cryptography behind a `fetch`.
 
 import { onTestFinished, vi } from "vitest";
-import { type Client, type ClientOptions, createClient } from "../client/client.js";
 import { formatConfig } from "../client/config.js";
 import { memoryStore, type Store } from "../client/store.js";
 import type { Fetch } from "../delivery/fetch.js";
 import { aggregate } from "../library/aggregate.js";
+import { type Client, type ClientOptions, createClient } from "../library/client.js";
 import { nativeHpke } from "../native/hpke.js";
 import type { FieldLine } from "../ohttp/bhttp.js";
 import { KEY_PROBLEM, RESPONSE_MEDIA_TYPE } from "../ohttp/encapsulation.js";

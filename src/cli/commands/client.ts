@@ -61,7 +61,13 @@ function transportThrough(proxy: string | undefined): Transport {
 
 async function open(config: Config, store: string, proxy?: string, token?: string): Promise<Client> {
   const { openClient } = await import("../../client/client.js");
-  return openClient(config, folderStore(store), transportThrough(proxy), token);
+  return openClient(
+    config,
+    folderStore(store),
+    transportThrough(proxy),
+    () => import("../../client/flush.js"),
+    token,
+  );
 }
 
 async function print(value: object): Promise<void> {

@@ -1,0 +1,38 @@
+// Changes a small, private file that any number of processes share.
+
+import { rmSync } from "node:fs";
+import { basename, dirname } from "node:path";
+import { ifPossible } from "../errors.js";
+import { makeDurableFolder, PRIVATE, readIfPresent, syncFolder } from "./files.js";
+import { type Lock, withLock } from "./lock.js";
+import { ownedFiles, ownedPrefix } from "./owned-files.js";
+import { removeLeftovers, replaceFile } from "./replacement.js";
+import { attempt } from "./system-error.js";
+
+/** Whether a writer's temporary file stands beside `path`. */
+export function hasLeftovers(path: string): boolean {
+  return !!ifPossible(() => ownedFiles(dirname(path), ownedPrefix(basename(path), "tmp")))?.length;
+}
+
+/** `undefined` stands for no file. It waits for the lock, unless `signal` aborts. */
+export async function rewrite(
+  path: string,
+  change: (text: string | undefined) => string | undefined,
+  signal?: AbortSignal,
+): Promise<void> {
+  const folder = dirname(path);
+  makeDurableFolder(folder, 0o700);
+  function write(lock: Lock): void {
+    // Under the lock no writer is at work, and a killed one's temporary file holds private text.
+    removeLeftovers(path, 0);
+    const old = readIfPresent(path);
+    const text = change(old);
+    if (text === old) return;
+    if (text !== undefined) return void replaceFile(path, text, { mode: PRIVATE, lock });
+    attempt(`remove ${path}`, () => {
+      rmSync(path);
+      syncFolder(folder);
+    });
+  }
+  await withLock(folder, basename(path), write, signal);
+}

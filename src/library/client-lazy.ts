@@ -1,0 +1,9 @@
+// `star/client` in Node. Most runs of a brief program have nothing to send, and need not load the cryptography.
+
+import { type Client, type ClientOptions, clientFrom } from "../client/client.js";
+
+export * from "./client-names.js";
+
+export function createClient(options: ClientOptions): Client {
+  return clientFrom(options, () => import("../client/flush.js"));
+}
