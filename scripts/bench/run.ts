@@ -20,6 +20,7 @@ import { layers } from "./sections/layers.js";
 import { memory } from "./sections/memory.js";
 import { ohttp } from "./sections/ohttp.js";
 import { peer } from "./sections/peer.js";
+import { questions } from "./sections/questions.js";
 import { quota } from "./sections/quota.js";
 import { sealing } from "./sections/sealing.js";
 import { servers } from "./sections/servers.js";
@@ -41,6 +42,7 @@ const SECTIONS: Readonly<Record<string, Entry>> = {
   bytes: { title: "Bytes for each client", run: bytes },
   cost: { title: "Dollars for a million clients", run: cost },
   startup: { title: "Start-up", run: startup },
+  questions: { title: "A program that asks questions", run: questions },
   hostile: { title: "Bad shares", run: hostile, needs: "full" },
   memory: { title: "Memory", run: memory, needs: "full" },
   layers: { title: "Layers", run: layers, needs: "full" },
