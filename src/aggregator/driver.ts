@@ -1,5 +1,5 @@
-// Runs an aggregation or an inspection: scans every line into blocks, then works through the partitions.
-// This file decides what runs on which thread, and `tasks.ts` is what a thread runs.
+// Runs an aggregation or an inspection. It only decides which thread runs each function of `tasks.ts`, which
+// `pool.run` calls by name. To follow one group from its shares to its row, go straight to `open/open.ts`.
 
 import { wipeKernels } from "../native/wasm.js";
 import { mapChunks } from "../reports/chunks.js";
@@ -104,14 +104,15 @@ async function scanThen(
   return { job, findings };
 }
 
-/** The main thread opens groups by itself for so long, and then for as long as the rest looks like less than twice that. */
+/** Threads are slow to start, so they join only after this long, and only if twice as much work is left. */
 const ALONE_MS = 500;
+/** A larger slice takes so long that no other task is queued behind it. */
 const LONG_BYTES = 8 << 20;
 
 /** The order that leaves no thread with a large task at the end. */
 const largestFirst = (a: Slice, b: Slice): number => b.bytes - a.bytes;
 
-/** Goes depth by depth, so that the blocks of each can be written over those of the depth before last. */
+/** Goes depth by depth. A finished depth leaves holes in the scratch space, which deeper layers fill. */
 async function openAll({ pool, job, findings, blocks }: Run, onProgress?: OnProgress): Promise<void> {
   const start = performance.now();
   let done = 0;
@@ -119,8 +120,8 @@ async function openAll({ pool, job, findings, blocks }: Run, onProgress?: OnProg
 
   async function open(task: tasks.OpenTask, long: boolean): Promise<tasks.OpenResult> {
     const elapsed = performance.now() - start;
-    const needsHelp = elapsed > ALONE_MS && (elapsed * (total - done)) / done > 2 * ALONE_MS;
-    const triesHere = pool.borrowsThisThread && !needsHelp;
+    const worthThreads = elapsed > ALONE_MS && (elapsed * (total - done)) / done > 2 * ALONE_MS;
+    const triesHere = pool.borrowsThisThread && !worthThreads;
     const opened = triesHere && (await pool.run("openIfQuick", task, { small: true }));
     return opened || pool.run("open", task, { long });
   }
@@ -140,7 +141,7 @@ async function openAll({ pool, job, findings, blocks }: Run, onProgress?: OnProg
       done += bytes;
       onProgress?.(done, total);
     });
-    const dead = layers.flatMap(({ blocks }) => blocks.map(extentOf));
-    holes = holesOf(job.scratch, dead);
+    const finished = layers.flatMap(({ blocks }) => blocks.map(extentOf));
+    holes = holesOf(job.scratch, finished);
   }
 }

@@ -30,7 +30,7 @@ export interface JobOptions extends Settings {
 /** What every step of one run must know, as plain data. */
 export interface Job extends Settings {
   readonly scratch: Scratch;
-  /** Where blocks may go in place of new space. */
+  /** The space of blocks that nothing reads again, which new blocks take first. */
   readonly holes?: Holes | undefined;
   /** Keys the hash that spreads tags over partitions. */
   readonly seed: bigint;

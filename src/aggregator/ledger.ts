@@ -15,8 +15,8 @@ export interface Outcome {
   /** The label of the outermost layer, which has depth 0. */
   readonly label: string;
   readonly depth: number;
-  /** The least count that is revealed. */
-  readonly minimum: number;
+  /** The least count that is revealed. `--threshold` can raise it above the scheme's own threshold. */
+  readonly minCount: number;
   readonly counts: Counts;
   /** How many rows it gave. */
   values: number;
@@ -34,7 +34,7 @@ export class Ledger {
   layered = false;
   /** Whether a private round gave a row. */
   estimated = false;
-  /** The revealed reports of layered rounds that stopped short of the last layer, which holds their aux. */
+  /** Revealed reports whose aux stayed shut in their last layer. Oblivious HTTP's sealing is unrelated. */
   sealed = 0;
   largestHidden = 0;
   readonly rejections: Rejections = new Map();
@@ -114,7 +114,7 @@ export function addOutcome(ledger: Ledger, outcome: Outcome, published: PublicPa
   ledger.values += outcome.values;
   ledger.layered ||= revealed > 0 && layered;
   ledger.estimated ||= revealed > 0 && round?.sampling !== undefined;
-  // A revealed report's aux counts as sealed until its last layer is revealed too.
+  // A revealed report's aux counts as shut until its last layer is revealed too.
   if (round?.layers && depth === 0) ledger.sealed += revealed;
   if (depth + 1 === round?.layers) ledger.sealed -= revealed;
   if (unrecoverable > 0) {
@@ -128,7 +128,7 @@ export function addOutcome(ledger: Ledger, outcome: Outcome, published: PublicPa
   if (hidden > 0) ledger.largestHidden = Math.max(ledger.largestHidden, outcome.distinctX);
   if (round && published && isOpen(round, published))
     noteExposed(ledger, "open-epoch", { label, epoch, threshold, reports });
-  if (threshold < outcome.minimum)
+  if (threshold < outcome.minCount)
     noteExposed(ledger, "lower-threshold", { label, epoch, threshold, reports });
 }
 

@@ -48,14 +48,14 @@ export interface OpenResult {
 
 export function open(
   { job, extents, parent }: OpenTask,
-  pages: Memo<PageWriter>,
-  beforeSolving?: (shares: number) => void,
+  memo: Memo<PageWriter>,
+  giveUpIfSlow?: (shares: number) => void,
 ): OpenResult {
   const format = formatOf(job);
   const findings = new Findings(job);
-  const innerPage = pages.get("inner") ?? new PageWriter(format.tagBytes);
-  pages.set("inner", innerPage);
-  const opening = { job, format, findings, innerPage, beforeSolving };
+  const innerPage = memo.get("innerPage") ?? new PageWriter(format.tagBytes);
+  memo.set("innerPage", innerPage);
+  const opening = { job, format, findings, innerPage, giveUpIfSlow };
   const innerLayers = [...openGroups(opening, groupsOf(job, extents), parent)];
   return { findings: findings.data, innerLayers };
 }
@@ -63,9 +63,9 @@ export function open(
 class TooSlow extends Error {}
 
 /** For the main thread, which must hear signals. It gives up at a group that could take seconds. */
-export function openIfQuick(task: OpenTask, pages: Memo<PageWriter>): OpenResult | undefined {
+export function openIfQuick(task: OpenTask, memo: Memo<PageWriter>): OpenResult | undefined {
   try {
-    return open(task, pages, (shares) => {
+    return open(task, memo, (shares) => {
       if (shares > FEW_SHARES) throw new TooSlow();
     });
   } catch (error) {

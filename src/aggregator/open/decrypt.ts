@@ -49,8 +49,8 @@ class Rivals {
     else this.sorted().add(pack(plaintext));
   }
 
-  /** Lets go of the decrypter's bytes, which the next batch overwrites. */
-  keep(): void {
+  /** Copies what still lies in the decrypter's bytes, which the next batch overwrites. */
+  copyOut(): void {
     if (this.only?.inner) this.only = unpack(pack(this.only));
   }
 
@@ -76,55 +76,54 @@ class Rivals {
   }
 }
 
-/** Gives the plaintexts that count, less their inner layers. The other reports are counted in the `outcome`. */
+/** Gives the plaintexts that count, less their inner layers, and the numbers of what does not count. */
 export function decryptGroup(
   job: Job,
-  outcome: Outcome,
+  { group, scheme: { xBytes }, depth }: Pick<Outcome, "group" | "scheme" | "depth">,
   decrypter: Decrypter,
   keepInner: (part: string, body: Body) => void,
   findings: Findings,
-): SortedStrings {
-  const { group, scheme, depth, counts } = outcome;
-  const { xBytes } = scheme;
+): { plaintexts: SortedStrings; duplicates: number; rejected: number; brokenLayers: number } {
+  let [duplicates, rejected, brokenLayers] = [0, 0, 0];
   const plaintexts = new SortedStrings(job.scratch, job.sortBytes);
   const rivals = new Rivals(job, ({ text, inner }, copies, isCounted) => {
     if (isCounted) plaintexts.add(job.aux ? text : partOf(text));
-    counts.duplicates += isCounted ? copies - 1 : copies;
-    // Without authentication, a damaged copy could take the place of the true layers. So all rivals pass
-    // theirs on, and those that survive meet again, at one x.
+    duplicates += isCounted ? copies - 1 : copies;
+    // Brave's formats do not authenticate their ciphertexts, so a damaged copy could take the place of the
+    // true layers. There all rivals pass theirs on, and those that survive meet again, at one x.
     if (!inner || (!isCounted && decrypter.authenticated)) return;
     const body = decrypter.innerLayer(inner);
     if (body) keepInner(text, body);
-    else outcome.brokenLayers++;
+    else brokenLayers++;
   });
 
-  const share = group.head.length;
+  const shareAt = group.head.length;
   // The record before this one, which may lie in the batch before.
-  let before: Buffer | undefined;
-  let beforeAt = 0;
+  let last: Buffer | undefined;
+  let lastAt = 0;
 
   function judge(batch: Buffer, results: readonly (Plaintext | Fault)[]): void {
     for (let i = 0, at = 0; i < results.length; i++, at += sizeAt(batch, at)) {
       const result = results[i];
-      const sameX = before !== undefined && sameBytes(before, beforeAt + share, batch, at + share, xBytes);
-      const isReplay = sameX && compareRecords(before as Buffer, beforeAt, batch, at) === 0;
+      const sameX = last !== undefined && sameBytes(last, lastAt + shareAt, batch, at + shareAt, xBytes);
+      const isReplay = sameX && compareRecords(last as Buffer, lastAt, batch, at) === 0;
       if (!sameX) rivals.settle();
 
       if ("kind" in result) {
-        counts.rejected++;
+        rejected++;
         // An inner layer has no line of its own.
         if (depth === 0) findings.reject(result, placeOf(batch, at));
-      } else if (isReplay) counts.duplicates++;
+      } else if (isReplay) duplicates++;
       else rivals.add(result);
-      before = batch;
-      beforeAt = at;
+      last = batch;
+      lastAt = at;
     }
   }
 
   for (const batch of piecesOf(group.pages(), BATCH_BYTES)) {
-    judge(batch, decrypter.decrypt(batch, share));
-    rivals.keep();
+    judge(batch, decrypter.decrypt(batch, shareAt));
+    rivals.copyOut();
   }
   rivals.settle();
-  return plaintexts;
+  return { plaintexts, duplicates, rejected, brokenLayers };
 }

@@ -14,7 +14,7 @@ import { packRow, talliesOf } from "./rows.js";
 
 export interface Opening extends Recovering {
   readonly findings: Findings;
-  /** Collects the layers inside one group after another. */
+  /** The thread's one reused buffer, which collects the layers inside one group after another. */
   readonly innerPage: PageWriter;
 }
 
@@ -79,38 +79,41 @@ function openGroup(
   keepInner: (part: string, body: Body) => void,
 ): { outcome: Outcome; asParent?: Parent | undefined } {
   const { job, findings } = opening;
-  const ownScope = scopeOf(group.head);
-  const scope = parent?.scope ?? ownScope;
-  const parts = parent ? [...parent.parts, ownScope] : [];
-  const rowAbove = parent?.rows.get(ownScope);
+  const labelOrPartAbove = scopeOf(group.head);
+  const scope = parent?.scope ?? labelOrPartAbove;
+  const parts = parent ? [...parent.parts, labelOrPartAbove] : [];
+  const rowAbove = parent?.rows.get(labelOrPartAbove);
 
   // A layer inside a part that stayed hidden is not decoded.
   const mayOpen = !parent || rowAbove !== undefined;
-  const { scheme, minimum, key } = recover(opening, group, scope, parts, mayOpen);
+  const { scheme, minCount, search } = recover(opening, group, scope, parts, mayOpen);
   const label = parent?.label ?? scheme.label;
   const counts = noCounts();
   const depth = parts.length;
-  const outcome = { group, scheme, label, depth, minimum, counts, values: 0, brokenLayers: 0, distinctX: 0 };
-  if ("census" in key) {
-    counts[key.kind] = key.census.distinctShares;
-    counts.duplicates = group.reports - key.census.distinctShares;
-    outcome.distinctX = key.census.distinctX;
+  const outcome = { group, scheme, label, depth, minCount, counts, values: 0, brokenLayers: 0, distinctX: 0 };
+  if (search.kind !== "found") {
+    counts[search.kind] = search.census.distinctShares;
+    counts.duplicates = group.reports - search.census.distinctShares;
+    outcome.distinctX = search.census.distinctX;
     return { outcome };
   }
 
-  const plaintexts = decryptGroup(job, outcome, key, keepInner, findings);
+  const decrypted = decryptGroup(job, outcome, search.decrypter, keepInner, findings);
+  counts.duplicates = decrypted.duplicates;
+  counts.rejected = decrypted.rejected;
+  outcome.brokenLayers = decrypted.brokenLayers;
   const tags = (parent?.tags ?? "") + tagOf(group.head).toString("hex");
   const rows = new Map<string, string>();
   // A measurement is revealed only if enough counted reports carry that very measurement.
-  for (const tally of talliesOf(job.scratch, plaintexts)) {
-    counts[tally.count < minimum ? "hidden" : "revealed"] += tally.count;
-    if (tally.count < minimum) continue;
+  for (const tally of talliesOf(job.scratch, decrypted.plaintexts)) {
+    counts[tally.count < minCount ? "hidden" : "revealed"] += tally.count;
+    if (tally.count < minCount) continue;
     outcome.values++;
     const row = packRow(prefixOf([...parts, tally.part], scheme.layered), tally, outcome, tags);
     findings.rows.add(row);
     if (scheme.layered) rows.set(tally.part, row);
   }
-  // `unpackRows` reads these further copies of the row above as its reports that opened deeper.
+  // The row above may be on disk by now. Extra copies of it are the counter `revealedDeeper` in `unpackRows`.
   if (rowAbove !== undefined && counts.revealed > 0) findings.rows.add(rowAbove, counts.revealed);
   return { outcome, asParent: rows.size > 0 ? { scope, label, parts, tags, rows } : undefined };
 }

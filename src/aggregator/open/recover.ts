@@ -5,27 +5,23 @@ import { decode, interpolate, interpolateWithEach, interpolateWithoutEach } from
 import type { Decrypter, Format, Scheme } from "../formats/format.js";
 import { type Census, copyShare, distinctShares, firstShares, takeCensus } from "../group/shares.js";
 import { checkThreshold, type Job } from "../job.js";
+import type { Outcome } from "../ledger.js";
 import { type Group, tagOf } from "../records/record.js";
 
 export interface Recovering {
   readonly job: Job;
   readonly format: Format;
-  /** Is told the most shares that the next step will work on. It may throw. */
-  readonly beforeSolving?: ((shares: number) => void) | undefined;
+  /** Hears how many shares each costly step takes. The main thread throws here, to leave the task to a worker. */
+  readonly giveUpIfSlow?: ((shares: number) => void) | undefined;
 }
 
-interface Recovery {
-  readonly scheme: Scheme;
-  /** The least count that is revealed: the job's one threshold, or else the round's. */
-  readonly minimum: number;
-  readonly key: Decrypter | Shut;
+interface Recovery extends Pick<Outcome, "scheme" | "minCount"> {
+  readonly search: KeySearch;
 }
 
-/** Why a group did not open. */
-interface Shut {
-  readonly kind: "hidden" | "unrecoverable";
-  readonly census: Census;
-}
+type KeySearch =
+  | { readonly kind: "found"; readonly decrypter: Decrypter }
+  | { readonly kind: "hidden" | "unrecoverable"; readonly census: Census };
 
 /** Work grows with the square of the shares. For so many, it is well under a second. */
 export const FEW_SHARES = 2048;
@@ -73,7 +69,7 @@ function* corrections(group: Group, scheme: Scheme, { lone }: Census): Generator
   if (lone > threshold + 1) {
     const count = Math.min(lone, limit);
     const shares = sample(group, scheme, lone, count);
-    // Work grows with the square of the prefix. These steps mend about 10%, 20% and 32% of bad shares.
+    // Work grows with the square of the shares used. These steps mend about 10%, 20% and 32% of bad shares.
     for (let surplus = Math.max(threshold / 4, 16), used = 0; used < count; surplus *= 2.7) {
       used = Math.min(threshold + Math.ceil(surplus), count);
       yield decode(field, shares.subarray(0, used * field.shareBytes), threshold);
@@ -87,31 +83,31 @@ function* corrections(group: Group, scheme: Scheme, { lone }: Census): Generator
     yield* interpolateWithEach(field, shares, firstShares(group, scheme, true, limit));
 }
 
-/** A group with fewer than `minimum` distinct x is left alone. `minimum` is at least the round's threshold. */
+/** `threshold` shares give the key, but a group with fewer than `minCount` distinct x is left hidden. */
 function findKey(
-  { beforeSolving }: Recovering,
+  { giveUpIfSlow }: Recovering,
   group: Group,
   scheme: Scheme,
-  minimum: number,
+  minCount: number,
   parts: readonly string[],
-): Decrypter | Shut {
+): KeySearch {
   const { field, threshold } = scheme;
   const unlock = (secret: Uint8Array): Decrypter | undefined =>
     scheme.unlock(tagOf(group.head), secret, parts);
-  if (group.reports >= minimum) {
-    beforeSolving?.(threshold);
+  if (group.reports >= minCount) {
+    giveUpIfSlow?.(threshold);
     // An honest group needs no more than this: no census, no hashing and one interpolation.
-    const shares = firstShares(group, scheme, false, minimum);
-    const enough = shares.length === minimum * field.shareBytes;
+    const shares = firstShares(group, scheme, false, minCount);
+    const enough = shares.length === minCount * field.shareBytes;
     const decrypter = enough && unlock(interpolate(field, shares.subarray(0, threshold * field.shareBytes)));
-    if (decrypter) return decrypter;
+    if (decrypter) return { kind: "found", decrypter };
   }
   const census = takeCensus(group, scheme);
-  if (census.distinctX < minimum) return { kind: "hidden", census };
-  beforeSolving?.(Math.min(census.distinctShares, shareLimit(threshold)));
+  if (census.distinctX < minCount) return { kind: "hidden", census };
+  giveUpIfSlow?.(Math.min(census.distinctShares, shareLimit(threshold)));
   for (const secret of corrections(group, scheme, census)) {
     const decrypter = unlock(secret);
-    if (decrypter) return decrypter;
+    if (decrypter) return { kind: "found", decrypter };
   }
   return { kind: "unrecoverable", census };
 }
@@ -125,19 +121,19 @@ export function recover(
   mayOpen: boolean,
 ): Recovery {
   const { job, format } = recovering;
+  const raisedTo = job.lowestThreshold === undefined ? job.threshold : undefined;
   let first: Recovery | undefined;
+  // A claim is what reports say of their sharing, such as its threshold. Only Brave's groups can have several.
   for (const { scheme, members } of format.claimsOf(scope, group)) {
-    const { lowestThreshold, threshold = scheme.threshold } = job;
-    const minimum = lowestThreshold === undefined ? threshold : scheme.threshold;
+    const minCount = raisedTo ?? scheme.threshold;
     // The scan sees only the outermost threshold. An inner one that it would reject is not decoded either.
-    const needed = mayOpen && !checkThreshold(job, scheme.threshold) ? minimum : Number.POSITIVE_INFINITY;
-    const key = findKey(recovering, members, scheme, needed, parts);
-    if (!("census" in key)) return { scheme, minimum, key };
-    first ??= {
-      scheme,
-      minimum,
-      key: members === group ? key : { ...key, census: takeCensus(group, scheme) },
-    };
+    const mayDecode = mayOpen && !checkThreshold(job, scheme.threshold);
+    let search: KeySearch = mayDecode
+      ? findKey(recovering, members, scheme, minCount, parts)
+      : { kind: "hidden", census: takeCensus(members, scheme) };
+    if (search.kind === "found") return { scheme, minCount, search };
+    if (!first && members !== group) search = { ...search, census: takeCensus(group, scheme) };
+    first ??= { scheme, minCount, search };
   }
   return first as Recovery;
 }

@@ -66,7 +66,6 @@ function clientsOf(job: Job, count: number, label: string): Estimate | undefined
   return estimateOf(count, round.sampling.rate, job.threshold ?? round.threshold);
 }
 
-/** A row has one copy for itself, and one more for each of its reports that was revealed one layer down. */
 export function* unpackRows(job: Job, rows: Iterable<Counted>): Generator<Row> {
   // Rows come sorted by count, so it is enough to remember the current count's estimates.
   const estimates = new Map<string, Estimate | undefined>();
@@ -75,6 +74,8 @@ export function* unpackRows(job: Job, rows: Iterable<Counted>): Generator<Row> {
     const [rank, measurement, label, , details] = packed.split("\0");
     const [epoch, layered, aux]: [number | null, boolean, Extent[]] = JSON.parse(details);
     const count = COUNT_CEILING - Number(rank);
+    // `openGroup` adds a copy of the row for each of its reports that was revealed one layer down.
+    const revealedDeeper = copies - 1;
     if (count !== current) estimates.clear();
     current = count;
     if (!estimates.has(label)) estimates.set(label, clientsOf(job, count, label));
@@ -83,7 +84,7 @@ export function* unpackRows(job: Job, rows: Iterable<Counted>): Generator<Row> {
       count,
       clients: estimates.get(label),
       // Only forged layers, several behind one unauthenticated x, can outnumber the reports around them.
-      rest: layered ? Math.max(count - (copies - 1), 0) : undefined,
+      rest: layered ? Math.max(count - revealedDeeper, 0) : undefined,
       round: { epoch: epoch ?? undefined, label },
       aux: {
         *[Symbol.iterator]() {
