@@ -1,6 +1,6 @@
 """Aggregates STAR reports on Spark, with the rows and the summary of a single `star aggregate`.
 
-Python only routes lines and merges results, all as bytes. `star` alone judges what a line is worth.
+Python routes lines and merges results, all as bytes. Except in `fits`, `star` alone judges what a line is worth.
 The job is one file, so that spark-submit needs nothing beside it.
 """
 
@@ -10,13 +10,16 @@ import argparse
 import base64
 import contextlib
 import json
+import os
 import re
 import subprocess
 import sys
 import tempfile
 import zlib
 from collections import Counter
-from typing import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import IO, Iterable, Iterator, NamedTuple
 
 from pyspark import RDD, SparkConf, SparkContext, StorageLevel
 from pyspark.errors import IllegalArgumentException
@@ -25,6 +28,8 @@ from pyspark.sql.functions import col, substring
 
 MAX_LINE_BYTES = 1 << 20
 MAX_LISTED = 1000
+GCM_TAG_BYTES = 16
+RATE_STEPS = 1000
 COUNTS = ("revealed", "hidden", "duplicates", "rejected", "unrecoverable")
 
 # star tells gzip, UTF-16, archives, lone CRs and pretty-printed JSON from the start of its input. These two
@@ -37,6 +42,7 @@ TOKEN = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"?|[][{}]', re.DOTALL)
 STRING_VALUE = re.compile(rb'\s*:\s*("[^"\\]*(?:\\.[^"\\]*)*")')
 ROW_MIDDLE = re.compile(rb',"count":(\d+)(?:,"(?:estimate|low|high|rest)":\d+)*(,"epoch":\d+,"round":"([^"]*)")')
 SUMMARY = re.compile(rb'\{"version":.*\}\n')
+REJECT = b'{"file":'
 
 # Hadoop looks for a checksum file beside each local file, and cannot spell its name if that has a colon.
 NO_CHECKSUMS = {"fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem", "fs.file.impl.disable.cache": "true"}
@@ -88,13 +94,20 @@ def has_no_report(summary: dict) -> bool:
     return summary["lines"] > 0 and not summary["rounds"]
 
 
-def run_star(command: list[str], show_round: bool, index: int, lines: Iterable[bytes]) -> Iterator[tuple]:
-    """Yields (None, the partition's summary), and then (sort key, row) for each row."""
+class Ran(NamedTuple):
+    status: int
+    # Whether star read all the lines.
+    fed: bool
+    output: IO[bytes]
+    messages: IO[bytes]
+
+
+@contextlib.contextmanager
+def run_star(command: list[str], lines: Iterable[bytes], pass_fds: Iterable[int] = ()) -> Iterator[Ran]:
     # With files for both outputs, star never waits for this process, which is busy feeding it.
     # They have no names, so they are gone after any exit, even SIGKILL.
-    with tempfile.TemporaryFile() as rows, tempfile.TemporaryFile() as messages:
-        arguments = [*command, "--summary=/dev/stderr"]
-        star = subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=rows, stderr=messages)
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as messages:
+        star = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output, stderr=messages, pass_fds=pass_fds)
         fed = False
         try:
             with contextlib.suppress(BrokenPipeError), star.stdin as stdin:
@@ -107,17 +120,94 @@ def run_star(command: list[str], show_round: bool, index: int, lines: Iterable[b
         finally:
             star.terminate()
             star.wait()
-
+        output.seek(0)
         messages.seek(0)
-        said = messages.readlines()
+        yield Ran(status, fed, output, messages)
+
+
+def failure(name: str, status: int, said: Iterable[bytes]) -> RuntimeError:
+    complaint = b"".join(said).decode(errors="replace").strip()
+    return RuntimeError(f"star {name} failed with status {status}: {complaint}")
+
+
+class Accepted(NamedTuple):
+    """What a report shows of the parameters that it was made under."""
+
+    label: str
+    layers: int
+    pad_bytes: int
+    aux_bytes: int
+
+
+def fits(line: bytes, accepted: Accepted) -> bool:
+    """Follows `fitting` in src/store/admission.ts, for a valid report as `star ohttp open` spells it."""
+    report = json.loads(line)
+    label, layers, pad_bytes, aux_bytes = accepted
+    tag, share, ciphertext = (len(report[name]) * 3 // 4 for name in ("tag", "share", "ciphertext"))
+    shortest = layers * (pad_bytes + GCM_TAG_BYTES) + (layers - 1) * (1 + tag + share) + aux_bytes
+    return report["round"] == label and ciphertext >= shortest and (ciphertext - shortest) % pad_bytes == 0
+
+
+@contextlib.contextmanager
+def key_folder(key: bytes) -> Iterator[tuple[str, int]]:
+    """A folder whose gateway.key is a link to a descriptor. The copy has no name, so not even SIGKILL leaves it."""
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as copy:
+        copy.write(key)
+        copy.seek(0)
+        os.symlink(f"/dev/fd/{copy.fileno()}", os.path.join(folder, "gateway.key"))
+        yield folder, copy.fileno()
+
+
+def open_split(
+    command: list[str], key: bytes, accepted: Accepted | None, lines: Iterable[bytes]
+) -> Iterator[bytes | Counter]:
+    """Yields the reports inside sealed lines, and last the count of the other lines, by reason."""
+    refused = Counter()
+    with key_folder(key) as (folder, descriptor):
+        with run_star([*command, f"--dir={folder}", "--rejects=/dev/stderr"], lines, [descriptor]) as star:
+            said = []
+            for message in star.messages:
+                if message.startswith(REJECT):
+                    refused["unopened"] += 1
+                else:
+                    said.append(message)
+            # A split may hold only bad lines, which is an error for star but not for the job.
+            only_bad = any(message.startswith(b"star: error: the input has no valid report") for message in said)
+            if not star.fed or star.status != int(only_bad):
+                raise failure("ohttp open", star.status, said)
+            for line in star.output:
+                if accepted is None or fits(line, accepted):
+                    yield line[:-1]
+                else:
+                    refused["other-parameters"] += 1
+    # The count goes with the data. An accumulator would count a task again whenever Spark repeats it.
+    yield refused
+
+
+def aggregate_partition(
+    command: list[str], show_round: bool, index: int, items: Iterable[bytes | Counter]
+) -> Iterator[tuple]:
+    """Yields (None, the partition's summary), and then (sort key, row) for each row."""
+    refused = Counter()
+
+    def lines() -> Iterator[bytes]:
+        for item in items:
+            if isinstance(item, Counter):
+                refused.update(item)
+            else:
+                yield item
+
+    with run_star([*command, "--summary=/dev/stderr"], lines()) as star:
+        said = star.messages.readlines()
         summary = next((json.loads(line) for line in said if SUMMARY.fullmatch(line)), None)
         # A partition may hold only bad lines, which is an error for star but not for the job.
-        if not fed or summary is None or status != int(has_no_report(summary)):
-            complaint = b"".join(line for line in said if not SUMMARY.fullmatch(line)).decode(errors="replace")
-            raise RuntimeError(f"star aggregate failed with status {status}: {complaint.strip()}")
+        if not star.fed or summary is None or star.status != int(has_no_report(summary)):
+            raise failure("aggregate", star.status, (line for line in said if not SUMMARY.fullmatch(line)))
+        for name in ("lines", "rejected"):
+            summary[name] += sum(refused.values())
+        summary["reasons"] = Counter(summary["reasons"]) + refused
         yield None, summary
-        rows.seek(0)
-        for number, row in enumerate(rows):
+        for number, row in enumerate(star.output):
             yield sortable(row[:-1], (index, number), show_round)
 
 
@@ -190,12 +280,16 @@ def aggregate(spark: SparkSession, options: argparse.Namespace) -> dict:
 
     lines = read_lines(spark, options.reports)
     partitions = options.partitions or max(lines.getNumPartitions(), context.defaultParallelism)
-    command = star_command(options, context.getConf().get("spark.task.cpus", "1"))
+    jobs = context.getConf().get("spark.task.cpus", "1")
+    if options.gateway_key is not None:
+        # The key travels inside the tasks. `addFile` would leave a readable copy on every machine.
+        opening = [options.star, "ohttp", "open", "--quiet", f"--jobs={jobs}"]
+        lines = lines.mapPartitions(partial(open_split, opening, options.gateway_key, options.accept))
     results = (
-        lines.keyBy(lambda line: partition_of(line, partitions))
+        lines.keyBy(lambda item: 0 if isinstance(item, Counter) else partition_of(item, partitions))
         .partitionBy(partitions, int)
         .values()
-        .mapPartitionsWithIndex(lambda index, part: run_star(command, not options.no_round, index, part))
+        .mapPartitionsWithIndex(partial(aggregate_partition, star_command(options, jobs), not options.no_round))
         # The summary and the sort each read this, and star should run only once.
         .persist(StorageLevel.DISK_ONLY)
     )
@@ -222,6 +316,27 @@ def hadoop_path(text: str) -> str:
     return f"./{text}" if re.match("[^/:]*:(?!/)", text) else text
 
 
+def contents(path: str) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise argparse.ArgumentTypeError(f"the driver cannot read {path}: {error.strerror}") from None
+
+
+def accepted_by(path: str) -> Accepted:
+    """The label follows `roundOf` in src/protocol/round.ts."""
+    try:
+        file = json.loads(contents(path))
+        version, layers, pad_bytes = file["version"], file.get("layers", 1), file["padBytes"]
+        rate = round(file["privacy"]["rate"] * RATE_STEPS) if version == 3 else None
+        more = {1: [], 2: [layers], 3: [rate, pad_bytes]}[version]
+        members = [file[name] for name in ("field", "threshold", "harden", "epoch", "collection")]
+        return Accepted(".".join(map(str, [version, "star", *members, *more])), layers, pad_bytes, file["auxBytes"])
+    except (ValueError, LookupError, TypeError):
+        wanted = "a star.json of version 1 to 3, such as the \"parameters\" of one epoch in a mailbox's list"
+        raise argparse.ArgumentTypeError(f"{path} is not {wanted}") from None
+
+
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0], allow_abbrev=False)
     add = parser.add_argument
@@ -229,11 +344,16 @@ def parse_options() -> argparse.Namespace:
     add("-o", "--output", required=True, type=hadoop_path, metavar="DIR", help="a new folder for the results")
     add("--partitions", type=positive, metavar="N", help="default: one for each input split or core")
     add("--star", default="star", metavar="FILE", help="the executable on the executors (default: star)")
+    add("--gateway-key", type=contents, metavar="FILE", help="open sealed lines with this gateway.key")
+    add("--accept", type=accepted_by, metavar="FILE", help="count only sealed reports made under this star.json")
     add("--threshold", type=positive, metavar="N", help="as for star aggregate")
     add("--memory", metavar="SIZE", help="as for star aggregate, for each task")
     for switch in ("--no-aux", "--no-round", "--per-report", "--strict"):
         add(switch, action="store_true", help="as for star aggregate")
-    return parser.parse_args()
+    options = parser.parse_args()
+    if options.accept and options.gateway_key is None:
+        parser.error("--accept is for sealed lines, so it needs --gateway-key")
+    return options
 
 
 def start_spark() -> SparkSession:
@@ -254,7 +374,10 @@ def main() -> None:
         counts = counts.replace("hidden", "hidden or dummy")
     print(f"star: {summary['lines']:,} lines: {counts}", file=sys.stderr)
     if has_no_report(summary):
-        sys.exit("star: error: the input has no valid report\nstar: hint: see the reasons in summary.json")
+        hint = "see the reasons in summary.json"
+        if options.gateway_key is not None:
+            hint += "; --gateway-key and --accept must be those of the lines' own epoch"
+        sys.exit(f"star: error: the input has no valid report\nstar: hint: {hint}")
     layers = [summary, *summary["innerLayers"]]
     if options.strict and any(layer["rejected"] + layer["unrecoverable"] for layer in layers):
         sys.exit(3)

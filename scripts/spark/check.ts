@@ -1,4 +1,4 @@
-// Holds the Spark job to a single `star aggregate`, byte for byte.
+// Holds the Spark job to a single `star aggregate`, and to `star collect --mailbox`, byte for byte.
 
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
@@ -7,6 +7,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Summary } from "../../src/results/summary.js";
 import { STAR } from "../../src/testing/servers.js";
+import { type Batch, releaseBatch } from "./batches.js";
 import { fileOf, MISLEADING_LINES, THRESHOLD, writeInputs, writePrivateRound } from "./inputs.js";
 import {
   eventLog,
@@ -51,6 +52,36 @@ function compare(name: string, master: string, args: readonly string[]): [Submis
     `ok: ${name}: ${summary.lines} lines give the same ${summary.values} values, summary and status ${single.status}`,
   );
   return [spark, summary];
+}
+
+const submitBatch = (batch: Batch, master: string, args: readonly string[]): Submission =>
+  submit(batch.dir, master, ["--star", STAR, "--partitions=3", "--gateway-key", "gateway.key", ...args]);
+
+function assertKeyIsGone(batch: Batch, spark: Submission): void {
+  const [{ privateKey }] = JSON.parse(readFileSync(join(batch.dir, "gateway.key"), "utf8")).keys;
+  assert.ok(!(spark.stdout + spark.stderr).includes(privateKey), "the key is in the log");
+  // This folder holds Spark's event log, which has the command line, and the tasks' temporary folder.
+  const holders = readdirSync(batch.dir, { recursive: true, withFileTypes: true })
+    .filter(
+      (entry) => entry.isFile() && readFileSync(join(entry.parentPath, entry.name)).includes(privateKey),
+    )
+    .map(({ name }) => name);
+  assert.deepEqual(holders, ["gateway.key"]);
+}
+
+function compareWithCollect(name: string, master: string, batch: Batch): void {
+  const spark = submitBatch(batch, master, ["--accept", "epoch.json", "--output", "out", "batch.ndjson"]);
+  assert.equal(spark.status, 0, spark.stdout + spark.stderr);
+  assert.equal(rowsIn(join(batch.dir, "out")), batch.rows);
+  const summary: Summary = JSON.parse(readFileSync(join(batch.dir, "out/summary.json"), "utf8"));
+  for (const member of ["lines", "revealed", "hidden", "duplicates", "rejected", "values"] as const) {
+    assert.ok(summary[member] > 0, `the batch has no ${member}`);
+    assert.equal(summary[member], batch.summary[member], member);
+  }
+  assert.deepEqual(summary.reasons, batch.reasons);
+  assertKeyIsGone(batch, spark);
+  assert.deepEqual(readdirSync(spark.temporary), []);
+  console.log(`ok: ${name}: ${summary.lines} sealed lines give the ${summary.values} values of collect`);
 }
 
 const inputs = writeInputs(dir);
@@ -100,3 +131,34 @@ const globbed = submit(dir, ONE_PROCESS, ["--star", STAR, "--output", "globbed",
 assert.equal(globbed.status, 1);
 assert.match(globbed.stdout + globbed.stderr, /star: error: .*'.+:.+', whose name has a colon/);
 console.log("ok: a name that a glob cannot pass is named");
+
+const dummied = await releaseBatch(dir, "--threshold 20 --epsilon 1 --delta 1e-8", (value) => value);
+assert.ok(dummied.summary.lines > dummied.posted, "the batch has no dummies");
+compareWithCollect("a private batch", TWO_EXECUTORS, dummied);
+const layered = await releaseBatch(dir, "--threshold 5 --layers 2 --field f255", (value) => [
+  value,
+  value % 2,
+]);
+compareWithCollect("a layered batch", ONE_PROCESS, layered);
+// One value takes a second padding, and fits all the same.
+const flat = await releaseBatch(dir, "--threshold 5", (value) => (value === 2 ? "long".repeat(20) : value));
+compareWithCollect("a flat batch", ONE_PROCESS, flat);
+
+const unopened = submitBatch(flat, ONE_PROCESS, [
+  "--output",
+  "unopened",
+  junk,
+  join(layered.dir, "batch.ndjson"),
+]);
+assert.equal(unopened.status, 1);
+assert.match(unopened.stdout + unopened.stderr, /star: error: the input has no valid report/);
+assert.deepEqual(JSON.parse(readFileSync(join(flat.dir, "unopened/summary.json"), "utf8")).reasons, {
+  unopened: 1 + MISLEADING_LINES.length + layered.summary.lines,
+});
+console.log("ok: junk, and a batch for another key, are counted as unopened");
+
+const cut = submitBatch(flat, ONE_PROCESS, ["--star", killer, "--output", "cut", "batch.ndjson"]);
+assert.notEqual(cut.status, 0);
+assert.notDeepEqual(readdirSync(cut.temporary), [], "no task was killed while it held the key");
+assertKeyIsGone(flat, cut);
+console.log("ok: a task that is killed while it opens lines leaves no key");

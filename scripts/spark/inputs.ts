@@ -9,10 +9,10 @@ import { MAX_LINE_BYTES } from "../../src/text/lines.js";
 
 export const THRESHOLD = 5;
 
-const times = <T>(count: number, make: (index: number) => T): T[] =>
+export const times = <T>(count: number, make: (index: number) => T): T[] =>
   Array.from({ length: count }, (_, index) => make(index));
 
-function star(dir: string, args: readonly string[], lines: readonly string[] = []): string[] {
+export function star(dir: string, args: readonly string[], lines: readonly string[] = []): string[] {
   const options = { input: lines.join("\n"), encoding: "utf8", stdio: "pipe", maxBuffer: 1 << 26 } as const;
   return execFileSync(process.execPath, [STAR, ...args, "--dir", dir], options)
     .trimEnd()
