@@ -323,6 +323,13 @@ def contents(path: str) -> bytes:
         raise argparse.ArgumentTypeError(f"the driver cannot read {path}: {error.strerror}") from None
 
 
+def gateway_key(path: str) -> bytes:
+    """star checks the rest, but only once tasks run, and its message names their copy."""
+    if b'"privateKey"' not in (key := contents(path)):
+        raise argparse.ArgumentTypeError(f"{path} is not the gateway.key that star ohttp keygen writes")
+    return key
+
+
 def accepted_by(path: str) -> Accepted:
     """The label follows `roundOf` in src/protocol/round.ts."""
     try:
@@ -344,7 +351,7 @@ def parse_options() -> argparse.Namespace:
     add("-o", "--output", required=True, type=hadoop_path, metavar="DIR", help="a new folder for the results")
     add("--partitions", type=positive, metavar="N", help="default: one for each input split or core")
     add("--star", default="star", metavar="FILE", help="the executable on the executors (default: star)")
-    add("--gateway-key", type=contents, metavar="FILE", help="open sealed lines with this gateway.key")
+    add("--gateway-key", type=gateway_key, metavar="FILE", help="open sealed lines with this gateway.key")
     add("--accept", type=accepted_by, metavar="FILE", help="count only sealed reports made under this star.json")
     add("--threshold", type=positive, metavar="N", help="as for star aggregate")
     add("--memory", metavar="SIZE", help="as for star aggregate, for each task")

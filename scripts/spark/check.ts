@@ -162,3 +162,19 @@ assert.notEqual(cut.status, 0);
 assert.notDeepEqual(readdirSync(cut.temporary), [], "no task was killed while it held the key");
 assertKeyIsGone(flat, cut);
 console.log("ok: a task that is killed while it opens lines leaves no key");
+
+for (const [flag, complaint] of [
+  ["--gateway-key", /gateway.pub is not the gateway.key/],
+  ["--accept", /gateway.pub is not a star.json/],
+] as const) {
+  const refused = submitBatch(flat, ONE_PROCESS, [
+    flag,
+    "gateway.pub",
+    "--output",
+    "refused",
+    "batch.ndjson",
+  ]);
+  assert.equal(refused.status, 2);
+  assert.match(refused.stdout + refused.stderr, complaint);
+}
+console.log("ok: a wrong file is named before any task runs");
