@@ -22,7 +22,10 @@ function startOf(pid: number): string {
   return fields[0] === "Z" ? "exited" : (fields[19] ?? "0");
 }
 
+const OWN_START = startOf(process.pid);
+
 function isRunning(pid: number, start: string): boolean {
+  if (pid === process.pid) return [start, "0"].includes(OWN_START);
   try {
     process.kill(pid, 0);
   } catch (error) {
@@ -39,10 +42,7 @@ export function ownedPrefix(name: string, kind: "lock" | "tmp"): string {
 
 /** A path in `folder` that starts with `prefix`, names this process, and is never used again. */
 export function ownedPath(folder: string, prefix: string): string {
-  return join(
-    folder,
-    `${prefix}${HOST}-${process.pid}-${startOf(process.pid)}-${randomBytes(4).toString("hex")}`,
-  );
+  return join(folder, `${prefix}${HOST}-${process.pid}-${OWN_START}-${randomBytes(4).toString("hex")}`);
 }
 
 /** Shows other hosts that the file's owner lives, until the returned function is called. */

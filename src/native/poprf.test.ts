@@ -3,7 +3,7 @@ import { ristretto255_oprf } from "@noble/curves/ed25519.js";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { sharedFile } from "../testing/workspace.js";
-import { blind, blindEvaluate, finalize } from "./poprf.js";
+import { blind, blindEvaluate, finalize, tweakKey } from "./poprf.js";
 import { isElement, reduce } from "./ristretto.js";
 
 const bytes = (text) => Buffer.from(text, "hex");
@@ -26,7 +26,11 @@ test.skipIf(!vectors)("passes the vectors of RFC 9497", () => {
       blinded: blind(input, blinds[i]),
     }));
     const blinded = blindings.map((each) => each.blinded);
-    const evaluation = blindEvaluate(keys.secretKey, bytes(vector.Info), blinded, bytes(vector.Proof.r));
+    const evaluation = blindEvaluate(
+      tweakKey(keys.secretKey, bytes(vector.Info)),
+      blinded,
+      bytes(vector.Proof.r),
+    );
     expect(hex(blinded)).toBe(vector.BlindedElement);
     expect(hex(evaluation.evaluated)).toBe(vector.EvaluationElement);
     expect(hex([evaluation.proof])).toBe(vector.Proof.proof);
@@ -42,7 +46,13 @@ function exchange(seed, info, items, nonce) {
   const keys = noble.deriveKeyPair(seed, new Uint8Array());
   const blindings = items.map(([input, by]) => ({ input, blind: by, blinded: blind(input, by) }));
   const blinded = blindings.map((each) => each.blinded);
-  return { noble, keys, blindings, blinded, evaluation: blindEvaluate(keys.secretKey, info, blinded, nonce) };
+  return {
+    noble,
+    keys,
+    blindings,
+    blinded,
+    evaluation: blindEvaluate(tweakKey(keys.secretKey, info), blinded, nonce),
+  };
 }
 
 const exchanges = [

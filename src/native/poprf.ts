@@ -23,13 +23,17 @@ const SEED = Buffer.from(`Seed-${CONTEXT}`);
 
 /** Text as it is, a number in two bytes, and bytes behind their length. */
 function transcript(...items: (string | number | Uint8Array)[]): Buffer {
-  const twoBytes = (value: number): Uint8Array => Uint8Array.of(value >> 8, value & 0xff);
-  return Buffer.concat(
-    items.flatMap((item) => {
-      if (typeof item === "string") return [Buffer.from(item)];
-      return typeof item === "number" ? [twoBytes(item)] : [twoBytes(item.length), item];
-    }),
-  );
+  const lengthOf = (item: string | number | Uint8Array): number =>
+    typeof item === "string" ? item.length : 2 + (typeof item === "number" ? 0 : item.length);
+  const bytes = Buffer.allocUnsafe(items.reduce((sum: number, item) => sum + lengthOf(item), 0));
+  let at = 0;
+  for (const item of items) {
+    if (typeof item === "string") bytes.write(item, at, "latin1");
+    else if (typeof item === "number") bytes.writeUInt16BE(item, at);
+    else bytes.set(item, bytes.writeUInt16BE(item.length, at));
+    at += lengthOf(item);
+  }
+  return bytes;
 }
 
 function tweak(info: Uint8Array): Scalar {
@@ -51,8 +55,13 @@ function challenge(B: Element, M: Element, Z: Element, t2: Element, t3: Element)
 }
 
 /** §2.2.1: proves that B = k·G and D[i] = k·C[i]. */
-function generateProof(k: Scalar, C: readonly Element[], D: readonly Element[], nonce: Scalar): Buffer {
-  const B = multiplyBase(k);
+function generateProof(
+  k: Scalar,
+  B: Element,
+  C: readonly Element[],
+  D: readonly Element[],
+  nonce: Scalar,
+): Buffer {
   const M = weightedSum(compositeWeights(B, C, D), C);
   const c = challenge(B, M, multiply(k, M), multiplyBase(nonce), multiply(nonce, M));
   return Buffer.concat([c, scalars.subtract(nonce, scalars.multiply(c, k))]);
@@ -83,18 +92,23 @@ export interface Evaluation {
   readonly proof: Uint8Array;
 }
 
-/** §3.3.3, BlindEvaluate. Two different requests under one `nonce` give the key away. */
-export function blindEvaluate(
-  secretKey: Scalar,
-  info: Uint8Array,
-  blinded: readonly Element[],
-  nonce: Scalar,
-): Evaluation {
+/** The part of BlindEvaluate that is the same for every request under one key and one `info`. It is secret. */
+export interface TweakedKey {
+  readonly t: Scalar;
+  readonly inverse: Scalar;
+  readonly element: Element;
+}
+
+export function tweakKey(secretKey: Scalar, info: Uint8Array): TweakedKey {
   const t = scalars.add(secretKey, tweak(info));
   // libsodium throws if t is zero, which is the RFC's InverseError.
-  const inverse = scalars.invert(t);
-  const evaluated = blinded.map((element) => multiply(inverse, element));
-  return { evaluated, proof: generateProof(t, evaluated, blinded, nonce) };
+  return { t, inverse: scalars.invert(t), element: multiplyBase(t) };
+}
+
+/** §3.3.3, BlindEvaluate. Two different requests under one `nonce` give the key away. */
+export function blindEvaluate(key: TweakedKey, blinded: readonly Element[], nonce: Scalar): Evaluation {
+  const evaluated = blinded.map((element) => multiply(key.inverse, element));
+  return { evaluated, proof: generateProof(key.t, key.element, evaluated, blinded, nonce) };
 }
 
 /** What a client keeps about one input until the answer comes. */

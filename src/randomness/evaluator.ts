@@ -1,8 +1,11 @@
 import { StarError } from "../errors.js";
+import { GroupCommit } from "../files/group-commit.js";
+import { type TweakedKey, tweakKey } from "../native/poprf.js";
 import { requireTestKeys } from "../protocol/public-parameters.js";
 import type { RandomnessRefusal, RandomnessRequest, RandomnessResponse } from "../protocol/randomness.js";
 import { publicPath, secretPath } from "../store/key-folder.js";
 import { defaultJobs } from "../threads/capacity.js";
+import { later } from "../threads/ordered.js";
 import { Pool } from "../threads/pool.js";
 import { plural } from "../words.js";
 import { CurrentKey } from "./key-store.js";
@@ -25,6 +28,29 @@ export interface EvaluatorOptions {
 const THREAD_MIB = 48;
 /** Evaluating so many takes about as long as a thread takes to start. */
 const FEW_ELEMENTS = 256;
+
+/** Requests with fewer elements are short: they go to a thread together, and are checked without one. */
+const SHORT_BELOW = 16;
+
+const isShort = ({ blinded }: RandomnessRequest): boolean => blinded.length < SHORT_BELOW;
+
+/** It goes when the key does. */
+const tweakedKeys = new WeakMap<EpochKey, TweakedKey>();
+
+function tweakedKeyOf(key: EpochKey): TweakedKey {
+  const tweaked = tweakedKeys.get(key) ?? tweakKey(key.secretKey, Buffer.from(key.round.label));
+  tweakedKeys.set(key, tweaked);
+  return tweaked;
+}
+
+/** A request on its way to an answer. */
+interface Call {
+  readonly request: RandomnessRequest;
+  readonly identity: Identity | undefined;
+  response?: RandomnessResponse | Promise<RandomnessResponse> | undefined;
+}
+
+const unanswered = (calls: readonly Call[]): Call[] => calls.filter(({ response }) => response === undefined);
 
 export function evaluationPool(jobs: number = defaultJobs(THREAD_MIB)): Pool<typeof tasks> {
   return new Pool(new URL("./tasks.js", import.meta.url), tasks, jobs);
@@ -51,10 +77,14 @@ function overQuota(
   );
 }
 
-/** The randomness server of one key folder, apart from how requests reach it. */
+/**
+ * The randomness server of one key folder, apart from how requests reach it. Requests that wait at the same time form
+ * a group, which shares its readings of the key, its trip to the disk and its trips to the threads.
+ */
 export class Evaluator {
   readonly quota: Quota | undefined;
-  private turn: Promise<unknown> = Promise.resolve();
+  private readonly groups = new GroupCommit<Call, Call>((calls) => this.start(calls));
+  private shortWork: Promise<unknown> = Promise.resolve();
   private elements = 0;
 
   /** Evaluators that share a pool must close together. */
@@ -83,28 +113,10 @@ export class Evaluator {
 
   /** Answers any parsed JSON value, or `undefined` for what was not JSON. A bad request gets a refusal. */
   async answer(value: unknown, identity?: Identity): Promise<RandomnessResponse> {
-    const key = await this.key.get();
-    const { seed } = this.options;
-    requireTestKeys(seed, key.test);
     const request = parseRequest(value);
     if ("error" in request) return request;
-    const wrongRound = checkRound(request, key);
-    if (wrongRound) return wrongRound;
-    this.elements += request.blinded.length;
-    const small = !this.options.background && this.elements <= FEW_ELEMENTS;
-    if (this.quota) {
-      if (!identity) throw new TypeError("a quota needs an identity");
-      const refusal = await this.charge(this.quota, identity, request, key, small);
-      if (refusal) return refusal;
-      // A rotation since the key was read has removed the counts that this charge should have met.
-      const now = await this.key.get();
-      if (Buffer.compare(now.secretKey, key.secretKey) !== 0) {
-        await removeCounts(this.options.dir, (epoch) => epoch < now.round.epoch);
-        return this.answer(value, identity);
-      }
-    }
-    const long = this.options.background && request.blinded.length >= ELEMENTS_PER_THREAD;
-    return this.pool.run("evaluate", { request, secretKey: key.secretKey, seed }, { small, long });
+    const { response } = await this.groups.add({ request, identity });
+    return response as Promise<RandomnessResponse>;
   }
 
   /** The refusal that `answer` would give, as far as that needs no curve arithmetic. Nothing is charged. */
@@ -121,23 +133,80 @@ export class Evaluator {
     await Promise.all([this.pool.close(), this.quota?.close()]);
   }
 
-  /** Comes after every other check and before the evaluation: a refusal is free, and a crash gives nothing away. */
+  /** Gives each call of a group its refusal, or the promise of its evaluation. */
+  private async start(group: readonly Call[]): Promise<Call[]> {
+    const { dir, seed, background } = this.options;
+    const key = await this.key.get();
+    requireTestKeys(seed, key.test);
+    const calls: Call[] = group.map((call) => ({ ...call, response: checkRound(call.request, key) }));
+    for (const { request } of unanswered(calls)) this.elements += request.blinded.length;
+    const small = !background && this.elements <= FEW_ELEMENTS;
+    if (this.quota && (await this.charge(this.quota, calls, key, small))) {
+      // A rotation since the key was read has removed the counts that this charge should have met.
+      const now = await this.key.get();
+      if (Buffer.compare(now.secretKey, key.secretKey) !== 0) {
+        await removeCounts(dir, (epoch) => epoch < now.round.epoch);
+        return this.start(group);
+      }
+    }
+    const short = unanswered(calls).filter(({ request }) => isShort(request));
+    const before = this.shortWork;
+    const shares = inShares(short, this.pool.size);
+    this.shortWork = Promise.allSettled(shares.map((share) => this.evaluate(share, key, small)));
+    for (const call of unanswered(calls)) void later(this.evaluate([call], key, small));
+    // While the threads have two groups to do, nothing is lost if the next one waits and grows.
+    await before;
+    return calls;
+  }
+
+  /** One task for a thread. */
+  private evaluate(calls: readonly Call[], key: EpochKey, small: boolean): Promise<unknown> {
+    const { seed, background } = this.options;
+    const requests = calls.map(({ request }) => request);
+    const checked = this.quota !== undefined;
+    const task = { requests, checked, secretKey: key.secretKey, tweaked: tweakedKeyOf(key), seed };
+    const long = background && requests[0].blinded.length >= ELEMENTS_PER_THREAD;
+    const responses = this.pool.run("evaluateEach", task, { small, long });
+    for (const [index, call] of calls.entries()) call.response = later(responses.then((all) => all[index]));
+    return responses;
+  }
+
+  /**
+   * Comes after every other check and before the evaluation: a refusal is free, and a crash gives nothing away.
+   * Says whether any call was granted.
+   */
   private async charge(
     quota: Quota,
-    identity: Identity,
-    request: RandomnessRequest,
+    calls: readonly Call[],
     key: EpochKey,
     small: boolean,
-  ): Promise<RandomnessRefusal | undefined> {
-    // The checks end in any order, but the quota goes to the request that came first.
-    const checked = this.pool.run("checkElements", request, { small });
-    const inTurn = Promise.all([checked, this.turn]);
-    this.turn = inTurn.then(
-      () => {},
-      () => {},
+  ): Promise<boolean> {
+    await Promise.all(
+      unanswered(calls).map(async (call) => {
+        const { request } = call;
+        call.response = isShort(request)
+          ? tasks.checkElements(request)
+          : await this.pool.run("checkElements", request, { small });
+      }),
     );
-    const [malformed] = await inTurn;
-    if (malformed) return malformed;
-    return overQuota(request, await quota.charge(identity, key, request.blinded.length));
+    const payers = unanswered(calls);
+    if (payers.length === 0) return false;
+    const balances = await quota.charge(
+      key,
+      payers.map(({ identity, request }) => {
+        if (!identity) throw new TypeError("a quota needs an identity");
+        return [identity, request.blinded.length];
+      }),
+    );
+    for (const [index, call] of payers.entries()) call.response = overQuota(call.request, balances[index]);
+    return balances.some(({ granted }) => granted);
   }
+}
+
+/** At most `count` lists of about one length. */
+function inShares<T>(items: readonly T[], count: number): T[][] {
+  const each = Math.ceil(items.length / count);
+  return Array.from({ length: count }, (_, index) => items.slice(index * each, (index + 1) * each)).filter(
+    (share) => share.length > 0,
+  );
 }

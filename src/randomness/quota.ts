@@ -147,7 +147,7 @@ function pseudonymOf({ kind, value }: Record<keyof Identity, string>, { secretKe
 /** Allows each identity `limit` elements an epoch. */
 export class Quota {
   private readonly pool: Pool<{ debitAll: typeof debitAll }>;
-  private readonly commits: GroupCommit<Debit, Balance>;
+  private readonly commits: GroupCommit<Debit[], Balance[]>;
 
   /** In the `background`, waiting for the disk holds up nothing else. */
   constructor(
@@ -160,20 +160,19 @@ export class Quota {
     attempt(`write to ${folder}`, () => accessSync(folder, constants.W_OK));
     // Commits never overlap, so this starts at most one thread.
     this.pool = new Pool(new URL(import.meta.url), { debitAll }, 2);
-    this.commits = new GroupCommit((debits) =>
-      this.pool.run("debitAll", { dir, debits }, { small: !background }),
-    );
+    this.commits = new GroupCommit(async (lists) => {
+      const balances = await this.pool.run("debitAll", { dir, debits: lists.flat() }, { small: !background });
+      return lists.map(({ length }) => balances.splice(0, length));
+    });
   }
 
-  /** All or nothing. Calls are decided in their order. */
-  charge(identity: Identity, key: EpochKey, elements: number): Promise<Balance> {
+  /** Each charge is all or nothing. They are decided in their order, and share one trip to the disk. */
+  charge(key: EpochKey, charges: readonly (readonly [Identity, elements: number])[]): Promise<Balance[]> {
     const { limit } = this;
-    return this.commits.add({
-      epoch: key.round.epoch,
-      pseudonym: pseudonymOf(identity, key),
-      limit,
-      cost: elements,
-    });
+    const { epoch } = key.round;
+    return this.commits.add(
+      charges.map(([identity, cost]) => ({ epoch, pseudonym: pseudonymOf(identity, key), limit, cost })),
+    );
   }
 
   /** An identity may post as many reports as its elements would pay for. Gives the lines that are not yet on disk. */
@@ -182,22 +181,20 @@ export class Quota {
     key: EpochKey,
     lines: readonly string[],
   ): Promise<Balance & { unstored: readonly string[] }> {
-    const balance = await this.commits.add({
-      ...this.debitOfLines(key, lines),
-      pseudonym: pseudonymOf({ kind: `mail ${kind}`, value }, key),
-    });
+    const pseudonym = pseudonymOf({ kind: `mail ${kind}`, value }, key);
+    const [balance] = await this.commits.add([{ ...this.debitOfLines(key, lines), pseudonym }]);
     return { ...balance, unstored: lines.filter((_, index) => !balance.stored?.[index]) };
   }
 
   /** From now on a repeat of these lines takes no room on the disk either. */
   async noteStored(key: EpochKey, lines: readonly string[]): Promise<void> {
     const debit = this.debitOfLines(key, lines);
-    await this.commits.add({ ...debit, pseudonym: debit.cost[0], stored: true });
+    await this.commits.add([{ ...debit, pseudonym: debit.cost[0], stored: true }]);
   }
 
   /** Whether a charge would be granted now. Nothing is charged. */
   async wouldGrant(identity: Identity, key: EpochKey, elements: number): Promise<Balance> {
-    const { left } = await this.charge(identity, key, 0);
+    const [{ left }] = await this.charge(key, [[identity, 0]]);
     return { granted: elements <= left, limit: this.limit, left };
   }
 

@@ -40,6 +40,7 @@ export function checkRound(
   request: RandomnessRequest,
   { round, period, publicText }: EpochKey,
 ): RandomnessRefusal | undefined {
+  if (request.round === round.label && publicText !== undefined) return undefined;
   const asked = parseRound(request.round);
   if ("kind" in asked)
     return refuse(request, asked.kind === "bad-round" ? "bad-request" : "wrong-round", asked.reason);
@@ -55,8 +56,5 @@ export function checkRound(
     return refuse(request, "epoch-not-open", `epoch ${asked.epoch} is not open yet; ${current}`);
   }
   if (request.round !== round.label) return refuse(request, "wrong-round", current);
-  if (publicText === undefined) {
-    return refuse(request, "epoch-not-open", `a rotation is half done; run star rotate --to ${round.epoch}`);
-  }
-  return undefined;
+  return refuse(request, "epoch-not-open", `a rotation is half done; run star rotate --to ${round.epoch}`);
 }

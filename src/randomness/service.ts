@@ -55,6 +55,7 @@ export async function randomnessService(options: CollectionsOptions & CallersOpt
 
   /** The last collection refuses what belongs to none. */
   function collectionFor(request: RandomnessRequest): Collection {
+    if (collections.length === 1) return last;
     const round = parseRound(request.round);
     return collections.find(({ name }) => !("kind" in round) && name === round.collection) ?? last;
   }

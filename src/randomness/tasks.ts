@@ -1,10 +1,11 @@
 // The server's heavy work, for a thread pool.
 
 import { createHmac, randomBytes } from "node:crypto";
-import { blindEvaluate } from "../native/poprf.js";
+import { blindEvaluate, type TweakedKey, tweakKey } from "../native/poprf.js";
 import { isElement, reduce } from "../native/ristretto.js";
-import { fromBase64url, toBase64url } from "../protocol/base64url.js";
+import { toBase64url } from "../protocol/base64url.js";
 import type { RandomnessRefusal, RandomnessRequest, RandomnessResponse } from "../protocol/randomness.js";
+import { fromBase64urlPooled } from "../reports/report-lines.js";
 import { refuse } from "./request.js";
 
 interface EvaluateTask {
@@ -13,48 +14,64 @@ interface EvaluateTask {
   readonly seed: string | undefined;
 }
 
+interface GroupTask extends Omit<EvaluateTask, "request"> {
+  readonly requests: readonly RandomnessRequest[];
+  /** The key as the requests' one round tweaks it. */
+  readonly tweaked: TweakedKey;
+  /** They have passed `checkElements`. */
+  readonly checked: boolean;
+}
+
+const NONCE_BYTES = 64;
+
 /** A seeded nonce depends on the key and the whole request: one nonce in two proofs gives the key away. */
-function nonceBytes({ request, secretKey, seed }: EvaluateTask): Buffer {
-  if (seed === undefined) return randomBytes(64);
+function seededNonce({ request, secretKey, seed }: EvaluateTask): Buffer {
   return createHmac("sha512", secretKey)
     .update(JSON.stringify([seed, request.round, request.blinded]))
     .digest();
 }
 
-function elementsOf(request: RandomnessRequest): Uint8Array[] | RandomnessRefusal {
-  const blinded = request.blinded.map((text) => fromBase64url(text) ?? Buffer.alloc(0));
-  const bad = blinded.findIndex((element) => !isElement(element));
-  if (bad >= 0) {
-    return refuse(
-      request,
-      "bad-request",
-      `blinded[${bad}] must be a ristretto255 point in base64url, and not the identity`,
-    );
-  }
-  return blinded;
-}
+const elementsOf = ({ blinded }: RandomnessRequest): Uint8Array[] =>
+  blinded.map((text) => fromBase64urlPooled(text) ?? Buffer.alloc(0));
 
 /** The refusal that `evaluate` would give, at a small part of its cost. */
 export function checkElements(request: RandomnessRequest): RandomnessRefusal | undefined {
-  const blinded = elementsOf(request);
-  return "error" in blinded ? blinded : undefined;
+  const bad = elementsOf(request).findIndex((element) => !isElement(element));
+  if (bad < 0) return undefined;
+  return refuse(
+    request,
+    "bad-request",
+    `blinded[${bad}] must be a ristretto255 point in base64url, and not the identity`,
+  );
 }
 
-export function evaluate(task: EvaluateTask): RandomnessResponse {
-  const { request, secretKey } = task;
-  const { round, id } = request;
-  const blinded = elementsOf(request);
-  if ("error" in blinded) return blinded;
-  const { evaluated, proof } = blindEvaluate(
-    secretKey,
-    Buffer.from(round),
-    blinded,
-    reduce(nonceBytes(task)),
-  );
-  return {
-    round,
-    evaluated: evaluated.map(toBase64url),
-    proof: toBase64url(proof),
-    ...(id !== undefined && { id }),
-  };
+export function evaluateEach({
+  requests,
+  tweaked,
+  checked,
+  secretKey,
+  seed,
+}: GroupTask): RandomnessResponse[] {
+  const random = randomBytes(NONCE_BYTES * requests.length);
+  return requests.map((request, index) => {
+    const refusal = checked ? undefined : checkElements(request);
+    if (refusal) return refusal;
+    const nonce =
+      seed === undefined
+        ? random.subarray(NONCE_BYTES * index, NONCE_BYTES * (index + 1))
+        : seededNonce({ request, secretKey, seed });
+    const { evaluated, proof } = blindEvaluate(tweaked, elementsOf(request), reduce(nonce));
+    const { round, id } = request;
+    return {
+      round,
+      evaluated: evaluated.map(toBase64url),
+      proof: toBase64url(proof),
+      ...(id !== undefined && { id }),
+    };
+  });
+}
+
+export function evaluate({ request, secretKey, seed }: EvaluateTask): RandomnessResponse {
+  const tweaked = tweakKey(secretKey, Buffer.from(request.round));
+  return evaluateEach({ requests: [request], tweaked, checked: false, secretKey, seed })[0];
 }

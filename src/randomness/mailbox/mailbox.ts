@@ -21,7 +21,7 @@ import { jsonReply, RETRY_SOON, type Reply, refusal } from "../../http/message.j
 import { requestHeader } from "../../ohttp/encapsulation.js";
 import { decodeKeyConfigs } from "../../ohttp/key-config.js";
 import { parametersOf } from "../../protocol/parameters.js";
-import { parseParameters } from "../../protocol/public-parameters.js";
+import { type PublicParameters, parseParameters } from "../../protocol/public-parameters.js";
 import { parseSealed } from "../../reports/sealed-lines.js";
 import { EpochLog } from "../../store/epoch-log.js";
 import { collectorTokenPath } from "../../store/key-folder.js";
@@ -76,6 +76,8 @@ export class Mailbox {
   private readonly logs = new Map<number, EpochLog>();
   private readonly timer: NodeJS.Timeout;
   private failingUntil = 0;
+  /** The latest `star.json`, which is too slow to parse for every post. */
+  private published: { readonly text: string; readonly parameters: PublicParameters } | undefined;
 
   constructor(
     mailbox: string,
@@ -174,7 +176,9 @@ export class Mailbox {
     if (epoch < key.round.epoch || folder.has("final")) return CLOSED;
     if (epoch > key.round.epoch || key.publicText === undefined)
       return { error: "epoch-not-open", message: "this epoch is not open yet" };
-    const published = parseParameters(key.publicText);
+    if (this.published?.text !== key.publicText)
+      this.published = { text: key.publicText, parameters: parseParameters(key.publicText) };
+    const published = this.published.parameters;
     const pin = await this.epochs.pinned(published);
     if (JSON.stringify(parametersOf(published)) !== JSON.stringify(parametersOf(pin.parameters)))
       return {
