@@ -60,7 +60,7 @@ export async function timeProcess(
 }
 
 /** Compiles a file of probes/ ahead of its use, so that no TypeScript loader is measured along with it. */
-function probe({ dir }: Options, name: string): string {
+function probe({ dir }: Pick<Options, "dir">, name: string): string {
   const path = join(dir, `${name}.mjs`);
   if (existsSync(path)) return path;
   const source = readFileSync(new URL(`probes/${name}.ts`, import.meta.url), "utf8");
@@ -84,7 +84,11 @@ export function x25519Floor(options: Options): Promise<number> {
 }
 
 /** Runs the built CLI. Without a `--dir` it sees no key files. */
-export async function star(options: Options, args: Arguments, streams: Streams = {}): Promise<Run> {
+export async function star(
+  options: Pick<Options, "dir">,
+  args: Arguments,
+  streams: Streams = {},
+): Promise<Run> {
   const log = join(options.dir, "peaks.log");
   writeFileSync(log, "");
   const hook = `--import=${pathToFileURL(probe(options, "peak-memory"))}`;

@@ -17,6 +17,7 @@ import { floods } from "./sections/floods.js";
 import { grid } from "./sections/grid.js";
 import { hostile } from "./sections/hostile.js";
 import { layers } from "./sections/layers.js";
+import { mailbox } from "./sections/mailbox.js";
 import { memory } from "./sections/memory.js";
 import { ohttp } from "./sections/ohttp.js";
 import { peer } from "./sections/peer.js";
@@ -47,6 +48,7 @@ const SECTIONS: Readonly<Record<string, Entry>> = {
   memory: { title: "Memory", run: memory, needs: "full" },
   layers: { title: "Layers", run: layers, needs: "full" },
   collect: { title: "Collect", run: collect, needs: "full" },
+  mailbox: { title: "An epoch through the mailbox", run: mailbox, needs: "full" },
   ohttp: { title: "Oblivious HTTP", run: ohttp, needs: "full" },
   servers: { title: "Servers", run: servers, needs: "full" },
   quota: { title: "Quotas", run: quota, needs: "full" },

@@ -1,6 +1,7 @@
 // What a running server has used so far, as Linux tells it.
 
 import { readdirSync, readFileSync } from "node:fs";
+import { processFields } from "../../src/files/processes.js";
 import type { RunningServer } from "../../src/testing/servers.js";
 
 const read = ({ child }: RunningServer, name: string): string =>
@@ -12,6 +13,12 @@ export function cpuSeconds(server: RunningServer): number {
   return (
     threads.reduce((sum, id) => sum + Number.parseInt(read(server, `task/${id}/schedstat`), 10), 0) / 1e9
   );
+}
+
+/** The same to a hundredth of a second, but with the threads that have ended too. */
+export function ticksSeconds({ child }: RunningServer): number {
+  const [user, system] = processFields(child.pid as number).slice(11, 13);
+  return (Number(user) + Number(system)) / 100;
 }
 
 export const peakBytes = (server: RunningServer): number =>

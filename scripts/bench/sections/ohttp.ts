@@ -1,14 +1,14 @@
 // The oblivious path: how fast the pipe stages are, and how many bytes one client puts on each hop.
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { type AddressInfo, connect, createServer } from "node:net";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { linesIn, type RunningServer, star, startServer } from "../../../src/testing/servers.js";
 import { grouped } from "../../../src/words.js";
+import { mailClient } from "../mail.js";
 import { paragraphs, table, whole } from "../markdown.js";
 import { type Options, scaled } from "../options.js";
+import { type Tap, tap } from "../tap.js";
 
 const PAPER_CLIENT_BYTES = 1148;
 const AUX_BYTES = [0, 64, 256];
@@ -41,31 +41,6 @@ async function stages(dir: string, count: number): Promise<string> {
       ],
     ),
   );
-}
-
-interface Tap {
-  readonly url: string;
-  /** The request and the response that went through. */
-  messages(): Buffer[];
-  close(): void;
-}
-
-/** Stands in front of a server, and keeps the bytes of each direction. */
-async function tap(target: RunningServer): Promise<Tap> {
-  const pieces: Buffer[][] = [[], []];
-  const server = createServer((near) => {
-    const far = connect(Number(new URL(target.url).port), "127.0.0.1");
-    for (const [direction, socket] of [near, far].entries()) {
-      socket.on("data", (piece) => pieces[direction].push(piece)).on("error", () => {});
-    }
-    near.pipe(far).pipe(near);
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  return {
-    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
-    messages: () => pieces.map((direction) => Buffer.concat(direction)),
-    close: () => server.close(),
-  };
 }
 
 /** Takes one measurement through all three servers. Gives its report, and each hop's request and response. */
@@ -131,7 +106,33 @@ async function hops(dir: string): Promise<string> {
   );
 }
 
+async function mailHops(dir: string): Promise<string> {
+  const clients: Buffer[][] = [];
+  for (const auxBytes of AUX_BYTES) clients.push(await mailClient(join(dir, `mail-${auxBytes}`), auxBytes));
+  const hop = (name: string, ...indices: number[]): string[] => [
+    name,
+    ...clients.map((messages) => sizes(indices.map((index) => messages[index]))),
+  ];
+  return paragraphs(
+    "The same for one `star client flush` to a mailbox:",
+    table(
+      ["exchange", ...AUX_BYTES.map((bytes) => `\`--aux-bytes ${bytes}\``)],
+      [
+        hop("fetching `star.json`", 0, 1),
+        hop("the randomness", 2, 3),
+        hop("posting the sealed report", 4, 5),
+        hop("**sent by the client**", 0, 2, 4),
+        hop("**sent and received by the client**", 0, 1, 2, 3, 4, 5),
+      ],
+    ),
+  );
+}
+
 export async function ohttp(options: Options): Promise<string> {
   const { dir, full } = options;
-  return paragraphs(await stages(dir, scaled(options, full ? 100_000 : 10_000)), await hops(dir));
+  return paragraphs(
+    await stages(dir, scaled(options, full ? 100_000 : 10_000)),
+    await hops(dir),
+    await mailHops(dir),
+  );
 }

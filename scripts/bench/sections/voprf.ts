@@ -40,7 +40,7 @@ export async function voprf(options: Options): Promise<string> {
   }
 
   try {
-    const warmUp = scaled(options, 10_000);
+    const warmUp = scaled(options, 20_000);
     await serverSeconds(warmUp, CONNECTIONS);
     const rows = [await cells(scaled(options, 2000), CONNECTIONS), await cells(scaled(options, 200), 1)];
     return paragraphs(
