@@ -121,7 +121,11 @@ export class MailRound {
     const source = ["--mailbox", server.url, "--token-file", join(keys, "collector.token")];
     const run = await star(options, ["collect", "--dir", keys, ...source, "--results", results]);
     const rowsIn = (path: string): object[] =>
-      linesIn(readFileSync(path, "utf8")).map((line) => ({ ...JSON.parse(line), round: undefined }));
+      linesIn(readFileSync(path, "utf8")).map((line) => ({
+        ...JSON.parse(line),
+        round: undefined,
+        epoch: undefined,
+      }));
     assert.deepEqual(rowsIn(join(results, "bench/0.ndjson")), rowsIn(await tallyOf(options, this.workload)));
     return run;
   }

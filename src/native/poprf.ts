@@ -21,19 +21,18 @@ const HASH_TO_GROUP = Buffer.from(`HashToGroup-${CONTEXT}`);
 const HASH_TO_SCALAR = Buffer.from(`HashToScalar-${CONTEXT}`);
 const SEED = Buffer.from(`Seed-${CONTEXT}`);
 
-/** Text as it is, a number in two bytes, and bytes behind their length. */
+/**
+ * Text as it is, a number in two bytes, and bytes behind their length. Do not add up the items' lengths first:
+ * Node 20's optimizer then reads a number's length as if it were a string's, and the process crashes.
+ */
 function transcript(...items: (string | number | Uint8Array)[]): Buffer {
-  const lengthOf = (item: string | number | Uint8Array): number =>
-    typeof item === "string" ? item.length : 2 + (typeof item === "number" ? 0 : item.length);
-  const bytes = Buffer.allocUnsafe(items.reduce((sum: number, item) => sum + lengthOf(item), 0));
-  let at = 0;
-  for (const item of items) {
-    if (typeof item === "string") bytes.write(item, at, "latin1");
-    else if (typeof item === "number") bytes.writeUInt16BE(item, at);
-    else bytes.set(item, bytes.writeUInt16BE(item.length, at));
-    at += lengthOf(item);
-  }
-  return bytes;
+  const twoBytes = (value: number): Uint8Array => Uint8Array.of(value >> 8, value & 0xff);
+  return Buffer.concat(
+    items.flatMap((item) => {
+      if (typeof item === "string") return [Buffer.from(item)];
+      return typeof item === "number" ? [twoBytes(item)] : [twoBytes(item.length), item];
+    }),
+  );
 }
 
 function tweak(info: Uint8Array): Scalar {

@@ -169,7 +169,7 @@ test("a batch that the quota cannot grant takes no turn, and costs nothing", asy
   const { dir } = await folder("web", {});
   const [web] = await openCollections({ dirs: [dir], quota: 100, onRotated() {}, onError() {} });
   // Threads load the built modules, and this test runs the source.
-  vi.spyOn(web.evaluator.quota, "charge").mockResolvedValue({ granted: true, left: 100 });
+  vi.spyOn(web.evaluator.quota, "charge").mockResolvedValue([{ granted: true, left: 100 }]);
   vi.spyOn(web.evaluator, "answer").mockResolvedValue({ error: "bad-request" });
   onTestFinished(() => web.close());
   const take = vi.spyOn(web.turns, "take");
