@@ -27,6 +27,7 @@ async function closedEpoch() {
   const mail = await office.sealed(Array(200).fill("a"));
   for (const [index, line] of mail.entries())
     expect((await office.post(servers[index % 2].url, 0, [line])).status).toBe(202);
+  await until(() => existsSync(space.path("mail/web/0/dummies")));
   await Promise.all(servers.map((server) => server.stop("SIGKILL")));
   await office.rotate();
   cpSync(space.path("mail"), space.path("start"), { recursive: true });
@@ -92,6 +93,8 @@ test("a replica that stalls in a release, and wakes after the batch is deleted, 
   // Keys that return to a released epoch do not open its mailbox again.
   await space.ok(`star keygen --force --collection web ${PRIVATE}`);
   expect((await office.post(url, 0, expected.slice(0, 1))).status).toBe(410);
+  await office.list(url);
+  expect((await fetch(`${url}/health`)).status).toBe(503);
 });
 
 test("mail that races a rotation at two replicas is in the batch if it got a 202, and two collectors write one result", async () => {

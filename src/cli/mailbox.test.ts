@@ -161,7 +161,7 @@ test("only a collection's own token lists, fetches or deletes its batches", asyn
     for (const headers of [{}, { authorization: "Bearer app-secret" }])
       expect((await fetch(`${url}/${path}`, { method, headers })).status).toBe(401);
   }
-  await space.ok(office.collect(url));
+  await space.ok(`rm app/collector.token; ${office.collect(url)}`);
   expect(space.list("results")).toEqual(["web"]);
   expect(await space.fails(`echo wrong > t; ${office.collect(url, "--token-file t")}`)).toContain(
     "does not accept the token",

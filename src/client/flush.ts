@@ -185,10 +185,9 @@ export class Flush {
       if (verdict.kind === "acknowledged") await this.step((outbox) => outbox.settle(queue, parcel));
       else if (verdict.kind === "refused")
         await this.step((outbox) => outbox.settle(queue, parcel, verdict.cause ?? "refused"));
-      else if (verdict.kind === "quota-spent" && parcel.reports.length > 1) {
+      else if (verdict.kind === "quota-spent" && parcel.reports.length > 1)
         most = Math.ceil(parcel.reports.length / 2);
-        await this.step((outbox) => outbox.releaseParcel(queue, parcel));
-      } else return this.step((outbox) => outbox.postpone(queue, verdict));
+      else return this.step((outbox) => outbox.postpone(queue, verdict));
     }
   }
 

@@ -132,6 +132,18 @@ test("a client keeps only the sealed line, retries with those bytes, and never m
   expect(await office.batch(url, 0)).toEqual([stored.reports[0].text]);
 });
 
+test("mail whose flush died in mid-post is sent by the very next one", async () => {
+  const { config } = await deployed();
+  const store = memoryStore();
+  await new Promise((posting) => {
+    const dying = (target, init) =>
+      target.includes("/mail/") ? new Promise(() => posting()) : fetch(target, init);
+    const client = createClient({ config, store, fetch: dying });
+    void client.record("a", 1).then(() => client.flush());
+  });
+  expect(await createClient({ config, store }).flush()).toMatchObject({ sent: 1, waiting: 0 });
+});
+
 test("a store of version 1 is migrated, and what cannot be mailed is dropped and counted", async () => {
   const { office, url, config } = await deployed();
   const relayed = await office.space.ok(

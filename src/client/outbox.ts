@@ -271,14 +271,10 @@ export class Outbox {
     const { epoch, sealedTo, text } = first;
     const alike = due.filter((each) => each.epoch === epoch && each.sealedTo === sealedTo);
     const reports = [first, ...alike].slice(0, Math.min(most, mostBytes / (text.length + 1)));
-    for (const report of reports) report.send = this.clock.waitOf(CLAIM_MS);
+    // Mail needs no claim, since a repeat costs nothing. So a page that reloads in mid-flush can post it at once.
+    if (!sealedTo) first.send = this.clock.waitOf(CLAIM_MS);
     const gatewayKey = this.config.files && fromBase64url(this.state.gateway);
     return { epoch, sealedTo, reports: reports.map((each) => each.text), gatewayKey };
-  }
-
-  releaseParcel(queue: Queue, parcel: Parcel): void {
-    for (const report of this.state[queue])
-      if (parcel.reports.includes(report.text)) report.send = this.clock.waitOf(0);
   }
 
   /** The parcel was acknowledged, or else refused for good with this cause. */

@@ -4,7 +4,7 @@
 import { existsSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ifPossible } from "../../errors.js";
+import { ifPossible, StarError } from "../../errors.js";
 import { makeDurableFolder, syncFolder } from "../../files/files.js";
 import { createFile } from "../../files/replacement.js";
 import { attempt } from "../../files/system-error.js";
@@ -40,6 +40,7 @@ const createVersioned = (path: string, members: object): Promise<void> =>
 
 export class MailEpochs {
   private readonly pins = new Map<number, Promise<Pin>>();
+  private readonly dummies = new Map<number, Promise<void>>();
   private readonly releases = new Map<number, Promise<void>>();
   private readonly pools = new Set<Pool<typeof tasks>>();
   private closed = false;
@@ -49,6 +50,7 @@ export class MailEpochs {
     readonly collection: string,
     private readonly dir: string,
     private readonly key: CurrentKey,
+    private readonly onError: (error: unknown) => void,
   ) {}
 
   folder(epoch: number): MailFolder {
@@ -60,8 +62,14 @@ export class MailEpochs {
   }
 
   /** Resolves once the open epoch may take mail. */
-  pinned(published: PublicParameters): Promise<Pin> {
-    return once(this.pins, published.epoch, () => this.pin(published));
+  async pinned(published: PublicParameters): Promise<Pin> {
+    const { epoch } = published;
+    const pin = await once(this.pins, epoch, () => this.pin(published));
+    // No request waits for the dummies, since the wait would tell their number. A release makes any that are missing.
+    once(this.dummies, epoch, () => this.addDummies(this.folder(epoch), pin)).catch(
+      (error) => this.closed || this.folder(epoch).has("purged") || this.onError(error),
+    );
+    return pin;
   }
 
   /** Pins the open epoch, and releases the others. One that fails holds up no other, and is tried again next time. */
@@ -80,7 +88,7 @@ export class MailEpochs {
     const work: Promise<unknown>[] = folders
       .filter((folder) => !keyLives(folder))
       .map((folder) => once(this.releases, folder.epoch, () => this.release(folder)));
-    if (!this.folder(published.epoch).has("final")) work.push(this.pinned(published));
+    work.push(this.requireOpen(published));
     const failed = (await Promise.allSettled(work)).find((outcome) => "reason" in outcome);
     if (failed && !this.closed) throw failed.reason;
   }
@@ -89,6 +97,17 @@ export class MailEpochs {
   async close(): Promise<void> {
     this.closed = true;
     await Promise.all(Array.from(this.pools, (pool) => pool.close()));
+  }
+
+  private async requireOpen(published: PublicParameters): Promise<void> {
+    if (!this.folder(published.epoch).has("final")) return void (await this.pinned(published));
+    // Another replica may have rotated since the key was read.
+    if ((await this.key.get()).round.epoch !== published.epoch) return;
+    throw new StarError(
+      "EPOCH",
+      `the keys of ${this.collection} have returned to epoch ${published.epoch}, whose mail is released, so the mailbox takes none`,
+      "the next epoch takes mail again",
+    );
   }
 
   private async pin(parameters: PublicParameters): Promise<Pin> {
@@ -100,17 +119,15 @@ export class MailEpochs {
       const pin = { parameters, gateway, sealedBytes: sealed.length };
       await createVersioned(folder.file("pin.json"), pinToJson(pin));
     }
-    const pin = folder.pin() as Pin;
-    await this.addDummies(folder, pin);
-    // This replica may have stalled while another released the epoch.
-    if (folder.has("purged")) tidy(folder);
-    return pin;
+    return folder.pin() as Pin;
   }
 
   private async addDummies(folder: MailFolder, pin: Pin): Promise<void> {
     const path = folder.file("dummies");
     if (pin.parameters.privacy && !existsSync(path))
       await this.onThread((pool) => pool.run("writeDummies", { path, pin }));
+    // This replica may have stalled while another released the epoch.
+    if (folder.has("purged")) tidy(folder);
   }
 
   private async release(folder: MailFolder): Promise<void> {

@@ -84,7 +84,9 @@ export class Mailbox {
     readonly collection: Collection,
     private readonly onError: (error: unknown) => void,
   ) {
-    this.epochs = new MailEpochs(mailbox, collection.name, collection.dir, collection.key);
+    this.epochs = new MailEpochs(mailbox, collection.name, collection.dir, collection.key, (error) =>
+      this.fail(error),
+    );
     this.timer = setInterval(() => this.settle(), TICK_MS).unref();
     void this.settle();
   }
@@ -109,7 +111,13 @@ export class Mailbox {
   isCollector({ headers }: IncomingMessage): boolean {
     const given = bearerOf(headers.authorization);
     if (given === undefined) return false;
-    return digestOfToken(given) === digestOfToken(readToken(collectorTokenPath(this.collection.dir)));
+    try {
+      return digestOfToken(given) === digestOfToken(readToken(collectorTokenPath(this.collection.dir)));
+    } catch (error) {
+      // One collection's damaged token must not keep another's collector from its list.
+      this.fail(error);
+      return false;
+    }
   }
 
   async list(): Promise<object[]> {
