@@ -35,7 +35,7 @@ export class Ledger {
   /** Whether a private round gave a row. */
   estimated = false;
   /** Revealed reports whose aux stayed shut in their last layer. Oblivious HTTP's sealing is unrelated. */
-  sealed = 0;
+  auxShut = 0;
   largestHidden = 0;
   readonly rejections: Rejections = new Map();
   /** By round label. */
@@ -115,8 +115,8 @@ export function addOutcome(ledger: Ledger, outcome: Outcome, published: PublicPa
   ledger.layered ||= revealed > 0 && layered;
   ledger.estimated ||= revealed > 0 && round?.sampling !== undefined;
   // A revealed report's aux counts as shut until its last layer is revealed too.
-  if (round?.layers && depth === 0) ledger.sealed += revealed;
-  if (depth + 1 === round?.layers) ledger.sealed -= revealed;
+  if (round?.layers && depth === 0) ledger.auxShut += revealed;
+  if (depth + 1 === round?.layers) ledger.auxShut -= revealed;
   if (unrecoverable > 0) {
     const tag = toBase64url(tagOf(group.head));
     noteShut(ledger, { round: label, tag, reports: unrecoverable, ...(layered && { depth: depth + 1 }) });
@@ -137,7 +137,7 @@ export function addLedger(ledger: Ledger, more: Ledger): void {
   ledger.values += more.values;
   ledger.layered ||= more.layered;
   ledger.estimated ||= more.estimated;
-  ledger.sealed += more.sealed;
+  ledger.auxShut += more.auxShut;
   ledger.largestHidden = Math.max(ledger.largestHidden, more.largestHidden);
   addRejections(ledger.rejections, more.rejections);
   for (const [label, totals] of more.rounds) noteRound(ledger, label, totals);

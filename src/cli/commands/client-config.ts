@@ -150,7 +150,7 @@ export function config(): Command {
     .addOption(
       new Option(
         "--mailbox",
-        "post reports to that server's mailbox; without a star.json in --dir, fetch one",
+        "post reports to the server's mailbox; fetch star.json from the server if --dir has none",
       ).conflicts(["relay", "files", "spread"]),
     )
     .option("--relay <URL>", "send reports through this relay instead, once their epoch is closed")
@@ -162,7 +162,7 @@ export function config(): Command {
     )
     .option(
       "--questions <FILE>",
-      "ship these questions; record then takes answers to them, and nothing else",
+      "ship these questions; star client record then accepts only their answers",
       nonEmpty,
     )
     .addOption(budgetOption())

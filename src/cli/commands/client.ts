@@ -155,7 +155,7 @@ function record(): Command {
   const record = define(
     "record",
     "keep one value for the next flush",
-    "Reads exactly one record from standard input, as star encode would, and keeps it as the latest value of NAME. It uses no network, and refuses a value that does not fit.",
+    "Reads exactly one record from standard input, as star encode would, and keeps it as an answer to the question NAME, or else as NAME's latest value. It uses no network, and refuses a value that does not fit.",
     "uname -s | star client record os --input-format lines --config star-client.json --store outbox",
   ).argument(
     "<NAME>",
@@ -170,7 +170,7 @@ function flush(): Command {
   const flush = define(
     "flush",
     "encode and send whatever is due",
-    "Encodes the recorded values, sends the reports whose time has come, and prints the result as one JSON line. It does not wait for a report's time, and exits 0 if it is merely delayed. Run it every few minutes: reports that fall due between two runs leave together, whatever the spread.",
+    "Encodes the recorded values, sends the reports whose time has come, and prints the result as one JSON line. It exits 0 when a server is merely unreachable. With a relay, run it every few minutes, because reports that fall due between two runs leave together.",
     "star client flush --config star-client.json --store outbox",
   );
   return withStore(flush)
@@ -193,7 +193,7 @@ function status(): Command {
 /** These read no config, so that nothing stands between a user and opting out. */
 const withStoreAlone = (command: Command): Command =>
   command
-    .option("--config <FILE>", "not read; it lets every client command take the same flags")
+    .option("--config <FILE>", "ignored; accepted so that all client commands take the same flags")
     .requiredOption(...STORE);
 
 function optOut(): Command {
@@ -226,7 +226,7 @@ function forget(): Command {
   const forgetting = define(
     "forget",
     "erase the store",
-    "Erases every value and report that waits, and which names have reported, even from a damaged store. An opt-out stays.",
+    "Erases the store, even a damaged one, with its record of which names have reported. It keeps an opt-out.",
     "star client forget --store outbox",
   );
   return withStoreAlone(forgetting).action(runForget);
@@ -236,7 +236,7 @@ export function command(): Command {
   const client = define(
     "client",
     "record values, and send them when that is safe",
-    "A client with an outbox, for scripts and for programs in any language. It makes one report for each name and epoch, and posts it to the key holder's mailbox, or sends it through a relay once the epoch is closed.",
+    "Keeps values on this machine and sends them as reports, for scripts in any language. The client posts reports to a mailbox at once, or to a relay after their epoch closes.",
     `echo '"firefox"' | star client record browser --config star-client.json --store outbox\nstar client flush --config star-client.json --store outbox`,
   );
   return withSubcommands(client, [config(), record(), flush(), status(), optOut(), optIn(), forget()]);

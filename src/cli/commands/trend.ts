@@ -78,7 +78,7 @@ export function command(): Command {
   return define(
     "trend",
     "follow values across epochs",
-    "Shows each value's count and share in every epoch that star collect has aggregated. Where a value was not revealed, it shows the range that could be hidden. A private epoch shows estimates, from its rows alone.",
+    "Shows each value's count and share in every epoch that star collect has aggregated. For a value that an epoch did not reveal, it shows the range of possible counts. For a private epoch, it shows estimates.",
     "star trend results --prefix US --html trends.html",
   )
     .argument("<RESULTS>", "the folder of star collect --results, or one collection's folder in it", nonEmpty)

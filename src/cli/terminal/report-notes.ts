@@ -142,7 +142,7 @@ export function describeAggregation(ledger: Ledger, threshold: number | undefine
     note(
       "of a private round, publish the rows alone: this account and the summary are the aggregator's view",
     );
-  if (showAux) noteSealed(ledger.sealed);
+  if (showAux) noteSealed(ledger.auxShut);
   for (const layer of summary.innerLayers) {
     if (layer.rejected > 0)
       note(
