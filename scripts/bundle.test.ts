@@ -27,7 +27,7 @@ test("the browser's bundle is at most 55 kB gzipped", async () => {
   expect(gzippedBytes(await bundle(CLIENT))).toBeLessThanOrEqual(MAX_GZIPPED_BYTES);
 });
 
-const MANUAL = readFileSync(`${ROOT}docs/client.md`, "utf8").split("### In a browser")[1];
+const MANUAL = readFileSync(`${ROOT}docs/library.md`, "utf8").split("### In a browser")[1];
 
 test("the oldest browsers that the manual names need none of the syntax rewritten", async () => {
   const browsers = Object.entries(OLDEST);

@@ -1,6 +1,7 @@
 // Runs the manual's examples. A page's `sh` and `console` blocks run in order, in one folder and one
 // shell. A `console` block has commands after "$ ", and must print just what it shows.
 // A `ts` block that uses `star/client` runs in its turn too. package.test.ts runs the main entry point's.
+// A `js` block whose first line names a file is saved as that file.
 
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -8,14 +9,23 @@ import { transformSync } from "esbuild";
 import { expect, test } from "vitest";
 import { ROOT, Workspace } from "../src/testing/workspace.js";
 
+const FILE_NAME = /^\/\/ (\S+\.mjs)\n/;
+
 const docs = readdirSync(join(ROOT, "docs")).filter((name) => name.endsWith(".md"));
 const pages = ["README.md", ...docs.map((name) => `docs/${name}`)].map((name) => {
   const text = readFileSync(join(ROOT, name), "utf8");
-  const blocks = [...text.matchAll(/^```(sh|console|ts)\n([\s\S]*?)^```$/gm)]
+  const blocks = [...text.matchAll(/^```(sh|console|ts|js)\n([\s\S]*?)^```$/gm)]
     .map(([, kind, body]) => ({ kind, body }))
-    .filter(({ kind, body }) => kind !== "ts" || body.includes('"star/client"'));
+    .filter(({ kind, body }) => kind !== "ts" || body.includes('"star/client"'))
+    .filter(({ kind, body }) => kind !== "js" || FILE_NAME.test(body));
   return { name, text, blocks };
 });
+
+// The reference uses the guide's questions, mailbox and config.
+const [guide, reference] = ["docs/client.md", "docs/library.md"].map((page) =>
+  pages.find(({ name }) => name === page),
+);
+reference.blocks.unshift(...guide.blocks.slice(0, 2));
 
 const COMMAND = /^\$ ((?:.*\\\n)*.*)\n/gm;
 
@@ -35,6 +45,9 @@ function installClient(work: Workspace): void {
 
 function shellOf({ kind, body }: { kind: string; body: string }, i: number): string {
   if (kind === "sh") return body;
+  // No test may depend on the speed of the machine, so a flush has all the time that it needs.
+  if (kind === "js")
+    return `cat > ${FILE_NAME.exec(body)[1]} <<'END'\n${body.replace(/timeoutMs: \d+/, "")}END\n`;
   if (kind === "console")
     return `{\n${[...body.matchAll(COMMAND)].map(([, command]) => command).join("\n")}\n} >> ../printed-${i} 2>&1\n`;
   // An application's timer would keep it running.

@@ -15,6 +15,13 @@ test("its telemetry is at most 20 lines of code", () => {
   expect(codeOf("telemetry.mjs").match(/^ *[^\s/]/gm).length).toBeLessThanOrEqual(20);
 });
 
+test.each(["questions.json", "telemetry.mjs", "telemetry.test.mjs"])(
+  "the guide shows %s as it is",
+  (name) => {
+    expect(codeOf("../../docs/client.md")).toContain(codeOf(name));
+  },
+);
+
 test("it asks once, says nothing twice, shows its answers, and stops when it is told to", async () => {
   const office = await PostOffice.withKeys("--threshold 1 --period 52w");
   const { space } = office;
