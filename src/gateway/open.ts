@@ -23,7 +23,7 @@ interface OpenTask extends SourceChunk {
 }
 
 /** As `createUnsealer`, for requests that get no response. */
-export function batchUnsealer(keys: readonly GatewayKey[]): (sealed: Uint8Array) => ReportRequest | Unopened {
+function batchUnsealer(keys: readonly GatewayKey[]): (sealed: Uint8Array) => ReportRequest | Unopened {
   const openers = new Map(
     keys.map(({ keyId, privateKey }) => [keyId, openBase(privateKey, requestInfo(keyId))]),
   );
@@ -39,7 +39,7 @@ export function openChunk(
   { keys, parameters, ...piece }: OpenTask,
   memo: Memo<ReturnType<typeof batchUnsealer>>,
 ): Converted {
-  // Importing a key costs as much as opening ten lines, and a stage has one set of keys.
+  // Importing a key costs as much as opening several lines, and a stage has one set of keys.
   const unseal = memo.get("unseal") ?? batchUnsealer(keys);
   memo.set("unseal", unseal);
   const fits = parameters ? fitting(parameters) : () => true;

@@ -1,5 +1,5 @@
 // Single-shot HPKE in base mode (RFC 9180 §6.1), for many messages under one key and one `info`. The `hpke`
-// library's promises, checks and copies cost twice what X25519 does, so this runs the key schedule itself.
+// library's promises, checks and copies cost more than X25519 does, so this runs the key schedule itself.
 // Tests hold it against that library and the RFC's vectors. A message is enc ‖ ct, without associated data.
 
 import { hash } from "node:crypto";
@@ -18,15 +18,17 @@ const EMPTY = new Uint8Array();
 const MODE_BASE = "\0";
 /** Room for a padded key, and for any message under an `info` of Oblivious HTTP's size. */
 const scratch = Buffer.alloc(BLOCK + 256);
+/** Its views are made once, for each length. */
+const scratchUpTo = Array.from({ length: scratch.length + 1 }, (_, end) => scratch.subarray(0, end));
 
 function hashBehindKey(key: Binary, pad: number, message: Binary): Binary {
   if (BLOCK + message.length > scratch.length) throw new RangeError("too long for the key schedule");
   for (let at = 0; at < BLOCK; at++) scratch[at] = at < key.length ? key.charCodeAt(at) ^ pad : pad;
   const length = BLOCK + scratch.write(message, BLOCK, "binary");
-  return hash("sha256", scratch.subarray(0, length), "binary");
+  return hash("sha256", scratchUpTo[length], "binary");
 }
 
-/** RFC 2104, for a key within one block. `createHmac` makes a native object, at three times the cost. */
+/** RFC 2104, for a key within one block. `createHmac` makes a native object, which costs more than the hashing. */
 const hmac = (key: Binary, message: Binary): Binary =>
   hashBehindKey(key, 0x5c, hashBehindKey(key, 0x36, message));
 

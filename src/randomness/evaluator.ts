@@ -34,14 +34,8 @@ const SHORT_BELOW = 16;
 
 const isShort = ({ blinded }: RandomnessRequest): boolean => blinded.length < SHORT_BELOW;
 
-/** It goes when the key does. */
+/** The tweak is the same for a whole epoch. An entry goes when its key does. */
 const tweakedKeys = new WeakMap<EpochKey, TweakedKey>();
-
-function tweakedKeyOf(key: EpochKey): TweakedKey {
-  const tweaked = tweakedKeys.get(key) ?? tweakKey(key.secretKey, Buffer.from(key.round.label));
-  tweakedKeys.set(key, tweaked);
-  return tweaked;
-}
 
 /** A request on its way to an answer. */
 interface Call {
@@ -151,20 +145,23 @@ export class Evaluator {
     }
     const short = unanswered(calls).filter(({ request }) => isShort(request));
     const before = this.shortWork;
-    const shares = inShares(short, this.pool.size);
-    this.shortWork = Promise.allSettled(shares.map((share) => this.evaluate(share, key, small)));
-    for (const call of unanswered(calls)) void later(this.evaluate([call], key, small));
+    const shares: Promise<unknown>[] = [];
+    const each = Math.ceil(short.length / this.pool.size);
+    while (short.length > 0) shares.push(this.evaluate(short.splice(0, each), key, small));
+    this.shortWork = Promise.allSettled(shares);
+    for (const call of unanswered(calls)) void this.evaluate([call], key, small);
     // While the threads have two groups to do, nothing is lost if the next one waits and grows.
     await before;
     return calls;
   }
 
-  /** One task for a thread. */
+  /** Gives the calls their responses, from one task for a thread. */
   private evaluate(calls: readonly Call[], key: EpochKey, small: boolean): Promise<unknown> {
     const { seed, background } = this.options;
     const requests = calls.map(({ request }) => request);
-    const checked = this.quota !== undefined;
-    const task = { requests, checked, secretKey: key.secretKey, tweaked: tweakedKeyOf(key), seed };
+    const { secretKey, round } = key;
+    if (!tweakedKeys.has(key)) tweakedKeys.set(key, tweakKey(secretKey, Buffer.from(round.label)));
+    const task = { requests, checked: !!this.quota, secretKey, tweaked: tweakedKeys.get(key), seed };
     const long = background && requests[0].blinded.length >= ELEMENTS_PER_THREAD;
     const responses = this.pool.run("evaluateEach", task, { small, long });
     for (const [index, call] of calls.entries()) call.response = later(responses.then((all) => all[index]));
@@ -181,14 +178,13 @@ export class Evaluator {
     key: EpochKey,
     small: boolean,
   ): Promise<boolean> {
-    await Promise.all(
-      unanswered(calls).map(async (call) => {
-        const { request } = call;
-        call.response = isShort(request)
-          ? tasks.checkElements(request)
-          : await this.pool.run("checkElements", request, { small });
-      }),
-    );
+    const checks = unanswered(calls).map(async (call) => {
+      const { request } = call;
+      call.response = isShort(request)
+        ? tasks.checkElements(request)
+        : await this.pool.run("checkElements", request, { small });
+    });
+    await Promise.all(checks);
     const payers = unanswered(calls);
     if (payers.length === 0) return false;
     const balances = await quota.charge(
@@ -201,12 +197,4 @@ export class Evaluator {
     for (const [index, call] of payers.entries()) call.response = overQuota(call.request, balances[index]);
     return balances.some(({ granted }) => granted);
   }
-}
-
-/** At most `count` lists of about one length. */
-function inShares<T>(items: readonly T[], count: number): T[][] {
-  const each = Math.ceil(items.length / count);
-  return Array.from({ length: count }, (_, index) => items.slice(index * each, (index + 1) * each)).filter(
-    (share) => share.length > 0,
-  );
 }

@@ -16,8 +16,8 @@ interface EvaluateTask {
 
 interface GroupTask extends Omit<EvaluateTask, "request"> {
   readonly requests: readonly RandomnessRequest[];
-  /** The key as the requests' one round tweaks it. */
-  readonly tweaked: TweakedKey;
+  /** The key as the requests' one round tweaks it, if the caller has kept that. */
+  readonly tweaked?: TweakedKey | undefined;
   /** They have passed `checkElements`. */
   readonly checked: boolean;
 }
@@ -45,13 +45,9 @@ export function checkElements(request: RandomnessRequest): RandomnessRefusal | u
   );
 }
 
-export function evaluateEach({
-  requests,
-  tweaked,
-  checked,
-  secretKey,
-  seed,
-}: GroupTask): RandomnessResponse[] {
+export function evaluateEach(task: GroupTask): RandomnessResponse[] {
+  const { requests, checked, secretKey, seed } = task;
+  const tweaked = task.tweaked ?? tweakKey(secretKey, Buffer.from(requests[0].round));
   const random = randomBytes(NONCE_BYTES * requests.length);
   return requests.map((request, index) => {
     const refusal = checked ? undefined : checkElements(request);
@@ -71,7 +67,6 @@ export function evaluateEach({
   });
 }
 
-export function evaluate({ request, secretKey, seed }: EvaluateTask): RandomnessResponse {
-  const tweaked = tweakKey(secretKey, Buffer.from(request.round));
-  return evaluateEach({ requests: [request], tweaked, checked: false, secretKey, seed })[0];
+export function evaluate({ request, ...keys }: EvaluateTask): RandomnessResponse {
+  return evaluateEach({ ...keys, requests: [request], checked: false })[0];
 }
