@@ -27,6 +27,10 @@ test("the browser's bundle is at most 55 kB gzipped", async () => {
   expect(gzippedBytes(await bundle(CLIENT))).toBeLessThanOrEqual(MAX_GZIPPED_BYTES);
 });
 
+test("no bundler can split it, since a service worker may not load a second part", async () => {
+  expect(await bundle(CLIENT, { splitting: true, outdir: "out" })).not.toContain("import(");
+});
+
 const MANUAL = readFileSync(`${ROOT}docs/library.md`, "utf8").split("### In a browser")[1];
 
 test("the oldest browsers that the manual names need none of the syntax rewritten", async () => {
