@@ -24,9 +24,9 @@ test("a script answers questions, and its user sees them and refuses", async () 
   });
   expect(await space.fails(`echo 1 | star client record typo ${AT}`, 2)).toContain('"command", "seconds"');
 
-  await space.ok(
-    `star client opt-out --store s; star client forget --store s; echo 9 | star client record seconds ${AT}`,
-  );
+  expect((await space.run("star client opt-out --store typo")).stderr).toContain("typo held no store");
+  expect((await space.run("star client opt-out --store s")).stderr).not.toContain("held no store");
+  await space.ok(`star client forget --store s; echo 9 | star client record seconds ${AT}`);
   expect(await json(`star client flush ${AT}`)).toMatchObject({ encoded: 0, sent: 0, waiting: 0 });
   expect(await json(`star client opt-in --store s; star client status ${AT}`)).not.toHaveProperty("optedOut");
   await office.rotate();

@@ -182,6 +182,13 @@ test.each([
   expect(() => parseQuestions(JSON.stringify({ version: 1, questions }), "q.json")).toThrow(why);
 });
 
+test("a file of questions that is not JSON is refused with its line, and is not quoted", () => {
+  const text = '{\n"version": 1,\n"questions": {"secret": {"about": "a"},\n}}';
+  expect(() => parseQuestions(text, "q.json")).toThrow(
+    /^q.json cannot be used: it is not valid JSON at line 4$/,
+  );
+});
+
 test.each([{}, { questions: undefined }])(
   "an opt-out erases what waits, outlasts forget, and ends only with optIn (%#)",
   async (options) => {

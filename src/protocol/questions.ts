@@ -63,7 +63,7 @@ export function answerTo(name: string, question: Question, value: unknown): stri
   if (buckets) {
     if (typeof value !== "bigint" && !Number.isFinite(value)) {
       const message = `${JSON.stringify(name)} has buckets, and the answer is not a finite number`;
-      throw new StarError("BAD_INPUT", message, 'give a number; text such as "7" is not one');
+      throw new StarError("BAD_INPUT", message, 'give a JSON number; text such as "7" is not one');
     }
     return textOf([name, rangesOf(buckets)[buckets.filter((bound) => bound <= (value as number)).length]]);
   }
@@ -143,5 +143,14 @@ export function questionsIn(file: VersionedFile): Questions {
 
 /** `name` is what errors call the file. */
 export function parseQuestions(text: string, name: string): Questions {
+  try {
+    JSON.parse(text.replace(/^\uFEFF/, ""));
+  } catch (error) {
+    // People write this file by hand. The engine's own message may quote it, and it may be the wrong file.
+    const [, position] = /at position (\d+)/.exec(String(error)) ?? [];
+    const place = position ? ` at line ${text.slice(0, Number(position) + 1).split(/\n(?=.)/s).length}` : "";
+    const hint = "correct the file; JSON allows no comments, and no comma after a last item";
+    throw new StarError("BAD_FILE", `${name} cannot be used: it is not valid JSON${place}`, hint);
+  }
   return questionsIn(new VersionedFile(text, name, "correct the file", [1]));
 }

@@ -135,12 +135,18 @@ async function runStatus({ config, store }: StoreFlags): Promise<void> {
   await print(await (await open(readConfig(config), store)).status());
 }
 
-async function runForget({ store }: StoreFlags): Promise<void> {
+/** Whether the folder held a store, so that a mistyped one does not pass for the user's. */
+async function changeStore(store: string, change: typeof consent.forget): Promise<boolean> {
   let found = false;
   await folderStore(store).update((text) => {
     found = text !== undefined;
-    return consent.forget(text);
+    return change(text);
   });
+  return found;
+}
+
+async function runForget({ store }: StoreFlags): Promise<void> {
+  const found = await changeStore(store, consent.forget);
   note(found ? `erased the store in ${store}` : `${store} holds no store, so there was nothing to erase`);
 }
 
@@ -204,7 +210,8 @@ function optOut(): Command {
     "star client opt-out --store outbox",
   );
   return withStoreAlone(refusing).action(async ({ store }: StoreFlags) => {
-    await folderStore(store).update(consent.optOut);
+    if (!(await changeStore(store, consent.optOut)))
+      note(`${store} held no store until now; check that it is the application's folder`);
     note(`opted out; ${store} records nothing until star client opt-in`);
   });
 }
