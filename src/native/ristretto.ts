@@ -2,6 +2,8 @@
 // Elements stay in their 32-byte encoding. Loading this module compiles libsodium, so import it late.
 
 import { hash } from "node:crypto";
+import { expand_message_xmd } from "@noble/curves/abstract/hash-to-curve.js";
+import type { CHash } from "@noble/hashes/utils.js";
 import sodium from "libsodium-wrappers-sumo";
 import { startFailure } from "./wasm.js";
 
@@ -64,20 +66,16 @@ export function invertAll(values: readonly Scalar[]): Scalar[] {
   return inverses;
 }
 
-/** The parts of `expand`'s two inputs that never change: a block of zeros, the length with a zero, and a one. */
-const [Z_PAD, LENGTH, FIRST] = [new Uint8Array(128), Uint8Array.of(0, 64, 0), Uint8Array.of(1)];
-
-/** RFC 9380 §5.3.1, expand_message_xmd, for one block of SHA-512 and a `domain` of under 256 bytes. */
-function expand(message: Uint8Array, domain: Uint8Array): Buffer {
-  const sha512 = (...parts: Uint8Array[]): Buffer =>
-    hash("sha512", Buffer.concat([...parts, domain, Uint8Array.of(domain.length)]), "buffer");
-  return sha512(sha512(Z_PAD, message, LENGTH), FIRST);
-}
+/** OpenSSL's, with all that `expand_message_xmd` asks of one of noble's hashes. */
+const sha512 = Object.assign((bytes: Uint8Array) => hash("sha512", bytes, "buffer"), {
+  outputLen: 64,
+  blockLen: 128,
+}) as unknown as CHash;
 
 export function hashToGroup(message: Uint8Array, domain: Uint8Array): Element {
-  return sodium.crypto_core_ristretto255_from_hash(expand(message, domain));
+  return sodium.crypto_core_ristretto255_from_hash(expand_message_xmd(message, domain, 64, sha512));
 }
 
 export function hashToScalar(message: Uint8Array, domain: Uint8Array): Scalar {
-  return reduce(expand(message, domain));
+  return reduce(expand_message_xmd(message, domain, 64, sha512));
 }

@@ -12,9 +12,9 @@ export interface Marks {
   readonly lengths: Set<number>;
 }
 
-export async function stripChunk(piece: SourceChunk): Promise<Converted & Marks> {
+export function stripChunk(piece: SourceChunk): Converted & Marks {
   const marks: Marks = { keyIds: new Set(), lengths: new Set() };
-  const converted = await convertLines(piece, (line) => {
+  const converted = convertLines(piece, (line) => {
     const sealed = parseSealed(line);
     if ("kind" in sealed) return sealed;
     // The key identifier is the first byte (RFC 9458 §4.1).
