@@ -182,10 +182,10 @@ test("reloads, lost answers and a failing server lose no report, and move none",
   await field(tab, 7).fill("clinic.example");
   await tab.reload();
 
-  // The first client is cut off while it sends. Its epoch must wait for it, through another reload.
-  const posted = await intercept(profile, MAIL, never);
+  // The first client is cut off while it encodes. Its epoch must wait for it, through another reload.
+  const asked = await intercept(profile, "**/eval", never);
   await button(tab, "Send").click();
-  await posted.done;
+  await asked.done;
   await tab.reload();
   await sees(tab, "Client 1 was interrupted");
   await button(tab, "Close epoch 1").click();
@@ -194,7 +194,11 @@ test("reloads, lost answers and a failing server lose no report, and move none",
   await sees(tab, "Client 1 was interrupted");
   expect(await (await fetch(`${site}/epochs.json`)).json()).toEqual({ open: 1, results: [] });
   const closed = await intercept(profile, "**/close.json", never);
+  // Then it is cut off while it mails, and mails again at once.
+  const posted = await intercept(profile, MAIL, never);
   await profile.clock.setSystemTime(Date.now() + 60_000);
+  await posted.done;
+  await tab.reload();
   await closed.done;
   await tab.reload();
   const expected = [
