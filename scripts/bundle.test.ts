@@ -85,3 +85,10 @@ test("each bundle records and flushes, and their reports open together", async (
   ]);
   for (const file of ["node.cjs", "node.mjs"]) expect(work.list(`${file}.store`)).toEqual(["outbox.json"]);
 });
+
+test("a bundle for Node imports at its start none of the modules that only a write needs", async () => {
+  const code = await bundle(FOR_NODE, { platform: "node" });
+  expect(code).not.toMatch(/from"node:(crypto|os|util)"/);
+  const split = bundle(CLIENT, { platform: "node", splitting: true, outdir: "out" });
+  await expect(split).rejects.toThrow(/it needs the file .*flush/);
+});

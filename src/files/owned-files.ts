@@ -1,13 +1,15 @@
 // Locks and temporary files carry their owner in their name, so that whatever a killed process leaves
 // behind can be recognised and removed by the next one.
 
-import { hash, randomBytes } from "node:crypto";
 import { futimesSync, readdirSync, statSync, unlinkSync } from "node:fs";
-import { hostname } from "node:os";
 import { join } from "node:path";
 import { ifPossible } from "../errors.js";
 import { pidNamespace, processFields } from "./processes.js";
 import { errorCode } from "./system-error.js";
+
+// A bundler would hoist an import of these to the start of an application, even of a run that writes nothing.
+const { hash, randomBytes } = process.getBuiltinModule("node:crypto");
+const { hostname } = process.getBuiltinModule("node:os");
 
 export const HEARTBEAT_MS = 1000;
 

@@ -1,4 +1,3 @@
-import { getSystemErrorMap } from "node:util";
 import { StarError } from "../errors.js";
 
 const HINTS: Record<string, string> = {
@@ -21,7 +20,8 @@ export function errorCode(error: unknown): string | undefined {
 export function systemError(action: string, error: unknown): unknown {
   const { errno, code = "" } = (error ?? {}) as NodeJS.ErrnoException;
   if (errno === undefined) return error;
-  const cause = getSystemErrorMap().get(errno)?.[1] ?? code;
+  // An import of node:util would slow the start of every application.
+  const cause = process.getBuiltinModule("node:util").getSystemErrorMap().get(errno)?.[1] ?? code;
   return new StarError(
     "IO",
     `cannot ${action}: ${cause} (${code})`,

@@ -15,6 +15,7 @@ import {
   LabeledExpand,
   LabeledExtract,
 } from "hpke";
+import { AES_GCM, X25519 } from "./suite.js";
 
 export interface PrivateKey<PublicKey> {
   /** The bytes of its public key. */
@@ -33,8 +34,7 @@ export interface HpkePrimitives<PublicKey = unknown> {
   open(key: Uint8Array, nonce: Uint8Array, aad: Uint8Array, ct: Uint8Array): Promise<Uint8Array>;
 }
 
-export const X25519 = { id: 0x0020, Nsecret: 32, Nenc: 32, Npk: 32, Nsk: 32 } as const;
-export const AES_GCM = { id: 0x0001, Nk: 16, Nn: 12, Nt: 16 } as const;
+export { AES_GCM, X25519 };
 export const HKDF: KDF = {
   ...KDF_HKDF_SHA256(),
   Extract: async (salt, ikm) => extract(sha256, ikm, salt),

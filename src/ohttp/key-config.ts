@@ -3,7 +3,8 @@
 import { randomBytes } from "@noble/hashes/utils.js";
 import { concat, I2OSP } from "hpke";
 import { ifPossible } from "../errors.js";
-import { AES_GCM, HKDF, type HpkePrimitives, X25519 } from "./hpke.js";
+import type { HpkePrimitives } from "./hpke.js";
+import { AES_GCM, HKDF_ID, X25519 } from "./suite.js";
 import { MalformedError, Reader } from "./wire.js";
 
 export const KEYS_MEDIA_TYPE = "application/ohttp-keys";
@@ -37,7 +38,7 @@ function withLength(bytes: Uint8Array): Uint8Array {
 }
 
 export function encodeKeyConfigs(configs: readonly KeyConfig[]): Uint8Array {
-  const algorithms = withLength(concat(I2OSP(HKDF.id, 2), I2OSP(AES_GCM.id, 2)));
+  const algorithms = withLength(concat(I2OSP(HKDF_ID, 2), I2OSP(AES_GCM.id, 2)));
   const encode = ({ keyId, publicKey }: KeyConfig): Uint8Array =>
     withLength(concat(I2OSP(keyId, 1), I2OSP(X25519.id, 2), publicKey, algorithms));
   return concat(...configs.map(encode));
@@ -56,7 +57,7 @@ function readKeyConfig(reader: Reader): KeyConfig | undefined {
   while (reader.remaining > 0) {
     const kdfId = reader.uint16();
     const aeadId = reader.uint16();
-    supported ||= kdfId === HKDF.id && aeadId === AES_GCM.id;
+    supported ||= kdfId === HKDF_ID && aeadId === AES_GCM.id;
   }
   return supported ? { keyId, publicKey } : undefined;
 }
