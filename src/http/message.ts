@@ -51,7 +51,8 @@ export function readBody(
       // A body that comes a byte at a time must not cost an object for each byte.
       if (pieces.length > 256) pieces.push(Buffer.concat(pieces.splice(0)));
       if (accepts(length)) return;
-      message.off("data", take).pause();
+      // Paused, the message would keep an object for each piece that the parser has still to give.
+      message.off("data", take).on("data", () => {});
       // The message may outlive its refusal for as long as its connection does.
       pieces.length = 0;
       resolve(undefined);

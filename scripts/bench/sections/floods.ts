@@ -30,7 +30,12 @@ function floodsOf(path: string, bodies: Record<string, Uint8Array>): Record<stri
     "pipelined requests": Buffer.from(filling(head("GET /health"))),
     "many headers": Buffer.from(filling(head("GET /health", `a:${"b".repeat(70)}\r\n`.repeat(95)))),
     "a body in one-byte chunks": Buffer.from(post("transfer-encoding:chunked") + byteByByte),
-    "the same, for no route": Buffer.from(head("GET /health", "transfer-encoding:chunked\r\n") + byteByByte),
+    "a body in 32-byte chunks": Buffer.from(
+      post("transfer-encoding:chunked") + filling(`20\r\n${"a".repeat(32)}\r\n`),
+    ),
+    "one-byte chunks, for no route": Buffer.from(
+      head("GET /health", "transfer-encoding:chunked\r\n") + byteByByte,
+    ),
     "unfinished bodies": whole(Buffer.alloc(128_000)).subarray(0, -1),
     ...Object.fromEntries(Object.entries(bodies).map(([name, body]) => [name, whole(body)])),
   };
