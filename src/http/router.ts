@@ -62,10 +62,6 @@ const routeNameOf = (target: string): string => pathOf(target).replace(/\/N$/, "
 /** Every service has this route, besides its own. */
 export const HEALTH_PATH = "/health";
 
-/** A body may come in this many pieces, and in one more for each `BYTES_PER_PIECE`. */
-const FREE_PIECES = 1024;
-const BYTES_PER_PIECE = 32;
-
 export class Router {
   private readonly health: Route;
   private heldBytes = 0;
@@ -116,15 +112,9 @@ export class Router {
 
     // Bytes count as they come, not as they are announced, so that a promise alone takes no room.
     let received = 0;
-    let pieces = 0;
     const fits = (length: number): boolean => {
       this.heldBytes += length - received;
       received = length;
-      // Node makes a buffer of each piece, faster than it frees them, and only closing stops it.
-      if (++pieces > FREE_PIECES + length / BYTES_PER_PIECE) {
-        request.destroy();
-        return false;
-      }
       return length <= maxBytes && (length <= SMALL_BODY_BYTES || this.heldBytes <= MAX_HELD_BYTES);
     };
     try {

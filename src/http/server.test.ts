@@ -9,9 +9,9 @@ type Answer = (body: Buffer) => Promise<Reply>;
 
 const echo: Answer = async (body) => reply(200, "text/plain", body);
 
-async function start(options: Partial<ServerOptions> = {}, answer: Answer = echo, maxBytes = 10) {
+async function start(options: Partial<ServerOptions> = {}, answer: Answer = echo) {
   const errors: unknown[] = [];
-  const post = { maxBytes, mediaType: "text/plain", admit: () => answer };
+  const post = { maxBytes: 10, mediaType: "text/plain", admit: () => answer };
   const defaults = { host: "127.0.0.1", port: 0, tls: undefined, maxConnections: 8, timeoutMs: 60_000 };
   const server = new Server(
     { routes: { "/": { post } }, healthy: () => true, close() {} },
@@ -76,17 +76,6 @@ test.each([
 ])("%s", async (_name, request, status) => {
   const { ask, errors } = await start();
   expect(await ask(request)).toMatch(new RegExp(`^HTTP/1.1 ${status} `));
-  expect(errors).toEqual([]);
-});
-
-test("a body in very many tiny pieces loses its connection, and the server goes on", async () => {
-  const { ask, errors } = await start({}, echo, 1 << 20);
-  const inPieces = (count, size) =>
-    head("POST /", TEXT, CLOSE, "transfer-encoding: chunked") +
-    `${size.toString(16)}\r\n${"a".repeat(size)}\r\n`.repeat(count).concat("0\r\n\r\n");
-  expect(await ask(inPieces(2000, 1)).catch(() => "")).toBe("");
-  expect(await ask(inPieces(1000, 1))).toMatch(/^HTTP\/1.1 200 .*\na{1000}$/s);
-  expect(await ask(inPieces(2000, 32))).toMatch(/^HTTP\/1.1 200 .*\na{64000}$/s);
   expect(errors).toEqual([]);
 });
 
