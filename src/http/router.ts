@@ -64,6 +64,8 @@ export const HEALTH_PATH = "/health";
 
 export class Router {
   private readonly health: Route;
+  /** The bodies in memory, with their bytes so far, and the sum of those. */
+  private readonly held = new Map<IncomingMessage, number>();
   private heldBytes = 0;
 
   constructor(private readonly service: Service) {
@@ -114,8 +116,9 @@ export class Router {
     let received = 0;
     const fits = (length: number): boolean => {
       this.heldBytes += length - received;
+      this.held.set(request, length);
       received = length;
-      return length <= maxBytes && (length <= SMALL_BODY_BYTES || this.heldBytes <= MAX_HELD_BYTES);
+      return length <= maxBytes && (length <= SMALL_BODY_BYTES || this.makeRoomFor(length));
     };
     try {
       const body = await readBody(request, fits).catch(() => null);
@@ -123,7 +126,23 @@ export class Router {
       if (body === undefined) return received > maxBytes ? tooLong() : closing(BUSY);
       return await admitted(body);
     } finally {
-      this.heldBytes -= received;
+      this.release(request);
     }
+  }
+
+  /** The longest unfinished bodies give way to a shorter one, or two slow senders could hold all the room. */
+  private makeRoomFor(length: number): boolean {
+    while (this.heldBytes > MAX_HELD_BYTES) {
+      const longer = [...this.held].filter(([request, bytes]) => bytes > length && !request.complete);
+      if (longer.length === 0) return false;
+      const [[longest]] = longer.sort(([, a], [, b]) => b - a);
+      this.release(longest.destroy(new Error("no room")));
+    }
+    return true;
+  }
+
+  private release(request: IncomingMessage): void {
+    this.heldBytes -= this.held.get(request) ?? 0;
+    this.held.delete(request);
   }
 }

@@ -9,9 +9,9 @@ type Answer = (body: Buffer) => Promise<Reply>;
 
 const echo: Answer = async (body) => reply(200, "text/plain", body);
 
-async function start(options: Partial<ServerOptions> = {}, answer: Answer = echo) {
+async function start(options: Partial<ServerOptions> = {}, answer: Answer = echo, maxBytes = 10) {
   const errors: unknown[] = [];
-  const post = { maxBytes: 10, mediaType: "text/plain", admit: () => answer };
+  const post = { maxBytes, mediaType: "text/plain", admit: () => answer };
   const defaults = { host: "127.0.0.1", port: 0, tls: undefined, maxConnections: 8, timeoutMs: 60_000 };
   const server = new Server(
     { routes: { "/": { post } }, healthy: () => true, close() {} },
@@ -171,6 +171,22 @@ test("long bodies that fill the server's room leave a short one its place", asyn
   release();
   expect(await Promise.all(long)).toEqual(Array(8).fill(200));
   await server.drain();
+});
+
+test("unfinished bodies that fill the server's room give way to a shorter one, the longest first", async () => {
+  const heard = [];
+  const onAnswer = (_route, status) => heard.push(status);
+  const { send, ask, errors } = await start({ onAnswer }, echo, 6 << 20);
+  const slow = [5 << 20, 3 << 20];
+  const sockets = await Promise.all(slow.map((bytes) => send(posting(bytes + 1, CLOSE) + "a".repeat(bytes))));
+  const [longest, other] = sockets.map((socket) => text(socket).catch(() => ""));
+  // Nothing shows when the slow bodies have been read, so ordinary ones go on until one has had to make room.
+  while (!heard.includes(400))
+    expect(await ask(posting(20_000, CLOSE) + "b".repeat(20_000))).toMatch(/^HTTP\/1.1 200 /);
+  expect(await longest).toBe("");
+  sockets[1].write("a");
+  expect(await other).toMatch(/^HTTP\/1.1 200 /);
+  expect(errors).toEqual([]);
 });
 
 test("a preflight is no request to the metrics", async () => {
