@@ -182,6 +182,18 @@ test.each([
   expect(() => parseQuestions(JSON.stringify({ version: 1, questions }), "q.json")).toThrow(why);
 });
 
+test.each([
+  ['"q": {"about": "a"},\n"\\u0071": {"about": "b"}', '"q" is given a second time at line 3'],
+  ['"q": {"about": "a", "most": 2,\n\n"most" : 3}', '"most" is given a second time at line 4'],
+])("a name that one object of the file has twice is refused (%#)", (members, why) => {
+  expect(() => parseQuestions(`{"version": 1, "questions": {\n${members}}}`, "q.json")).toThrow(why);
+});
+
+test("a name may come again in another object, or within a text", () => {
+  const questions = { about: { about: '}"about": {' }, version: { about: "about", values: ["a\\", "{"] } };
+  expect(parseQuestions(JSON.stringify({ version: 1, questions }), "q.json").size).toBe(2);
+});
+
 test("a file of questions that is not JSON is refused with its line, and is not quoted", () => {
   const text = '{\n"version": 1,\n"questions": {"secret": {"about": "a"},\n}}';
   expect(() => parseQuestions(text, "q.json")).toThrow(

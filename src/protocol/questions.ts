@@ -141,6 +141,23 @@ export function questionsIn(file: VersionedFile): Questions {
   );
 }
 
+const lineAt = (text: string, position: number): number =>
+  text.slice(0, position + 1).split(/\n(?=.)/s).length;
+
+/** `JSON.parse` keeps the later of two members with one name, so a copied question would replace its model. */
+function findRepeatedName(json: string): string | undefined {
+  const objects: Set<string>[] = [];
+  for (const { 0: token, 1: spelled, 2: colon, index } of json.matchAll(/("(?:[^"\\]|\\.)*")(\s*:)?|[{}]/g)) {
+    if (token === "{") objects.unshift(new Set());
+    if (token === "}") objects.shift();
+    if (!colon) continue;
+    const name = JSON.stringify(JSON.parse(spelled).slice(0, MAX_NAME_LENGTH));
+    if (objects[0].has(name)) return `${name} is given a second time at line ${lineAt(json, index)}`;
+    objects[0].add(name);
+  }
+  return undefined;
+}
+
 /** `name` is what errors call the file. */
 export function parseQuestions(text: string, name: string): Questions {
   try {
@@ -148,9 +165,13 @@ export function parseQuestions(text: string, name: string): Questions {
   } catch (error) {
     // People write this file by hand. The engine's own message may quote it, and it may be the wrong file.
     const [, position] = /at position (\d+)/.exec(String(error)) ?? [];
-    const place = position ? ` at line ${text.slice(0, Number(position) + 1).split(/\n(?=.)/s).length}` : "";
+    const place = position ? ` at line ${lineAt(text, Number(position))}` : "";
     const hint = "correct the file; JSON allows no comments, and no comma after a last item";
     throw new StarError("BAD_FILE", `${name} cannot be used: it is not valid JSON${place}`, hint);
   }
-  return questionsIn(new VersionedFile(text, name, "correct the file", [1]));
+  const file = new VersionedFile(text, name, "correct the file", [1]);
+  const questions = questionsIn(file);
+  const repeat = findRepeatedName(text);
+  if (repeat) throw file.damaged(repeat);
+  return questions;
 }
