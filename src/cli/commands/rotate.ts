@@ -62,7 +62,7 @@ function describeRotation({ old, keys, repaired, unapplied, countsError }: Rotat
     if (old.queued) note(`applied the queue ${spell(old.queued)}, unless a flag said otherwise`);
     adviseOnThreshold(keys.threshold);
     if (old.privacy && !keys.privacy)
-      note(`privacy has ended, but epoch ${old.epoch} still needs star dummies`);
+      note(`privacy has ended, but epoch ${old.epoch} still needs star dummies, unless a mailbox holds it`);
     adviseOnPrivacy(keys);
     warnOfRefusal(old, keys);
   }

@@ -24,7 +24,7 @@ export function adviseOnGuarantee({ epsilon = 0, delta = 0 }: Partial<Privacy> =
 export function adviseOnPrivacy({ privacy }: Parameters): void {
   if (!privacy) return;
   note(
-    `the round is private: a report is sent with probability ${privacy.rate}; once an epoch has closed, submit what star dummies prints, about ${plural(expectedDummies(privacy), "report")}`,
+    `the round is private: a report is sent with probability ${privacy.rate}; each epoch needs about ${plural(expectedDummies(privacy), "dummy report")}, which a mailbox adds by itself; without a mailbox, star dummies prints them`,
   );
   adviseOnGuarantee(privacy);
 }
