@@ -10,8 +10,9 @@ import { answerTo, MAX_NAME_LENGTH } from "../protocol/questions.js";
 import { type Config, parseConfig, versionOf } from "./config.js";
 import * as consent from "./consent.js";
 import type { Flush, FlushResult, Transact } from "./flush.js";
-import { type ClientStatus, Outbox } from "./outbox.js";
+import { Outbox } from "./outbox.js";
 import { misfit } from "./policy.js";
+import { type ClientStatus, statusOf } from "./status.js";
 import { emptyState, formatState, type OutboxState, parseState, type Store } from "./store.js";
 
 export interface ClientOptions {
@@ -154,7 +155,7 @@ export function openClient(
     const optOut = consent.optOutIn(text);
     const state = optOut ? (ifPossible(() => stateIn(optOut.kept)) ?? emptyState(collection)) : stateIn(text);
     return {
-      ...outboxOf(state).status(),
+      ...statusOf(state, config),
       ...(optOut && { optedOut: true }),
       ...(consent.doNotTrack() && { doNotTrack: true }),
     };

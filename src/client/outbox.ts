@@ -10,15 +10,22 @@ import type { Packed, Parcel } from "../delivery/delivery.js";
 import { CLIENT_LIMITS } from "../delivery/fetch.js";
 import { StarError } from "../errors.js";
 import { fromBase64url, toBase64url } from "../protocol/base64url.js";
-import type { JsonValue } from "../protocol/json.js";
 import type { Measurement } from "../protocol/measurement.js";
 import type { Parameters } from "../protocol/parameters.js";
-import { ACTIVE, type Questions, questionAnsweredBy, startOfAnswers } from "../protocol/questions.js";
+import { ACTIVE, questionAnsweredBy, startOfAnswers } from "../protocol/questions.js";
 import { Clock, HOUR_MS, random } from "./clock.js";
 import type { Config } from "./config.js";
 import { epsilonSpent, mayHaveReported, namesIn, noteReported } from "./history.js";
 import { costOf, reportsLeft } from "./policy.js";
-import type { Dropped, HeldReport, OutboxState, Queue, RecordedValue, Setback } from "./store.js";
+import {
+  type Dropped,
+  type HeldReport,
+  type OutboxState,
+  type Queue,
+  type RecordedValue,
+  type Setback,
+  withoutCover,
+} from "./store.js";
 
 const MAX_VALUES = 256;
 const MAX_REPORTS = 1024;
@@ -35,8 +42,6 @@ function takeOut<T>(list: T[], test: (item: T) => boolean): T[] {
   list.splice(0, list.length, ...list.filter((item) => !test(item)));
   return taken;
 }
-
-const withoutCover = (reports: readonly HeldReport[]): HeldReport[] => reports.filter(({ cover }) => !cover);
 
 export function addDropped(counts: Dropped, cause: string, count: number): void {
   if (count > 0) counts[cause] = (counts[cause] ?? 0) + count;
@@ -60,21 +65,6 @@ export interface Progress {
   sent: number;
   readonly dropped: Dropped;
   setback?: Setback | undefined;
-}
-
-export interface ClientStatus {
-  /** The names whose value waits to be encoded. */
-  readonly names: readonly string[];
-  /** A report has `sendInMs` once its epoch is known to be closed. */
-  readonly reports: readonly { readonly epoch: number; readonly sendInMs?: number }[];
-  /** Since the store was made. */
-  readonly sent: number;
-  readonly dropped: Readonly<Dropped>;
-  /** The config's questions by name, each with this epoch's answers. */
-  readonly questions?: Readonly<Record<string, { about: string; waiting: JsonValue[]; sent: JsonValue[] }>>;
-  /** Present after `optOut`, and while the environment has DO_NOT_TRACK. */
-  readonly optedOut?: true;
-  readonly doNotTrack?: true;
 }
 
 /** After an opt-out. An answer whose report was never offered to anyone has not been given. */
@@ -324,22 +314,6 @@ export class Outbox {
     return times.length === 0 ? this.clock.somePollMs() : Math.min(...times);
   }
 
-  status(): ClientStatus {
-    const { values, reports, sample, sent, dropped } = this.state;
-    const { questions } = this.config;
-    const names = values.map(({ name }) => name);
-    return {
-      names: questions ? [...new Set(names.flatMap((name) => this.questionOf(name) ?? []))] : names,
-      reports: withoutCover([...sample, ...reports]).map(({ epoch, send }) => ({
-        epoch,
-        ...(send && { sendInMs: this.clock.msLeft(send) }),
-      })),
-      sent,
-      dropped,
-      ...(questions && { questions: this.answersTo(questions) }),
-    };
-  }
-
   /** How many values and reports wait, and when to flush again. */
   outlook(): { waiting: number; nextFlushMs: number } {
     const { values, reports, sample } = this.state;
@@ -369,25 +343,6 @@ export class Outbox {
   private isTooEarly(): boolean {
     const { open, values } = this.state;
     return this.clock.msLeft(open) > 0 && values.length === 0 && !this.hasScheduled();
-  }
-
-  private answersTo(questions: Questions): ClientStatus["questions"] {
-    const { values, reports, sample, open, history } = this.state;
-    const waiting = new Set([
-      ...[...sample, ...reports].flatMap(({ answer }) => answer ?? []),
-      ...values.map(({ name }) => name),
-    ]);
-    const hasEnded = this.config.parameters.period && this.clock.msLeft(open) === 0;
-    const held = new Set([...sample, ...reports].map(({ answer }) => answer));
-    const sent = open && !hasEnded ? namesIn(history, open.epoch).filter((name) => !held.has(name)) : [];
-    const to = (name: string, answers: Iterable<string>): JsonValue[] =>
-      [...answers].filter((each) => this.questionOf(each) === name).map((each) => JSON.parse(each)[1]);
-    return Object.fromEntries(
-      Array.from(questions, ([name, { about }]) => [
-        name,
-        { about, waiting: to(name, waiting), sent: to(name, sent) },
-      ]),
-    );
   }
 
   private questionOf(measurement: string): string | undefined {

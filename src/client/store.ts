@@ -53,6 +53,9 @@ export interface HeldReport extends Packed {
   readonly answer?: string | undefined;
 }
 
+export const withoutCover = (reports: readonly HeldReport[]): HeldReport[] =>
+  reports.filter(({ cover }) => !cover);
+
 /** Why a flush could not do all that was due. */
 export type Delay = "offline" | "unavailable" | "rate-limited" | "stale-keys";
 

@@ -3,6 +3,6 @@
 export type { Client, ClientOptions } from "../client/client.js";
 export type { FlushResult } from "../client/flush.js";
 export { indexedDbStore } from "../client/indexed-db.js";
-export type { ClientStatus } from "../client/outbox.js";
+export type { ClientStatus } from "../client/status.js";
 export { memoryStore, type Store } from "../client/store.js";
 export { type ErrorCode, StarError } from "../errors.js";
