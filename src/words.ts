@@ -12,10 +12,11 @@ export function plural(count: number, noun: string): string {
 /** Control characters, line separators, the marks that reorder text, and lone surrogates. */
 const UNSAFE = /[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
 
-/** Spells out, as `\u001b`, each character that could drive a terminal or fake a line. */
-export function harmless(text: string): string {
-  return text.replace(UNSAFE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
-}
+/** As JSON spells a code unit: `\u001b`. */
+export const escapeOf = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+
+/** Spells out each character that could drive a terminal or fake a line. */
+export const harmless = (text: string): string => text.replace(UNSAFE, escapeOf);
 
 export function megabytes(bytes: number): string {
   return `${grouped(Math.ceil(bytes / 1e6))} MB`;

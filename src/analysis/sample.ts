@@ -1,6 +1,7 @@
 // The paper's workload: 256-bit measurements whose frequencies follow Zipf's law.
 
 import { createCipheriv, hash, randomBytes } from "node:crypto";
+import { least } from "../privacy/binomial.js";
 
 export interface Workload {
   readonly count: number;
@@ -26,13 +27,7 @@ function cumulativeWeights({ support, exponent }: Workload): Float64Array {
 
 function rankAt(cumulative: Float64Array, fraction: number): number {
   const target = fraction * cumulative[cumulative.length - 1];
-  let low = 0;
-  for (let high = cumulative.length - 1; low < high; ) {
-    const middle = (low + high) >>> 1;
-    if (cumulative[middle] > target) high = middle;
-    else low = middle + 1;
-  }
-  return low;
+  return least(0, cumulative.length - 2, (rank) => cumulative[rank] > target);
 }
 
 /** Yields NDJSON lines. Ranks and aux have a stream each, so that aux does not change the measurements. */

@@ -2,7 +2,7 @@
 
 import { createHash } from "node:crypto";
 import { join } from "node:path";
-import { type Answer, type Failure, failureOf, under } from "../delivery/answer.js";
+import { type Failure, failureOf, under } from "../delivery/answer.js";
 import { mailUrl } from "../delivery/mailbox.js";
 import { StarError } from "../errors.js";
 import type { Lock } from "../files/lock.js";
@@ -11,6 +11,7 @@ import { groupBy } from "../group-by.js";
 import { readToken } from "../http/bearer.js";
 import { noAnswer } from "../http/connect.js";
 import { Endpoint } from "../http/endpoint.js";
+import { AGENT } from "../http/message.js";
 import { type GatewayKey, usableKey } from "../ohttp/key-config.js";
 import { isObject } from "../protocol/json.js";
 import { VersionedFile } from "../protocol/versioned-file.js";
@@ -37,12 +38,12 @@ class RemoteMailbox {
   private readonly headers: Record<string, string>;
 
   constructor(private readonly options: MailOptions) {
-    this.headers = { authorization: `Bearer ${readToken(options.tokenFile)}`, "user-agent": "star" };
+    this.headers = { authorization: `Bearer ${readToken(options.tokenFile)}`, ...AGENT };
   }
 
   async list(): Promise<Released[]> {
     const url = under(this.options.mailbox, "mail");
-    const { body } = await this.ask(url, (endpoint) => endpoint.get(this.headers));
+    const body = await this.ask("get", url);
     const name = `the answer of ${url.origin}${url.pathname}`;
     const file = new VersionedFile(body.toString(), name, "check that --mailbox names the key holder", [
       MAIL_VERSION,
@@ -78,20 +79,17 @@ class RemoteMailbox {
   }
 
   async delete(released: Released): Promise<void> {
-    await this.ask(this.urlOf(released), (endpoint) => endpoint.delete(this.headers));
+    await this.ask("delete", this.urlOf(released));
   }
 
   private urlOf({ parameters: { collection, epoch } }: Released): URL {
     return mailUrl(this.options.mailbox, collection, epoch);
   }
 
-  private async ask<T extends Answer>(
-    url: URL,
-    send: (endpoint: Endpoint) => Promise<T | Failure>,
-  ): Promise<T> {
+  private async ask(method: "get" | "delete", url: URL): Promise<Buffer> {
     const endpoint = new Endpoint(url, LIMITS);
-    const answer = await send(endpoint).finally(() => endpoint.close());
-    if ("body" in answer && answer.status === 200) return answer;
+    const answer = await endpoint[method](this.headers).finally(() => endpoint.close());
+    if ("body" in answer && answer.status === 200) return answer.body;
     throw this.errorOf(url, failureOf(answer));
   }
 
@@ -144,10 +142,8 @@ async function* collectBatch(
   if (!earlier || (options.purge && earlier.rows !== (await digestOfRows(results, epoch)))) {
     const keys = [keyFor(released, options.dir)];
     // A run that finds nothing new should not wait for the aggregator to load.
-    const [{ openStage }, { replaceRows }] = await Promise.all([
-      import("../gateway/open.js"),
-      import("./rows.js"),
-    ]);
+    const { openStage } = await import("../gateway/open.js");
+    const { replaceRows } = await import("./rows.js");
     const refused: Rejections = new Map();
     const name = `the batch of ${collection} epoch ${epoch}`;
     async function* reports(): AsyncGenerator<Buffer> {

@@ -48,18 +48,9 @@ export async function replaceRows(
   results: string,
   epoch: number,
   sources: readonly Source[],
-  {
-    parameters,
-    published,
-    refused = new Map(),
-    mayPublish,
-    aux = true,
-    auxStats,
-    memory,
-    tmpDir,
-    jobs,
-  }: EpochOptions,
+  options: EpochOptions,
 ): Promise<WrittenRows | undefined> {
+  const { parameters, published, refused = new Map(), aux = true, auxStats, memory, tmpDir, jobs } = options;
   makeDurableFolder(results);
   // Under the caller's lock no writer is at work, and a killed one's temporary file holds revealed values.
   for (const path of [rowsPath(results, epoch), summaryPath(results, epoch)]) removeLeftovers(path, 0);
@@ -81,7 +72,7 @@ export async function replaceRows(
     addRejections(aggregation.ledger.rejections, refused);
     for (const { count } of refused.values()) countsAt(aggregation.ledger, 0).rejected += count;
     const found = summarize(aggregation.ledger, { published });
-    if (!mayPublish(found)) return undefined;
+    if (!options.mayPublish(found)) return undefined;
     const guarantee = guaranteeOf(found, parameters ? [parameters] : closedParameters(published, epoch));
     file.commit();
     const { collection, period } = published;

@@ -17,7 +17,7 @@ import {
 import { basename, dirname, join, resolve } from "node:path";
 import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { ifPossible, StarError } from "../errors.js";
-import { attempt, errorCode, systemError } from "./system-error.js";
+import { attempt, errorCode, succeeds, systemError } from "./system-error.js";
 
 /** The mode of a file that holds secrets. */
 export const PRIVATE = 0o600;
@@ -42,6 +42,15 @@ export function readRequired(path: string, hint: string): string {
   return text;
 }
 
+export function withOpen<T>(path: string, flags: string | number, use: (fd: number) => T): T {
+  const fd = openSync(path, flags);
+  try {
+    return use(fd);
+  } finally {
+    closeSync(fd);
+  }
+}
+
 /** The length of an open file's whole lines, among its first `size` bytes. */
 export function endOfLastLine(fd: number, size: number): number {
   const block = Buffer.allocUnsafe(4096);
@@ -64,18 +73,8 @@ export function destinationOf(path: string): string {
 /** Makes a rename or a removal in the folder last through a power cut, and says whether it could. */
 export function syncFolder(folder: string): boolean {
   if (process.platform === "win32") return false;
-  let fd: number | undefined;
-  try {
-    fd = openSync(folder, "r");
-    fsyncSync(fd);
-    return true;
-  } catch (error) {
-    // A drop folder cannot be opened, and some network and container file systems cannot sync a folder.
-    if (["EACCES", "EINVAL", "ENOTSUP"].includes(errorCode(error) ?? "")) return false;
-    throw error;
-  } finally {
-    if (fd !== undefined) closeSync(fd);
-  }
+  // A drop folder cannot be opened, and some network and container file systems cannot sync a folder.
+  return succeeds(["EACCES", "EINVAL", "ENOTSUP"], () => withOpen(folder, "r", fsyncSync));
 }
 
 /** Makes a folder, and any above it, so that they last through a power cut. */
@@ -91,15 +90,9 @@ export function makeDurableFolder(path: string, mode?: number): void {
 export function handOver(fd: number, model: Stats): void {
   const { uid, gid } = fstatSync(fd);
   if (uid === model.uid && gid === model.gid) return;
-  for (const owner of [model.uid, -1]) {
-    try {
-      fchownSync(fd, owner, model.gid);
-      return;
-    } catch (error) {
-      // EINVAL is for an id that this container does not know.
-      if (!["EPERM", "EACCES", "EINVAL", "ENOTSUP", "ENOSYS"].includes(errorCode(error) ?? "")) throw error;
-    }
-  }
+  // EINVAL is for an id that this container does not know.
+  const denied = ["EPERM", "EACCES", "EINVAL", "ENOTSUP", "ENOSYS"];
+  for (const owner of [model.uid, -1]) if (succeeds(denied, () => fchownSync(fd, owner, model.gid))) return;
 }
 
 /** Passes a path that does not exist. A rename would put a file in the place of a device or a FIFO. */

@@ -5,7 +5,7 @@ import { futimesSync, readdirSync, statSync, unlinkSync } from "node:fs";
 import { join } from "node:path";
 import { ifPossible } from "../errors.js";
 import { pidNamespace, processFields } from "./processes.js";
-import { errorCode } from "./system-error.js";
+import { errorCode, succeeds } from "./system-error.js";
 
 // A bundler would hoist an import of these to the start of an application, even of a run that writes nothing.
 const { hash, randomBytes } = process.getBuiltinModule("node:crypto");
@@ -79,11 +79,7 @@ export function seemsInUse({ path, running }: OwnedFile, patienceMs: number): bo
 
 /** A process that may not remove the file leaves that to one that may. */
 export function discard(path: string): void {
-  try {
-    unlinkSync(path);
-  } catch (error) {
-    if (!["ENOENT", "EPERM", "EACCES", "EROFS"].includes(errorCode(error) ?? "")) throw error;
-  }
+  succeeds(["ENOENT", "EPERM", "EACCES", "EROFS"], () => unlinkSync(path));
 }
 
 /** Removes the abandoned files with this prefix, and returns the others. */

@@ -23,7 +23,7 @@ import { onExit } from "./cleanup.js";
 import { destinationOf, handOver, PRIVATE, requireRegularFile, syncFolder } from "./files.js";
 import type { Lock } from "./lock.js";
 import { discard, keepFresh, ownedPath, ownedPrefix, sweep } from "./owned-files.js";
-import { attempt, errorCode, systemError } from "./system-error.js";
+import { attempt, errorCode, succeeds, systemError } from "./system-error.js";
 
 const STICKY = 0o1000;
 const DAY_MS = 86_400_000;
@@ -34,12 +34,8 @@ const temporaryPrefix = (target: string): string => ownedPrefix(basename(target)
 export function removeLeftovers(path: string, patienceMs: number): void {
   attempt(`clean up beside ${path}`, () => {
     const target = destinationOf(path);
-    try {
-      sweep(dirname(target), temporaryPrefix(target), patienceMs);
-    } catch (error) {
-      // A drop folder cannot be listed.
-      if (errorCode(error) !== "EACCES") throw error;
-    }
+    // A drop folder cannot be listed.
+    succeeds(["EACCES"], () => sweep(dirname(target), temporaryPrefix(target), patienceMs));
   });
 }
 
@@ -110,11 +106,7 @@ export class Replacement {
   commitIfAbsent(): void {
     this.sync();
     this.attempt(() => {
-      try {
-        linkSync(this.temporary, this.target);
-      } catch (error) {
-        if (errorCode(error) !== "EEXIST") throw error;
-      }
+      succeeds(["EEXIST"], () => linkSync(this.temporary, this.target));
       syncFolder(dirname(this.target));
     });
     this.close();

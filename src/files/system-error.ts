@@ -36,3 +36,14 @@ export function attempt<T>(action: string, call: () => T): T {
     throw systemError(action, error);
   }
 }
+
+/** Makes a call that may fail with one of these codes, and says whether it succeeded. */
+export function succeeds(allowed: readonly string[], call: () => unknown): boolean {
+  try {
+    call();
+    return true;
+  } catch (error) {
+    if (allowed.includes(errorCode(error) ?? "")) return false;
+    throw error;
+  }
+}

@@ -41,7 +41,7 @@ interface Message {
 
 type Read<T> = (response: IncomingMessage) => Promise<T>;
 
-const LATE: Failure = { failure: "no answer in time", passing: true };
+export const LATE: Failure = { failure: "no answer in time", passing: true };
 const TOO_LONG: Failure = {
   failure: "the answer is too long",
   passing: false,

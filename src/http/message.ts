@@ -5,6 +5,9 @@ import type { Readable } from "node:stream";
 
 export const JSON_MEDIA_TYPE = "application/json";
 
+/** Firewalls refuse a request without an agent. A version would tell clients apart. */
+export const AGENT = { "user-agent": "star" } as const;
+
 export type Headers = Readonly<Record<string, string>>;
 
 export interface Reply {

@@ -1,6 +1,6 @@
 // Canonical values: RFC 8785, except that integers keep all their digits and lone surrogates stay escaped.
 
-import { StarError } from "../errors.js";
+import { ifPossible, StarError } from "../errors.js";
 import { findHiddenContent } from "./instances.js";
 import { isObject, type JsonObject, parseExactJson } from "./json.js";
 import { utf8Length } from "./utf8.js";
@@ -86,11 +86,7 @@ export function canonicalize(given: unknown, { normalize, depth }: Rules): strin
 /** Whether `text` is the canonical text of some JSON value. Readers do not check NFC: it grows with Unicode. */
 export function isCanonical(text: string, depth: number): boolean {
   if (PLAIN_STRING.test(text)) return true;
-  try {
-    return canonicalize(parseExactJson(text), { normalize: false, depth }) === text;
-  } catch {
-    return false;
-  }
+  return ifPossible(() => canonicalize(parseExactJson(text), { normalize: false, depth })) === text;
 }
 
 /** Fits canonical aux into `auxBytes`: whole, or as the longest prefix that fits as a JSON string. */

@@ -1,3 +1,5 @@
+import { ifPossible } from "../errors.js";
+
 /** A JSON value. A `bigint` is an integer that keeps all its digits. */
 export type JsonValue =
   | string
@@ -19,13 +21,7 @@ export function isInteger(value: unknown, min: number, max: number): value is nu
 }
 
 /** `JSON.parse`, with `undefined` for an error. The error itself would quote the input. */
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
+export const parseJson = (text: string): unknown => ifPossible(() => JSON.parse(text));
 
 /** Every integer of up to 15 digits is a double. */
 const LONG_DIGITS = /\d{16}/;
@@ -46,12 +42,8 @@ export function parseExactJson(text: string): unknown {
   const marked = text.replace(STRING_OR_NUMBER, (token) =>
     LONG_INTEGER.test(token) && !Number.isSafeInteger(Number(token)) ? `"${mark}${token}"` : token,
   );
-  try {
-    return JSON.parse(marked, (_name, member: unknown) =>
-      typeof member === "string" && member.startsWith(mark) ? BigInt(member.slice(mark.length)) : member,
-    );
-  } catch {
-    // A reviver recurses, and thousands of brackets overflow the stack.
-    return undefined;
-  }
+  const revive = (_name: string, member: unknown): unknown =>
+    typeof member === "string" && member.startsWith(mark) ? BigInt(member.slice(mark.length)) : member;
+  // A reviver recurses, and thousands of brackets overflow the stack.
+  return ifPossible(() => JSON.parse(marked, revive));
 }

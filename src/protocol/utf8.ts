@@ -1,3 +1,5 @@
+import { ifPossible } from "../errors.js";
+
 const ENCODER = /* @__PURE__ */ new TextEncoder();
 const DECODER = /* @__PURE__ */ new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 const NOT_ASCII = /[\u0080-\uffff]/;
@@ -9,13 +11,7 @@ export function writeUtf8(text: string, target: Uint8Array): void {
 }
 
 /** `undefined` if the bytes are not UTF-8. A byte order mark is kept. */
-export function fromUtf8(bytes: Uint8Array): string | undefined {
-  try {
-    return DECODER.decode(bytes);
-  } catch {
-    return undefined;
-  }
-}
+export const fromUtf8 = (bytes: Uint8Array): string | undefined => ifPossible(() => DECODER.decode(bytes));
 
 /** The length of `toUtf8(text)`, without its allocation. `text` must have no lone surrogate. */
 export function utf8Length(text: string): number {

@@ -2,19 +2,9 @@
 // The counts are in star.quota/EPOCH.
 
 import { createHmac } from "node:crypto";
-import {
-  accessSync,
-  closeSync,
-  constants,
-  existsSync,
-  mkdirSync,
-  openSync,
-  readdirSync,
-  rmSync,
-  statSync,
-} from "node:fs";
+import { accessSync, constants, existsSync, mkdirSync, readdirSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { handOver, requireRoom, syncFolder } from "../files/files.js";
+import { handOver, requireRoom, syncFolder, withOpen } from "../files/files.js";
 import { GroupCommit } from "../files/group-commit.js";
 import { type Lock, withLock } from "../files/lock.js";
 import { attempt } from "../files/system-error.js";
@@ -58,12 +48,8 @@ function makeFolder(path: string): void {
     if (mkdirSync(path, { recursive: true, mode: 0o700 }) === undefined) return;
     const parent = dirname(path);
     if (process.geteuid?.() === 0) {
-      const fd = openSync(path, constants.O_DIRECTORY | constants.O_NOFOLLOW);
-      try {
-        handOver(fd, statSync(secretPath(parent), { throwIfNoEntry: false }) ?? statSync(parent));
-      } finally {
-        closeSync(fd);
-      }
+      const model = statSync(secretPath(parent), { throwIfNoEntry: false }) ?? statSync(parent);
+      withOpen(path, constants.O_DIRECTORY | constants.O_NOFOLLOW, (fd) => handOver(fd, model));
     }
     syncFolder(parent);
   });

@@ -2,7 +2,7 @@
 
 import stringWidth from "string-width";
 import { parseJson } from "../protocol/json.js";
-import { harmless } from "../words.js";
+import { escapeOf, harmless } from "../words.js";
 
 const ASCII = /^[ -~]*$/;
 
@@ -17,9 +17,7 @@ const BLANK = /[^\S ]|[\u00ad\u200b\u2060]/g;
 
 /** As `shown`, but in quotes and spelled out if it has blanks that the eye would miss. */
 export function spelled(canonical: string): string {
-  const text = canonical
-    .replace(BLANK, (blank) => `\\u${blank.charCodeAt(0).toString(16).padStart(4, "0")}`)
-    .replace(/ {2,}/g, (spaces) => "␣".repeat(spaces.length));
+  const text = canonical.replace(BLANK, escapeOf).replace(/ {2,}/g, (spaces) => "␣".repeat(spaces.length));
   return text === canonical ? shown(canonical) : harmless(text);
 }
 

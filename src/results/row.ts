@@ -3,7 +3,7 @@
 import type { Estimate } from "../privacy/estimate.js";
 import { parseJson } from "../protocol/json.js";
 import { parseRound } from "../protocol/round.js";
-import { harmless } from "../words.js";
+import { escapeOf, harmless } from "../words.js";
 import { type AuxStats, auxStatsOf, STATISTICS } from "./aux-stats.js";
 
 /** A revealed measurement. Values are canonical JSON text, which keeps every digit of a large integer. */
@@ -111,10 +111,7 @@ const doubled = (text: string): string => text.replaceAll('"', '""');
 
 /** The same JSON value, with escapes for all that could do harm. */
 function safeJson(canonical: string): string {
-  return harmless(canonical).replace(
-    /(; *)([=+\-@＝＋－＠])/g,
-    (_, before: string, sign: string) => `${before}\\u${sign.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
+  return harmless(canonical).replace(/(; *)([=+\-@＝＋－＠])/g, (_, before, sign) => before + escapeOf(sign));
 }
 
 /** A string shows as its text, and any other value as JSON. */

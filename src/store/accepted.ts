@@ -3,6 +3,7 @@
 import { failureOf } from "../delivery/answer.js";
 import { StarError } from "../errors.js";
 import { readRequired } from "../files/files.js";
+import { AGENT } from "../http/message.js";
 import { type PublicParameters, parseParameters } from "../protocol/public-parameters.js";
 
 const TIMEOUT_MS = 10_000;
@@ -12,7 +13,7 @@ const HINT =
 async function fetchText(url: URL, hint: string): Promise<string> {
   const { Endpoint } = await import("../http/endpoint.js");
   const endpoint = new Endpoint(url, { timeoutMs: TIMEOUT_MS, maxAnswerBytes: 1 << 16 });
-  const answer = await endpoint.get().finally(() => endpoint.close());
+  const answer = await endpoint.get(AGENT).finally(() => endpoint.close());
   if ("body" in answer && answer.status === 200) return answer.body.toString();
   const { failure, remedy = hint } = failureOf(answer);
   throw new StarError("IO", `cannot fetch ${nameOf(url)}: ${failure}`, remedy);

@@ -15,7 +15,7 @@
 import { closeSync, existsSync, fstatSync, openSync, readdirSync } from "node:fs";
 import { basename, join } from "node:path";
 import { ifPossible } from "../errors.js";
-import { endOfLastLine, makeDurableFolder, readIfPresent, syncFolder } from "../files/files.js";
+import { endOfLastLine, makeDurableFolder, readIfPresent, syncFolder, withOpen } from "../files/files.js";
 import { replaceFile } from "../files/replacement.js";
 import { attempt } from "../files/system-error.js";
 import { isObject } from "../protocol/json.js";
@@ -58,14 +58,8 @@ export interface Snapshot {
 
 /** A file's whole lines as they are now. What follows them is being written, or was never acknowledged. */
 export function snapshot(path: string): Snapshot {
-  return attempt(`read ${path}`, () => {
-    const fd = openSync(path, "r");
-    try {
-      return { path, size: endOfLastLine(fd, fstatSync(fd).size) };
-    } finally {
-      closeSync(fd);
-    }
-  });
+  const wholeLines = (fd: number): number => endOfLastLine(fd, fstatSync(fd).size);
+  return { path, size: attempt(`read ${path}`, () => withOpen(path, "r", wholeLines)) };
 }
 
 export class EpochFolder {

@@ -7,6 +7,7 @@ import { StarError } from "../../errors.js";
 import { readRequired } from "../../files/files.js";
 import { standardOutput } from "../../files/output.js";
 import { readToken } from "../../http/bearer.js";
+import { AGENT } from "../../http/message.js";
 import type { Client, FlushResult } from "../../library/client.js";
 import { folderStore } from "../../library/client-node.js";
 import type { Selection } from "../../measurements/entry.js";
@@ -39,16 +40,12 @@ function readConfig(path: string): Config {
   return parseConfig(readRequired(path, "make it with star client config"), path);
 }
 
-/** Firewalls refuse a request without an agent. A version would tell clients apart. */
-const AGENT = { "user-agent": "star" };
-
 /** Node's `fetch` ignores proxies, adds headers that name the runtime, and sends every report over one connection. */
 function transportThrough(proxy: string | undefined): Transport {
   return async (url, post, signal) => {
-    const { Endpoint } = await import("../../http/endpoint.js");
+    const { Endpoint, LATE } = await import("../../http/endpoint.js");
     const endpoint = new Endpoint(url, { ...CLIENT_LIMITS, reuseConnections: false, proxy });
-    const tellLate = (): void => tellFailure(endpoint.name, { failure: "no answer in time", passing: true });
-    signal?.addEventListener("abort", tellLate);
+    signal?.addEventListener("abort", () => tellFailure(endpoint.name, LATE));
     signal?.addEventListener("abort", () => endpoint.close());
     const answer = await (post
       ? endpoint.post({ ...post.headers, ...AGENT }, post.body)

@@ -33,10 +33,7 @@ async function run(files: string[], flags: Flags): Promise<void> {
   const rejections: Rejections = new Map();
   const total = { passed: 0, held: 0, others: 0 };
 
-  const status = () =>
-    meter.bytes > 0
-      ? { text: `passed ${plural(total.passed, "report")}`, fraction: meter.fraction }
-      : undefined;
+  const status = () => meter.status(`passed ${plural(total.passed, "report")}`);
   const writing = withProgress(writesToScreen(flags.output) ? undefined : status, async () => {
     for await (const selected of filter(meter.sources, criteria, flags.jobs)) {
       addRejections(rejections, selected.rejections);

@@ -21,7 +21,7 @@ import {
 import { gatewayOption } from "../options/network.js";
 import { Outputs, openInputs, orStandardInput, writesToScreen } from "../streams.js";
 import { EXIT, note, thenTell, warn } from "../terminal/messages.js";
-import { Meter, type Status, withProgress } from "../terminal/progress.js";
+import { Meter, withProgress } from "../terminal/progress.js";
 
 interface KeygenFlags extends CommonFlags {
   readonly force?: boolean;
@@ -55,8 +55,7 @@ async function pipe(files: string[], flags: StageFlags, { run, done, hint, held 
   const bad = new BadLines(meter.sources, !sealing || flags.skipInvalid === true);
   let good = 0;
 
-  const status = (): Status | undefined =>
-    meter.bytes > 0 ? { text: `${done} ${plural(good, "report")}`, fraction: meter.fraction } : undefined;
+  const status = () => meter.status(`${done} ${plural(good, "report")}`);
   const writing = withProgress(writesToScreen(flags.output) ? undefined : status, async () => {
     for await (const { bytes, count, rejected } of run(meter.sources)) {
       for (const each of rejected) bad.add(each);

@@ -29,6 +29,11 @@ export class Meter {
     return total > 0 ? this.bytes / total : undefined;
   }
 
+  /** There is nothing to tell before the first byte. */
+  status(text: string): Status | undefined {
+    return this.bytes > 0 ? { text, fraction: this.fraction } : undefined;
+  }
+
   private async *count(pieces: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
     for await (const piece of pieces) {
       this.bytes += piece.length;

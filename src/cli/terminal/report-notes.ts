@@ -21,9 +21,8 @@ const firstOf = ({ source, line, reason }: Rejection, sources: readonly Source[]
 const commonestFirst = (rejections: Rejections): { first: Rejection; count: number }[] =>
   [...rejections.values()].sort((a, b) => b.count - a.count || (a.first.kind < b.first.kind ? -1 : 1));
 
-export function readingStatus({ bytes, fraction }: Meter): Status | undefined {
-  return bytes > 0 ? { text: `read ${megabytes(bytes)} of reports`, fraction } : undefined;
-}
+export const readingStatus = (meter: Meter): Status | undefined =>
+  meter.status(`read ${megabytes(meter.bytes)} of reports`);
 
 /** One line for each kind of fault. */
 export function noteRejections(rejections: Rejections, sources: readonly Source[]): void {
