@@ -92,3 +92,11 @@ test("a bundle for Node imports at its start none of the modules that only a wri
   const split = bundle(CLIENT, { platform: "node", splitting: true, outdir: "out" });
   await expect(split).rejects.toThrow(/it needs the file .*flush/);
 });
+
+test.each(["development", "production"])(
+  "a bundler that sets the condition %s, as Rollup and webpack do, finds nothing to split off",
+  async (condition) => {
+    const options = { platform: "node", conditions: [condition], splitting: true, outdir: "out" };
+    expect(await bundle(FOR_NODE, options)).not.toContain("import(");
+  },
+);

@@ -7,16 +7,9 @@ import { ifPossible } from "../errors.js";
 import { pidNamespace, processFields } from "./processes.js";
 import { errorCode, succeeds } from "./system-error.js";
 
-// A bundler would hoist an import of these to the start of an application, even of a run that writes nothing.
-const { hash, randomBytes } = process.getBuiltinModule("node:crypto");
-const { hostname } = process.getBuiltinModule("node:os");
-
 export const HEARTBEAT_MS = 1000;
 
 const OWNER = /^([0-9a-f]{8})-(\d+)-(\d+)-[0-9a-f]{8}$/;
-
-/** Process ids mean something only within one host and, on Linux, one container. */
-const HOST = hash("sha256", hostname() + pidNamespace()).slice(0, 8);
 
 /** The start time, which tells a process from a later one with its id. "0" where the system does not say. */
 function startOf(pid: number): string {
@@ -24,10 +17,23 @@ function startOf(pid: number): string {
   return fields[0] === "Z" ? "exited" : (fields[19] ?? "0");
 }
 
-const OWN_START = startOf(process.pid);
+let known: { readonly host: string; readonly start: string } | undefined;
+
+/** This process. Process ids mean something only within one host and, on Linux, one container. */
+function self(): NonNullable<typeof known> {
+  // Imports of these modules would slow the start of an application, even in a run that writes nothing.
+  const { getBuiltinModule: load } = process;
+  known ??= {
+    host: load("node:crypto")
+      .hash("sha256", load("node:os").hostname() + pidNamespace())
+      .slice(0, 8),
+    start: startOf(process.pid),
+  };
+  return known;
+}
 
 function isRunning(pid: number, start: string): boolean {
-  if (pid === process.pid) return [start, "0"].includes(OWN_START);
+  if (pid === process.pid) return [start, "0"].includes(self().start);
   try {
     process.kill(pid, 0);
   } catch (error) {
@@ -44,7 +50,9 @@ export function ownedPrefix(name: string, kind: "lock" | "tmp"): string {
 
 /** A path in `folder` that starts with `prefix`, names this process, and is never used again. */
 export function ownedPath(folder: string, prefix: string): string {
-  return join(folder, `${prefix}${HOST}-${process.pid}-${OWN_START}-${randomBytes(4).toString("hex")}`);
+  const { host, start } = self();
+  const unique = Buffer.from(crypto.getRandomValues(new Uint8Array(4))).toString("hex");
+  return join(folder, `${prefix}${host}-${process.pid}-${start}-${unique}`);
 }
 
 /** Shows other hosts that the file's owner lives, until the returned function is called. */
@@ -65,7 +73,9 @@ export function ownedFiles(folder: string, prefix: string): OwnedFile[] {
   return readdirSync(folder).flatMap((name) => {
     const [, host, pid, start] = (name.startsWith(prefix) && OWNER.exec(name.slice(prefix.length))) || [];
     if (host === undefined) return [];
-    return [{ path: join(folder, name), running: host === HOST ? isRunning(Number(pid), start) : undefined }];
+    return [
+      { path: join(folder, name), running: host === self().host ? isRunning(Number(pid), start) : undefined },
+    ];
   });
 }
 

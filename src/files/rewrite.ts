@@ -10,7 +10,7 @@ import { removeLeftovers, replaceFile } from "./replacement.js";
 import { attempt } from "./system-error.js";
 
 /** Whether a writer's temporary file stands beside `path`. */
-export function hasLeftovers(path: string): boolean {
+function hasLeftovers(path: string): boolean {
   return !!ifPossible(() => ownedFiles(dirname(path), ownedPrefix(basename(path), "tmp")))?.length;
 }
 
@@ -20,13 +20,17 @@ export async function rewrite(
   change: (text: string | undefined) => string | undefined,
   signal?: AbortSignal,
 ): Promise<void> {
+  // The file is only ever replaced whole, so a step that changes nothing needs no lock.
+  const seen = readIfPresent(path);
+  const changed = change(seen);
+  if (changed === seen && (seen !== undefined || !hasLeftovers(path))) return;
   const folder = dirname(path);
   makeDurableFolder(folder, 0o700);
   function write(lock: Lock): void {
     // Under the lock no writer is at work, and a killed one's temporary file holds private text.
     removeLeftovers(path, 0);
     const old = readIfPresent(path);
-    const text = change(old);
+    const text = old === seen ? changed : change(old);
     if (text === old) return;
     if (text !== undefined) return void replaceFile(path, text, { mode: PRIVATE, lock });
     attempt(`remove ${path}`, () => {
