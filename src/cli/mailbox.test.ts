@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { existsSync, rmSync } from "node:fs";
+import { brotliCompressSync, gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { createClient, memoryStore } from "../library/client.js";
 import { mock } from "../testing/loopback.js";
@@ -210,6 +211,22 @@ test("collect counts only what fits the epoch, and purges nothing that it could 
     rejected: 2,
     reasons: { "other-parameters": 1, unopened: 1 },
   });
+});
+
+test.each([
+  ["gzip", gzipSync],
+  ["br", brotliCompressSync],
+])("collect reads a batch that a proxy compresses with %s", async (coding, compress) => {
+  const office = await PostOffice.withKeys();
+  const { url } = await office.serve();
+  await office.post(url, 0, await office.sealed(["a", "a"]));
+  await office.rotate();
+  const proxy = await mock(async (_, response, request) => {
+    const answer = await fetch(url + request.url, { headers: COLLECTOR });
+    response.writeHead(200, { "content-encoding": coding }).end(compress(await answer.arrayBuffer()));
+  });
+  await office.space.ok(office.collect(proxy));
+  expect(office.counts(0)).toEqual(["a 2"]);
 });
 
 test("a flush takes three requests for 256 values, and uses up a quota that is smaller", async () => {

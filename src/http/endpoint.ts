@@ -3,7 +3,8 @@
 
 import { once } from "node:events";
 import { type IncomingHttpHeaders, type IncomingMessage, type RequestOptions, request } from "node:http";
-import { brotliDecompressSync, unzipSync } from "node:zlib";
+import { pipeline } from "node:stream";
+import { brotliDecompressSync, createBrotliDecompress, createUnzip, unzipSync } from "node:zlib";
 import type { Answer, Failure } from "../delivery/answer.js";
 import { errorCode } from "../files/system-error.js";
 import { connectTo, noAnswer, Unreachable } from "./connect.js";
@@ -48,17 +49,18 @@ const TOO_LONG: Failure = {
   remedy: "check that the URL names the right server",
 };
 
+const UNZIP = { whole: unzipSync, stream: createUnzip };
+/** A request without Accept-Encoding allows any coding (RFC 9110 §12.5.3), and object stores use that. */
 const DECOMPRESSORS = new Map([
-  ["gzip", unzipSync],
-  ["x-gzip", unzipSync],
-  ["deflate", unzipSync],
-  ["br", brotliDecompressSync],
+  ...["gzip", "x-gzip", "deflate"].map((coding) => [coding, UNZIP] as const),
+  ["br", { whole: brotliDecompressSync, stream: createBrotliDecompress }],
 ]);
 
-/** A request without Accept-Encoding allows any coding (RFC 9110 §12.5.3), and object stores use that. */
+const codingOf = (headers: IncomingHttpHeaders): string => headers["content-encoding"]?.toLowerCase() ?? "";
+
 function decompressed(answer: NodeAnswer, maxOutputLength: number): NodeAnswer | Failure {
-  const coding = answer.headers["content-encoding"]?.toLowerCase() ?? "";
-  const decompress = DECOMPRESSORS.get(coding);
+  const coding = codingOf(answer.headers);
+  const decompress = DECOMPRESSORS.get(coding)?.whole;
   if (!decompress || answer.body.length === 0) return answer;
   try {
     return { ...answer, body: decompress(answer.body, { maxOutputLength }) };
@@ -104,17 +106,12 @@ export class Endpoint {
 
   /** Streams the body of a 200, of any length. Once the headers have come, the timeout applies to each pause. */
   stream(headers: Headers): Promise<{ stream: AsyncIterable<Buffer> } | NodeAnswer | Failure> {
-    return this.send(
-      { method: "GET", headers: { ...headers, "accept-encoding": "identity" } },
-      async (response) =>
-        response.statusCode === 200
-          ? {
-              stream: response.setTimeout(this.options.timeoutMs, () =>
-                response.destroy(new Unreachable(LATE)),
-              ),
-            }
-          : this.readWhole(response),
-    );
+    return this.send({ method: "GET", headers }, async (response) => {
+      if (response.statusCode !== 200) return this.readWhole(response);
+      response.setTimeout(this.options.timeoutMs, () => response.destroy(new Unreachable(LATE)));
+      const decompress = DECOMPRESSORS.get(codingOf(response.headers))?.stream;
+      return { stream: decompress ? pipeline(response, decompress(), () => {}) : response };
+    });
   }
 
   close(): void {
