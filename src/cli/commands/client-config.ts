@@ -94,7 +94,7 @@ function tellCost(questions: Questions, { privacy, period }: PublicParameters): 
     );
   if (period === undefined)
     note(
-      "warning: the keys have no period, so a client must ask the key holder before it can pass over a repeated answer",
+      "warning: the keys have no period, so a client contacts the key holder even when it only repeats an answer",
     );
 }
 
@@ -110,11 +110,11 @@ async function runConfig(flags: ConfigFlags): Promise<void> {
   }
   const relay = flags.relay === undefined ? undefined : serverUrl(flags.relay, "--relay");
   const files = flags.files === undefined ? undefined : serverUrl(flags.files, "--files");
-  const parameters = flags.mailbox
-    ? (findPublished(dir) ?? (await fetchPublished(server)))
-    : readPublished(dir);
+  const local = flags.mailbox ? findPublished(dir) : readPublished(dir);
+  const parameters = local ?? (await fetchPublished(server));
   const shortfall = findShortfall(parameters);
-  if (shortfall) throw new StarError("BAD_FILE", `${publicPath(dir)} ${shortfall}`, SHORTFALL_HINT);
+  const name = local ? publicPath(dir) : "the server's star.json";
+  if (shortfall) throw new StarError("BAD_FILE", `${name} ${shortfall}`, SHORTFALL_HINT);
   const questions = flags.questions === undefined ? undefined : readQuestions(flags.questions, parameters);
   const conflict = budget !== undefined && findBudgetConflict(budget, parameters, questions);
   if (conflict) {
