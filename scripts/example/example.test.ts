@@ -65,3 +65,18 @@ test("it asks once, says nothing twice, shows its answers, and stops when it is 
   const shares = Object.fromEntries(rows.map(({ answer, share }) => [answer, share]));
   expect(shares).toEqual({ build: 0.5, test: 0.5, deploy: 0.5, other: null });
 });
+
+test("the guide's detached flush delivers after the program has ended, from any folder", async () => {
+  const office = await PostOffice.withKeys("--threshold 1 --period 52w");
+  const { space } = office;
+  installExample(space.dir);
+  const { url } = await office.serve();
+  const [detached] = /^import \{ spawn \}.*?^\}$/ms.exec(codeOf("../../docs/client.md"));
+  const code = codeOf("telemetry.mjs").replace(/client\.flush\(.*?\)/, "flushDetached()");
+  space.write("telemetry.mjs", code + detached);
+  await space.ok(`star client config --server ${url} --mailbox --questions questions.json -o star-client.json
+    mkdir node_modules/.bin elsewhere; ln -s ../star/bin/star.js node_modules/.bin/star
+    cd elsewhere; echo Hi > page.txt; export HOME=user; node ../tool.mjs telemetry on; node ../tool.mjs build`);
+  const status = "star client status --config star-client.json --store elsewhere/user/.tool-telemetry";
+  await expect.poll(async () => JSON.parse(await space.ok(status)).sent, { timeout: 60_000 }).toBe(4);
+});

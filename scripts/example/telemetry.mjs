@@ -15,7 +15,7 @@ export async function answer(client, { command, seconds, error }) {
   if (error) await client.record("crash", `${error.name} in ${command}`);
 }
 
-// optOut makes the folder, which shows that the user has chosen.
+// Even consent calls optOut first. That makes the folder, so the user is not asked again.
 export async function telemetry(allowed) {
   if (allowed !== undefined) await client.optOut().then(() => allowed && client.optIn());
   return client.status();
