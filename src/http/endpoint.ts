@@ -106,7 +106,8 @@ export class Endpoint {
 
   /** Streams the body of a 200, of any length. Once the headers have come, the timeout applies to each pause. */
   stream(headers: Headers): Promise<{ stream: AsyncIterable<Buffer> } | NodeAnswer | Failure> {
-    return this.send({ method: "GET", headers }, async (response) => {
+    const message = { method: "GET", headers: { ...headers, "accept-encoding": "identity" } } as const;
+    return this.send(message, async (response) => {
       if (response.statusCode !== 200) return this.readWhole(response);
       response.setTimeout(this.options.timeoutMs, () => response.destroy(new Unreachable(LATE)));
       const decompress = DECOMPRESSORS.get(codingOf(response.headers))?.stream;
