@@ -74,6 +74,7 @@ test("a post is taken whole or refused with its cause, and is spelled anew", asy
     [Array(257).fill(good), 400, "bad-request"],
     [[good, "SECRET"], 400, "bad-request"],
     [[good, long], 422, "other-parameters"],
+    [[good, "[".repeat(100_000)], 422, "other-parameters"],
     ...range(7).map((at) => [[good, changed(at)], 422, "other-gateway-key"]),
     [[good], 422, "other-gateway-key", { "star-gateway-key": "0".repeat(64) }],
   ]) {
@@ -111,7 +112,7 @@ test("a post is taken whole or refused with its cause, and is spelled anew", asy
   expect(await office.batch(url, 0)).toEqual([other]);
   await expect.poll(async () => samplesIn(await scrape(server))[waiting], { timeout: 60_000 }).toBe(0);
   expect(samplesIn(await scrape(server))).toMatchObject({
-    'star_mail_refused_total{cause="other-parameters"}': 1,
+    'star_mail_refused_total{cause="other-parameters"}': 2,
     'star_http_requests_total{route="/web/mail/N",outcome="ok"}': 3,
   });
   expect((await office.post(url, 1, [fresh])).status).toBe(202);

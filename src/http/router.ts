@@ -105,7 +105,8 @@ export class Router {
   private async post(post: Post, request: IncomingMessage): Promise<Reply> {
     const { maxBytes, mediaType } = post;
     const tooLong = (): Reply => refusal(413, `the body is longer than ${maxBytes} bytes`, CLOSE);
-    if (Number(request.headers["content-length"]) > maxBytes) return tooLong();
+    const announced = Number(request.headers["content-length"] ?? maxBytes);
+    if (announced > maxBytes) return tooLong();
     if (mediaType !== undefined && mediaTypeOf(request) !== mediaType) {
       return refusal(415, `the content type must be ${mediaType}`);
     }
@@ -118,7 +119,7 @@ export class Router {
       this.heldBytes += length - received;
       this.held.set(request, length);
       received = length;
-      return length <= maxBytes && (length <= SMALL_BODY_BYTES || this.makeRoomFor(length));
+      return length <= maxBytes && (length <= SMALL_BODY_BYTES || this.makeRoomFor(announced));
     };
     try {
       const body = await readBody(request, fits).catch(() => null);

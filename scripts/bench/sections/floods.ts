@@ -2,10 +2,16 @@
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import {
+  digestOfKey,
+  GATEWAY_KEY_HEADER,
+  MAIL_LIMITS,
+  MAIL_MEDIA_TYPE,
+} from "../../../src/delivery/mailbox.js";
 import { nativeHpke } from "../../../src/native/hpke.js";
 import { createSealer } from "../../../src/ohttp/sealed-report.js";
 import { type RunningServer, star, startServer } from "../../../src/testing/servers.js";
@@ -41,6 +47,18 @@ function floodsOf(path: string, bodies: Record<string, Uint8Array>): Record<stri
   };
 }
 
+function mailFloods(gatewayPub: Buffer): Record<string, Buffer> {
+  const { bytes } = MAIL_LIMITS;
+  const fields = `content-type:${MAIL_MEDIA_TYPE}\r\n${GATEWAY_KEY_HEADER}:${digestOfKey(gatewayPub)}\r\n`;
+  const post = head("POST /web/mail/0", `${fields}content-length:${bytes}\r\n`);
+  const longest = (text: string): Buffer => Buffer.from(post + filling(text, bytes).padEnd(bytes));
+  return {
+    "the longest mail, in short lines": longest("a\n"),
+    "the longest mail, as one line of brackets": longest("["),
+    "unfinished mail": longest("a").subarray(0, -1),
+  };
+}
+
 async function peakUnder(server: RunningServer, flood: Buffer, connections: number): Promise<number> {
   const sockets = [];
   try {
@@ -67,7 +85,7 @@ async function peakUnder(server: RunningServer, flood: Buffer, connections: numb
 
 export async function floods(options: Options): Promise<string> {
   const { dir } = options;
-  await star(dir, "keygen");
+  await star(dir, "keygen --collection web");
   await star(dir, "ohttp keygen");
   await star(dir, "sample --count 1 -o one");
   const request = JSON.parse(await star(dir, "blind --state state one"));
@@ -79,11 +97,13 @@ export async function floods(options: Options): Promise<string> {
     "requests padded with objects": json({ padding: Array(40_000).fill({}) }),
   });
   const oblivious = floodsOf("/", { "the longest sealed bodies": sealed });
+  writeFileSync(join(dir, "collector.token"), "benchmark\n");
   const gateway = await startServer(dir, "gateway -o behind-relay");
   const rows = [];
   try {
     for (const [command, all] of [
       ["randomness --quota 100000000 -j 2", evaluating],
+      ["randomness --mailbox mail --quota 10 -j 2", mailFloods(readFileSync(join(dir, "gateway.pub")))],
       ["gateway --store store --accept star.json", oblivious],
       [`relay --to ${gateway.url}`, oblivious],
     ] as const) {

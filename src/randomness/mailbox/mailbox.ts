@@ -48,7 +48,10 @@ const DELETED = refusal(410, "this epoch's batch has been deleted");
 
 /** Spells each line anew, since a sender's own spelling could mark it. A repeated line is given once. */
 function linesOf(body: Buffer, { gateway, sealedBytes }: Pin): string[] | Refusal {
-  const lines = body.toString().match(/[^\r\n]+/g) ?? [];
+  // A list of all its lines, or a long line once parsed, could take many times the body's memory.
+  const lines: string[] = [];
+  for (const [line] of body.toString("latin1").matchAll(/[^\r\n]+/g))
+    if (lines.push(line) > MAIL_LIMITS.lines) break;
   if (lines.length < 1 || lines.length > MAIL_LIMITS.lines)
     return { error: "bad-request", message: `a post has 1 to ${MAIL_LIMITS.lines} sealed lines` };
   const header = requestHeader(decodeKeyConfigs(gateway)[0].keyId);
@@ -58,12 +61,13 @@ function linesOf(body: Buffer, { gateway, sealedBytes }: Pin): string[] | Refusa
       error,
       message: `line ${index + 1}: ${why}`,
     });
-    const sealed = parseSealed(Buffer.from(line));
+    const otherLength = `this epoch's sealed reports have ${sealedBytes} bytes`;
+    if (line.length > 2 * sealedBytes + 1024) return refuse("other-parameters", otherLength);
+    const sealed = parseSealed(Buffer.from(line, "latin1"));
     if ("kind" in sealed) return refuse("bad-request", sealed.reason);
     if (header.some((byte, at) => byte !== sealed[at]))
       return refuse("other-gateway-key", "it is not sealed to this epoch's gateway key");
-    if (sealed.length !== sealedBytes)
-      return refuse("other-parameters", `this epoch's sealed reports have ${sealedBytes} bytes`);
+    if (sealed.length !== sealedBytes) return refuse("other-parameters", otherLength);
     spelled.add(formatSealed(sealed));
   }
   return [...spelled];
