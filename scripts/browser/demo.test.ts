@@ -110,7 +110,7 @@ test("on a phone and on paper, it shows what opened and what stayed hidden, and 
     MARKUP,
     "caf\u00e9",
     "cafe\u0301",
-    " caf\u00e9 ",
+    " caf\u00e9 \u200b",
     "x".repeat(100),
     " ",
     "\u0001".repeat(40),
@@ -234,6 +234,8 @@ test("two tabs are the same ten clients, and another browser is ten more", async
     const buttons = await Promise.all(tabs.map((tab) => button(tab, name).elementHandle()));
     await Promise.all(buttons.map((each) => each.dispatchEvent("click")));
   }
+  // A draft that has been sent must not come back over what the other tab sends later.
+  await field(tabs[1], 1).fill("news.example");
   await pressInBoth("Send");
   for (const tab of tabs) await hasSent(tab, 1, 10);
   await pressInBoth("Close epoch 1");
@@ -261,4 +263,5 @@ test("two tabs are the same ten clients, and another browser is ten more", async
     "opened in epoch 2",
     "epoch 2 closed before an answer came",
   ]);
+  expect(await field(tabs[1], 1).inputValue()).toBe("lynx");
 });

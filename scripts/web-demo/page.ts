@@ -37,6 +37,7 @@ const counted = (count: number, noun: string): string => `${count} ${noun}${coun
 /** Values must be equal to count together, so differences that nobody can see are removed. */
 const tidy = (typed: string): string =>
   typed
+    .replace(/[\u00ad\u200b\u2060]/g, "")
     .replace(/\s+/g, " ")
     .replace(/\p{Cs}/gu, "\uFFFD")
     .trim()
@@ -72,8 +73,11 @@ function stateOf(client: number, value: string): [state: string, text: string] {
 function drawClients(): void {
   for (const [client, field] of fields.entries()) {
     field.readOnly = isTaken(shown, client);
-    const draft = field.readOnly ? null : sessionStorage.getItem(draftKey(client));
-    const text = draft ?? shown.entries[client]?.value ?? HOME_PAGES[client];
+    const draft = sessionStorage.getItem(draftKey(client));
+    // Once it is sent, it must not cover what another tab sends later.
+    if (field.readOnly && tidy(draft ?? "") === shown.entries[client].value)
+      sessionStorage.removeItem(draftKey(client));
+    const text = (field.readOnly ? null : draft) ?? shown.entries[client]?.value ?? HOME_PAGES[client];
     if (field.value !== text) field.value = text;
     const [state, words] = stateOf(client, tidy(text));
     cards[client].dataset.state = state;
