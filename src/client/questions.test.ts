@@ -184,7 +184,10 @@ test.each([
 
 test.each([
   ['"q": {"about": "a"},\n"\\u0071": {"about": "b"}', '"q" is given a second time at line 3'],
-  ['"q": {"about": "a", "most": 2,\n\n"most" : 3}', '"most" is given a second time at line 4'],
+  [
+    '"q": {"about": "a", "most": 2,\n\n"most" : 3}',
+    'in the question "q", "most" is given a second time at line 4',
+  ],
 ])("a name that one object of the file has twice is refused (%#)", (members, why) => {
   expect(() => parseQuestions(`{"version": 1, "questions": {\n${members}}}`, "q.json")).toThrow(why);
 });

@@ -152,7 +152,10 @@ function findRepeatedName(json: string): string | undefined {
     if (token === "}") objects.shift();
     if (!colon) continue;
     const name = JSON.stringify(JSON.parse(spelled).slice(0, MAX_NAME_LENGTH));
-    if (objects[0].has(name)) return `${name} is given a second time at line ${lineAt(json, index)}`;
+    if (objects[0].has(name)) {
+      const question = objects.length === 3 ? `in the question ${[...objects[1]].at(-1)}, ` : "";
+      return `${question}${name} is given a second time at line ${lineAt(json, index)}`;
+    }
     objects[0].add(name);
   }
   return undefined;
