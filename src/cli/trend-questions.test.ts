@@ -65,6 +65,12 @@ test("shares are of the active clients, question by question, and strangers' row
   }
 });
 
+test("the page counts what is hidden in reports, since one client sends several", async () => {
+  const work = await withEpochs(reportsOf([ACTIVE, ["plugin", "a"], ["plugin", "b"]], {}));
+  await work.ok(`${TREND} --html page.html`);
+  expect(work.read("page.html").replace(/<.*?>|\s/g, "")).toContain("hidden3reports");
+});
+
 test("the two active rows of a rekeyed epoch add up", async () => {
   const work = await withEpochs();
   work.write("m", [...times(3, '["",null]'), ...times(2, '["plugin","git"]')].join("\n"));

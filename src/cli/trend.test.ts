@@ -64,6 +64,38 @@ test("the chart dates an epoch without a valid report, and points out what rose 
   expect(chart).toContain("Ended, with no result yet: 7 October 2024 to ");
 });
 
+test("risers and fallers come from every layer, unless they only repeat their parent", async () => {
+  const work = new Workspace();
+  const counts = [
+    { "US win": 4, "US mac": 16, "FR mac": 10, "DE bsd": 10 },
+    { "US win": 16, "US mac": 4, "FR mac": 14, "DE bsd": 6 },
+  ];
+  for (const [epoch, each] of counts.entries()) {
+    const values = Object.entries(each).flatMap(([name, count]) => times(count, name.split(" ")));
+    await writeEpoch(work.path("app"), epoch, reportsOf(values, { epoch, layers: 2 }));
+  }
+  const chart = await work.ok("star trend app");
+  expect(chart).toContain("Rising since epoch 0: US › win ▲ 30.0 points; FR ▲ 10.0 points.");
+  expect(chart).toContain("Falling since epoch 0: US › mac ▼ 30.0 points; DE ▼ 10.0 points.");
+  expect(chart).not.toContain("filter");
+  const narrowed = (await work.ok("star trend app --prefix FR")).replaceAll("\n", " ");
+  expect(narrowed).toContain("FR ▲ 10.0 points; FR › mac ▲ 10.0 points.");
+  expect(narrowed).toContain("The totals also count the values that the filter leaves out.");
+});
+
+test("a newcomer leads though a gap follows, a faller is named though it is not drawn, and rejects have a line", async () => {
+  const work = new Workspace();
+  const steady = range(40).flatMap((i) => times(10, `v${i}`));
+  const days = [[...steady, ...times(20, "gone")], steady, steady, [...steady, ...times(11, "new")], []];
+  for (const [epoch, values] of days.entries())
+    await writeEpoch(work.path("app"), epoch, [...reportsOf(values, { epoch }), ...times(epoch, "{")]);
+  const chart = await work.ok("star trend app --html page.html");
+  expect(chart).toMatch(/^rejected as unusable .* 2 +3\n\nnew /m);
+  expect(chart).toContain("Falling since epoch 0: gone ▼ 4.8 points.");
+  expect(chart).not.toMatch(/^gone /m);
+  expect(work.read("page.html")).toContain("most common: <b><bdi>new</bdi>");
+});
+
 test("the chart of one epoch has one scale, and no two names look alike", async () => {
   const work = new Workspace();
   const long = ["a", "b"].map((middle) => "x".repeat(60) + middle + "x".repeat(60));

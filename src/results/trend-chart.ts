@@ -122,7 +122,7 @@ export function drawTrend(trend: Trend, columns = 80): string {
     `${anchored(abridge(nameOf(mover.line), columns / 2))}${mover.about ? ` (${mover.about})` : ""} ${changeText(mover, view.byShare)}`;
   const movers = view.bases.flatMap((base) => {
     const since = calendar.name(base.epoch);
-    const [rising, falling] = view.movers(sections, base).map((some) => some.map(moved).join("; "));
+    const [rising, falling] = view.movers(base).map((some) => some.map(moved).join("; "));
     return [rising && `Rising since ${since}: ${rising}.`, falling && `Falling since ${since}: ${falling}.`];
   });
   // The marks end at the latest epoch, so only their start needs a name.

@@ -55,12 +55,13 @@ ${rows.length > 0 && markup`<h2>How much is known</h2>${this.table(rows)}`}`;
     const [first, second] = this.view.trend.questions ? [] : this.sections[0].lines;
     const [most, next] = [first, second].map((line) => line?.pointOf(this.latest)?.count);
     const title = this.view.trend.narrowing?.prefix && !second ? "selected" : "most common";
-    return most && this.tile(markup`${title}${most === next && ", in a tie"}: <b>${named(first)}</b>`, first);
+    const caption = most && markup`${title}${most === next && ", in a tie"}: <b>${named(first)}</b>`;
+    return caption && this.tile(caption, first, this.counted(2));
   }
 
-  private tile(caption: Filling, line: Line): Filling {
+  private tile(caption: Filling, line: Line, counted = "reports"): Filling {
     const texts = this.headline(line, this.latest);
-    const unit = line.wholeOf && (this.view.byShare ? "of reports" : this.counted(2));
+    const unit = line.wholeOf && (this.view.byShare ? "of reports" : counted);
     return (
       texts && markup`<div class="card"><h3>${caption}</h3><strong>${figure(texts, unit)}</strong></div>`
     );
@@ -85,7 +86,7 @@ ${rows.length > 0 && markup`<h2>How much is known</h2>${this.table(rows)}`}`;
       markup`<tr><th scope="row">${named(line)}${about && markup` <small>${about}</small>`}
 <td><small>${this.headline(line, base)?.[0]} → ${this.headline(line, latest)?.[0]}</small>
 <td class="${direction(change.size)}">${changeText(change, view.byShare)}`;
-    const groups = view.movers(this.sections, base).filter((movers) => movers.length > 0);
+    const groups = view.movers(base).filter((movers) => movers.length > 0);
     return markup`<div class="card"><h3>Rising and falling since ${view.calendar.name(base.epoch)}</h3>
 <table>${groups.map((movers) => markup`<tbody>${movers.map(item)}`)}</table>
 ${groups.length === 0 && paragraph("No value clearly rose or fell.")}</div>`;

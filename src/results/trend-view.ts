@@ -41,6 +41,10 @@ export type Mover = Change & { readonly line: Line; readonly about: string | und
 
 const MAX_MOVERS = 5;
 
+/** A change of share as it is shown, in tenths of a point. A lower limit is never rounded up. */
+export const tenthsOf = ({ size, kind }: Change): number =>
+  Math.sign(size) * (kind === "at least" ? Math.floor : Math.round)(Number(Math.abs(1000 * size).toFixed(6)));
+
 const parentOf = ({ attributes }: TrendValue): string => prefixOf(attributes.slice(0, -1), true);
 export const wholeIn = ({ whole }: Epoch): Point | undefined => whole;
 const reportsIn = ({ totals }: Epoch): Point | undefined => totals && exactly(totals.reports);
@@ -109,15 +113,21 @@ export class View {
     return { size: least > 0 ? least : most, kind: "at least" };
   }
 
-  /** The lines that rose most since `base`, and those that fell most. A lone root is joined by its children. */
-  movers(sections: readonly Section[], base: Epoch): [rising: Mover[], falling: Mover[]] {
-    const all = sections.flatMap(({ about, lines }) => {
-      const candidates = lines.length === 1 ? lines.concat(lines[0].children ?? []) : lines;
-      return candidates.map((line) => ({ line, about, ...this.change(line, base) }));
-    });
-    // A tenth of a point is the least that shows.
-    const ranked = all.filter(({ size }) => Math.abs(size) >= 0.001).sort((a, b) => b.size - a.size);
-    const [rising, falling] = [ranked.filter(({ size }) => size > 0), ranked.filter(({ size }) => size < 0)];
+  /** Of all values, shown or not, those that rose most since `base`, and those that fell most. */
+  movers(base: Epoch): [rising: Mover[], falling: Mover[]] {
+    const all: Mover[] = [];
+    const visit = (line: Line, about: string | undefined, above: readonly string[], moved: number): void => {
+      const [names, change] = [[...above, ...line.names], this.change(line, base)];
+      const tenths = tenthsOf(change);
+      // A part that moved with its parent, and no further, would only repeat it.
+      const isRepeat = tenths * moved > 0 && Math.abs(tenths) <= Math.abs(moved);
+      if (tenths !== 0 && !isRepeat) all.push({ line: { ...line, names }, about, ...change });
+      const isTheFilter = names.length <= (this.trend.narrowing?.prefix?.length ?? 0);
+      for (const child of line.children ?? []) visit(child, about, names, isTheFilter ? 0 : tenths);
+    };
+    for (const { about, lines } of this.sections()) for (const line of lines) visit(line, about, [], 0);
+    all.sort((a, b) => tenthsOf(b) - tenthsOf(a) || b.size - a.size);
+    const [rising, falling] = [all.filter(({ size }) => size > 0), all.filter(({ size }) => size < 0)];
     return [rising.slice(0, MAX_MOVERS), falling.reverse().slice(0, MAX_MOVERS)];
   }
 
@@ -131,20 +141,25 @@ export class View {
       const name = layers > 1 ? `hidden at layer ${layer}` : "hidden";
       lines.push({ names: [name], pointOf: (epoch) => hiddenIn(epoch, layer), wholeOf: reportsIn });
     }
+    if (this.epochs.some(({ totals }) => totals?.rejected))
+      lines.push({
+        names: ["rejected as unusable"],
+        pointOf: ({ totals }) => totals && exactly(totals.rejected),
+      });
     return lines;
   }
 
-  /** Each has its weightiest values, up to `limit`, in the order of their latest figures. Buckets are all there, in theirs. */
-  sections(limit: number): Section[] {
+  /** Each has its leading values, up to `limit`, in the order of their latest figures. Buckets are all there, in theirs. */
+  sections(limit = Number.POSITIVE_INFINITY): Section[] {
     const { values, questions, narrowing } = this.trend;
     if (!questions)
-      return [{ lines: this.tree(values.slice(0, limit)), left: Math.max(0, values.length - limit) }];
+      return [{ lines: this.tree(this.leading(values, limit)), left: Math.max(0, values.length - limit) }];
     const answers = groupBy(values, ({ question }) => question);
     return [...questions]
       .filter(([name]) => !narrowing?.prefix || answers.has(name))
       .map(([name, { about, buckets, most = 1 }]) => {
         const all = answers.get(name) ?? [];
-        const lines = (buckets ? all : this.ordered(all.slice(0, limit))).map((value) => ({
+        const lines = (buckets ? all : this.ordered(this.leading(all, limit))).map((value) => ({
           ...lineOf(value, 1),
           ...(buckets && { names: [rangeText(JSON.parse(value.attributes[1]))] }),
         }));
@@ -152,9 +167,20 @@ export class View {
       });
   }
 
+  /** Half of the room is for the largest of the latest figures, and the rest for the weightiest values. */
+  private leading(values: readonly TrendValue[], limit: number): readonly TrendValue[] {
+    if (values.length <= limit) return values;
+    const kept = new Set(this.ordered(values).slice(0, limit / 2));
+    for (const value of values) if (kept.size < limit) kept.add(value);
+    return values.filter((value) => kept.has(value));
+  }
+
   private ordered(values: readonly TrendValue[]): TrendValue[] {
-    const size = (value: TrendValue): number => sizeOf(this.latest?.pointOf(value) ?? exactly(0)) ?? 0;
-    return values.toSorted((a, b) => size(b) - size(a));
+    const sized = values.map((value) => ({
+      value,
+      size: sizeOf(this.latest?.pointOf(value) ?? exactly(0)) ?? 0,
+    }));
+    return sized.sort((a, b) => b.size - a.size).map(({ value }) => value);
   }
 
   /** Puts each value under its parent, if that is among them. */

@@ -7,7 +7,7 @@ import { spelled } from "./display.js";
 import { type Epoch, type Figure, isPrivate, type Point, type Trend } from "./trend.js";
 import type { Slot } from "./trend-calendar.js";
 import { strangersText } from "./trend-questions.js";
-import { type Change, layersOf, type View } from "./trend-view.js";
+import { type Change, layersOf, tenthsOf, type View } from "./trend-view.js";
 
 /** A sentence names no more than this many epochs or changes. */
 const MAX_NAMED = 5;
@@ -38,7 +38,7 @@ export function shareTexts(share: Figure | undefined, epoch: Epoch): Texts {
 
 export function changeText({ size, kind }: Change, byShare: boolean): string {
   if (kind === "unclear") return kind;
-  const tenths = (kind === "at least" ? Math.floor : Math.round)(Number(Math.abs(1000 * size).toFixed(6)));
+  const tenths = Math.abs(tenthsOf({ size, kind }));
   if (tenths === 0) return kind === "exact" ? "no change" : "unclear";
   const amount = byShare ? `${(tenths / 10).toFixed(1)} points` : grouped(Math.abs(size));
   return `${size > 0 ? "▲" : "▼"} ${{ exact: "", estimated: "~", "at least": "≥" }[kind]}${amount}`;
@@ -85,6 +85,7 @@ function basicsOf({ calendar: { unit }, byShare, trend }: View, latest: Epoch): 
   const whole = trend.questions ? "active clients: all that gave an answer" : "reports, hidden or not";
   return [
     byShare ? `A share is of the ${unit}'s ${whole}.` : "The total is not known, so there are no shares.",
+    ...(trend.narrowing?.prefix ? ["The totals also count the values that the filter leaves out."] : []),
     `To protect those who send rare values, a value is hidden unless at least ${threshold} ${isPrivate(latest) ? "sampled " : ""}reports carry it in one ${unit}. A hidden value has only an upper limit.`,
     ...(layersOf(latest) > 1 ? ["Each layer splits the values of the one before, so it can hide more."] : []),
   ];
