@@ -46,16 +46,17 @@ const tidy = (typed: string): string =>
 const excessOf = (value: string): number => Math.max(0, [...value].length - MAX_CHARACTERS);
 const isSendable = (value: string): boolean => value !== "" && excessOf(value) === 0;
 
+// Read before the fields appear, or what is typed meanwhile would be drawn over.
+let shown = await note().catch((error) => {
+  showProblem(`This page needs the browser’s storage: ${error.message}.`);
+  throw error;
+});
+
 const [sendButton, closeButton] = ["#send", "#close"].map((id) => find<HTMLButtonElement>(id));
 const cards = HOME_PAGES.map((_, i) => find("#clients").appendChild(fill("#client", { b: `${i + 1}` })));
 const fields = cards.map((card) => find<HTMLTextAreaElement>("textarea", card));
 /** What is typed and not yet sent belongs to one tab. */
 const draftKey = (client: number): string => `${RUN}-${client}`;
-
-let shown = await note().catch((error) => {
-  showProblem(`This page needs the browser’s storage: ${error.message}.`);
-  throw error;
-});
 
 function stateOf(client: number, value: string): [state: string, text: string] {
   const entry = shown.entries[client];
