@@ -229,6 +229,7 @@ test("a step on a page that has used the store starts in the same task, and one 
     let count = 0;
     IDBDatabase.prototype.transaction = function (...args) {
       count++;
+      globalThis.cleared = new Promise((resolve) => this.addEventListener("close", resolve));
       return transaction.apply(this, args);
     };
     const updating = store.update(() => "second");
@@ -240,8 +241,34 @@ test("a step on a page that has used the store starts in the same task, and one 
 
   const devtools = await tab.context().newCDPSession(tab);
   await devtools.send("Storage.clearDataForOrigin", { origin, storageTypes: "indexeddb" });
-  await tab.evaluate(() => store.update((text) => `after ${text}`));
+  await tab.evaluate(() => cleared.then(() => store.update((text) => `after ${text}`)));
   expect(await tab.evaluate(storedText, "a")).toBe("after undefined");
+});
+
+test("a step that meets the clearing of storage is made once, whichever way the browser drops it", async () => {
+  const tab = await openTab(await siteWith());
+  await tab.evaluate(async () => {
+    const store = star.indexedDbStore("a");
+    function dropOnce(prototype, name, dropped) {
+      const real = prototype[name];
+      prototype[name] = function () {
+        prototype[name] = real;
+        return dropped(this);
+      };
+    }
+    dropOnce(IDBFactory.prototype, "open", () => {
+      const request = { error: new DOMException("", "AbortError") };
+      queueMicrotask(() => request.onerror());
+      return request;
+    });
+    await store.update((text = "") => `${text}a`);
+    dropOnce(IDBDatabase.prototype, "transaction", (db) => {
+      queueMicrotask(() => db.dispatchEvent(new Event("close")));
+      return { db, objectStore: () => ({ get: () => ({}) }) };
+    });
+    await store.update((text) => `${text}b`);
+  });
+  expect(await tab.evaluate(storedText, "a")).toBe("ab");
 });
 
 /** A page whose database `star` the application has opened first, and holds as `own`. */

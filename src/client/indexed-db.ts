@@ -31,10 +31,14 @@ function apply(change: Change, transaction: IDBTransaction): Promise<unknown> {
     // Otherwise the commit waits for one more turn of the page, which may be gone by then.
     transaction.commit();
   };
+  let fail: () => void;
   return new Promise((resolve, reject) => {
+    fail = () => reject(transaction.error ?? new DOMException("", "AbortError"));
     transaction.oncomplete = resolve;
-    transaction.onabort = () => reject(transaction.error);
-  });
+    transaction.onabort = fail;
+    // Chromium never ends a transaction that begins just as the site's storage is cleared.
+    transaction.db.addEventListener("close", fail);
+  }).finally(() => transaction.db.removeEventListener("close", fail));
 }
 
 /** Keeps the outbox in the IndexedDB database of this name, which all the origin's tabs and workers share. */
@@ -48,6 +52,9 @@ export function indexedDbStore(name: string): Store {
     if (blocked) throw blocked;
     const database = await open(name);
     database.onversionchange = () => database.close();
+    database.onclose = () => {
+      connection = undefined;
+    };
     connection?.close();
     connection = database;
     return database;
@@ -69,17 +76,15 @@ export function indexedDbStore(name: string): Store {
   }
 
   async function run(change: Change): Promise<unknown> {
-    let transaction: IDBTransaction;
     try {
-      transaction = begin(connection ?? (await connect()));
+      return await apply(change, begin(connection ?? (await connect())));
     } catch {
-      // The connection has been closed, by the browser or for another's sake, or the table is missing.
+      // The table is missing, or the connection has been closed. Clearing storage also aborts what begins meanwhile.
       const database = await connect();
       // A database without any table holds nothing of anyone's, and the next step makes it anew.
       if (database.objectStoreNames.length === 0 && change(undefined) === undefined) return remove();
-      transaction = begin(database);
+      return apply(change, begin(database));
     }
-    return apply(change, transaction);
   }
 
   return {
@@ -88,6 +93,7 @@ export function indexedDbStore(name: string): Store {
       try {
         await run((text) => {
           try {
+            refused = undefined;
             return change(text);
           } catch (error) {
             refused = { error };
