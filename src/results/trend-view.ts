@@ -80,6 +80,8 @@ export class View {
   readonly bases: readonly Epoch[];
   /** Whether lines are drawn and compared by share. Without a true denominator, they are by size. */
   readonly byShare: boolean;
+  /** With every value, shown or not. */
+  private allSections: readonly Section[] | undefined;
 
   constructor(
     readonly trend: Trend,
@@ -115,18 +117,19 @@ export class View {
 
   /** Of all values, shown or not, those that rose most since `base`, and those that fell most. */
   movers(base: Epoch): [rising: Mover[], falling: Mover[]] {
-    const all: Mover[] = [];
+    const all: (Mover & { tenths: number })[] = [];
     const visit = (line: Line, about: string | undefined, above: readonly string[], moved: number): void => {
       const [names, change] = [[...above, ...line.names], this.change(line, base)];
       const tenths = tenthsOf(change);
       // A part that moved with its parent, and no further, would only repeat it.
       const isRepeat = tenths * moved > 0 && Math.abs(tenths) <= Math.abs(moved);
-      if (tenths !== 0 && !isRepeat) all.push({ line: { ...line, names }, about, ...change });
+      if (tenths !== 0 && !isRepeat) all.push({ line: { ...line, names }, about, ...change, tenths });
       const isTheFilter = names.length <= (this.trend.narrowing?.prefix?.length ?? 0);
       for (const child of line.children ?? []) visit(child, about, names, isTheFilter ? 0 : tenths);
     };
-    for (const { about, lines } of this.sections()) for (const line of lines) visit(line, about, [], 0);
-    all.sort((a, b) => tenthsOf(b) - tenthsOf(a) || b.size - a.size);
+    this.allSections ??= this.sections(Number.POSITIVE_INFINITY);
+    for (const { about, lines } of this.allSections) for (const line of lines) visit(line, about, [], 0);
+    all.sort((a, b) => b.tenths - a.tenths || b.size - a.size);
     const [rising, falling] = [all.filter(({ size }) => size > 0), all.filter(({ size }) => size < 0)];
     return [rising.slice(0, MAX_MOVERS), falling.reverse().slice(0, MAX_MOVERS)];
   }
@@ -150,7 +153,7 @@ export class View {
   }
 
   /** Each has its leading values, up to `limit`, in the order of their latest figures. Buckets are all there, in theirs. */
-  sections(limit = Number.POSITIVE_INFINITY): Section[] {
+  sections(limit: number): Section[] {
     const { values, questions, narrowing } = this.trend;
     if (!questions)
       return [{ lines: this.tree(this.leading(values, limit)), left: Math.max(0, values.length - limit) }];
