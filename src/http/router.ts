@@ -114,17 +114,15 @@ export class Router {
     if (typeof admitted !== "function") return admitted;
 
     // Bytes count as they come, not as they are announced, so that a promise alone takes no room.
-    let received = 0;
     const fits = (length: number): boolean => {
-      this.heldBytes += length - received;
+      this.heldBytes += length - this.bytesOf(request);
       this.held.set(request, length);
-      received = length;
       return length <= maxBytes && (length <= SMALL_BODY_BYTES || this.makeRoomFor(announced));
     };
     try {
       const body = await readBody(request, fits).catch(() => null);
       if (body === null) return refusal(400, "the body is cut short", CLOSE);
-      if (body === undefined) return received > maxBytes ? tooLong() : closing(BUSY);
+      if (body === undefined) return this.bytesOf(request) > maxBytes ? tooLong() : closing(BUSY);
       return await admitted(body);
     } finally {
       this.release(request);
@@ -142,8 +140,12 @@ export class Router {
     return true;
   }
 
+  private bytesOf(request: IncomingMessage): number {
+    return this.held.get(request) ?? 0;
+  }
+
   private release(request: IncomingMessage): void {
-    this.heldBytes -= this.held.get(request) ?? 0;
+    this.heldBytes -= this.bytesOf(request);
     this.held.delete(request);
   }
 }
