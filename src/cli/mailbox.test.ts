@@ -93,13 +93,13 @@ test("a post is taken whole or refused with its cause, and is spelled anew", asy
     "star-gateway-key",
   );
 
-  // A new gateway.pub waits for the next epoch, and new seeds release nothing.
+  // A new gateway.pub waits for the next epoch.
   const oldKey = {
     "star-gateway-key": createHash("sha256")
       .update(await office.space.ok("base64 gateway.pub"), "base64")
       .digest("hex"),
   };
-  await office.space.ok("star ohttp keygen --rotate; star rotate --rekey --to 0");
+  await office.space.ok("star ohttp keygen --rotate");
   const [fresh] = await office.sealed(["a"]);
   expect((await office.post(url, 0, [fresh])).error).toBe("other-gateway-key");
   expect([(await office.post(url, 0, [other], oldKey)).status, await office.list(url)]).toEqual([202, []]);
@@ -169,7 +169,7 @@ test("only a collection's own token lists, fetches or deletes its batches", asyn
     "does not accept the token",
   );
   await server.stop();
-  expect(server.printed()).toMatch(/relayed has no mailbox.*\n.*has no --quota/);
+  expect(server.printed()).toMatch(/relayed has no mailbox/);
   expect(await space.fails("rm collector.token; star serve randomness --mailbox mail")).toContain(
     "collector.token does not",
   );

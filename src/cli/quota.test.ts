@@ -31,6 +31,8 @@ test("the quota holds across runs, in order, and a refusal costs nothing", async
   ]);
   expect(await outcomes(space, alice, [asking(1), asking(1)])).toEqual(["ok", "rate-limited"]);
   expect(await outcomes(space, "--quota 1 --identity bob", [asking(1)])).toEqual(["ok"]);
+  for (const flags of ["", "--quota none"])
+    expect(await outcomes(space, flags, [asking(1024)])).toEqual(["ok"]);
   expect(await space.fails("star eval --quota 1", 2)).toContain("go together");
 });
 
@@ -59,7 +61,7 @@ test("counts are versioned and name nobody, and new keys or a new epoch remove t
   await outcomes(space, flags, [asking(1)]);
   expect(space.list()).toEqual([...before, "star.quota"].sort());
   const file = `star.quota/0/${space.list("star.quota/0")}`;
-  expect(file + space.read(file)).toMatch(/^star.quota\/0\/counts\{"version":2\}\n/);
+  expect(file + space.read(file)).toMatch(/^star.quota\/0\/counts\{"version":2,"levels":1\}\n/);
   expect(space.read(file)).not.toContain("alice");
 
   space.write(file, "{");

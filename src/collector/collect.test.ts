@@ -1,7 +1,7 @@
 // The store from both ends, in this process: what a gateway takes, and what `collect` makes of it.
 
 import { once } from "node:events";
-import { appendFileSync, existsSync, readdirSync, rmSync } from "node:fs";
+import { appendFileSync, chmodSync, existsSync, readdirSync, rmSync, statSync } from "node:fs";
 import { createServer } from "node:http";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { openReportStore } from "../gateway/report-store.js";
@@ -157,20 +157,23 @@ test("no report waits for a star.json that failed last time", async () => {
   expect([outcomes, sink.errors.length]).toEqual([["too-early", "stored"], 1]);
 });
 
-test("an epoch is aggregated once closed, again from all its files when more come, and then made final", async () => {
+test("an epoch gets one result, from all its files, once it is final", async () => {
   const { space, publish, gateway, run, counts, summary, files } = deployment();
   const [one, two] = [await gateway(), await gateway()];
   for (const value of ["a", "a", "b"]) await one.take(report(value));
   expect(await run()).toEqual([]);
   publish(1);
-  expect([await run({ purge: true }), await run({ purge: true })]).toEqual([["aggregated 0"], []]);
-  expect(counts(0)).toEqual(["a 2"]);
+  expect([await run({ purge: true }), existsSync(space.path("results"))]).toEqual([["withheld 0"], false]);
 
   await two.take(report("b"));
-  expect([await run(), counts(0)]).toEqual([["aggregated 0"], ["a 2", "b 2"]]);
+  // What a gateway is in the middle of writing is nobody's report yet.
+  appendFileSync(files(0)[0], '{"round":"1.st');
+  publish(3);
+  expect([await run(), counts(0), files(0).length]).toEqual([["aggregated 0"], ["a 2", "b 2"], 2]);
   expect(summary(0)).toMatchObject({
     collection: "web",
-    final: false,
+    final: true,
+    lines: 4,
     rounds: [
       {
         reports: 4,
@@ -182,11 +185,6 @@ test("an epoch is aggregated once closed, again from all its files when more com
     ],
   });
 
-  // What a gateway is in the middle of writing is nobody's report yet.
-  appendFileSync(files(0)[0], '{"round":"1.st');
-  expect(await run()).toEqual([]);
-  publish(3);
-  expect([await run(), summary(0).final, files(0).length]).toEqual([["finalized 0"], true, 2]);
   expect([await run({ purge: true, aux: true }), await run({ purge: true })]).toEqual([["purged 0"], []]);
   expect([counts(0), space.list("store/web/0")]).toEqual([
     ["a 2", "b 2"],
@@ -235,7 +233,7 @@ test("what is left of a purged epoch is never published, and one bad epoch holds
   for (const epoch of [0, 1, 2]) await take(report("a", { epoch }));
   for (const mark of ["final", "purged"]) space.write(`store/web/0/${mark}`, "");
   space.write("results/web/1.summary.json", '{"version":9}');
-  publish(3);
+  publish(5);
   expect(await run()).toEqual(["purged 0", "failed 1 UNKNOWN_VERSION", "aggregated 2"]);
   expect(existsSync(space.path("results/web/0.ndjson"))).toBe(false);
 });
@@ -244,10 +242,9 @@ test("reports are not purged while their rows are missing", async () => {
   const { space, publish, gateway, run, counts } = deployment();
   const { take } = await gateway();
   for (const _ of [1, 2]) await take(report("a"));
-  publish(1);
+  publish(9);
   await run();
   rmSync(space.path("results/web/0.ndjson"));
-  publish(9);
   expect([await run({ purge: true }), counts(0)]).toEqual([["aggregated 0", "purged 0"], ["a 2"]]);
 });
 
@@ -255,11 +252,42 @@ test("rows that are not their summary's are made again before a purge", async ()
   const { space, publish, gateway, run, counts } = deployment();
   const { take } = await gateway();
   for (const _ of [1, 2]) await take(report("a"));
-  publish(1);
+  publish(9);
   await run();
   space.write("results/web/0.ndjson", "");
-  publish(9);
   expect([await run({ purge: true }), counts(0)]).toEqual([["aggregated 0", "purged 0"], ["a 2"]]);
+});
+
+test("a stored interim result stays as it is until the final one replaces it", async () => {
+  const { space, publish, run, counts, summary } = deployment();
+  const twice = (value) => `${report(value).text}\n${report(value).text}\n`;
+  space.write("earlier/web/0/1.ndjson", twice("a"));
+  space.write("store/web/0/1.ndjson", space.read("earlier/web/0/1.ndjson") + twice("b"));
+  publish(9);
+  await run({ store: space.path("earlier") });
+  space.write("results/web/0.summary.json", JSON.stringify({ ...summary(0), final: false }));
+  publish(1);
+  expect([await run(), counts(0)]).toEqual([["withheld 0"], ["a 2"]]);
+  publish(9);
+  expect([await run(), counts(0), summary(0).final]).toEqual([["aggregated 0"], ["a 2", "b 2"], true]);
+});
+
+test("a store is private, and one that every user could read becomes so", async () => {
+  const { space, gateway, files } = deployment();
+  const modeOf = (path) => statSync(path).mode & 0o777;
+  await (await gateway()).take(report("a"));
+  expect(["store", "store/web", "store/web/0"].map((name) => modeOf(space.path(name)))).toEqual([
+    0o700, 0o700, 0o700,
+  ]);
+  expect(files(0).map(modeOf)).toEqual([0o600]);
+  for (const [before, after] of [
+    [0o755, 0o700],
+    [0o750, 0o750],
+  ]) {
+    chmodSync(space.path("store/web"), before);
+    await gateway();
+    expect(modeOf(space.path("store/web"))).toBe(after);
+  }
 });
 
 test("a final result from another store is no reason to purge", async () => {
@@ -317,7 +345,7 @@ test("reports alone show an epoch to be private, and the run after a kill writes
   const line = () => `${report("a", PRIVATE).text}\n`;
   space.write("store/web/0/1.ndjson", line() + line());
   publish(1);
-  expect([await run(), space.list("results/web")]).toEqual([["withheld 0"], []]);
+  expect(await run()).toEqual(["withheld 0"]);
   publish(3);
   await run();
   // As if killed just after the rows, with a refused report on its way to the disk.

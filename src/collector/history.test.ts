@@ -142,15 +142,12 @@ test("a row is read whatever its measurement and its aux hold", async () => {
   ]);
 });
 
-test("rows that are being replaced are read again", async () => {
+test("rows that are not their summary's are left out", async () => {
   const work = new Workspace();
   await writeEpoch(work.path("app"), 0, reportsOf(times(3, "a"), {}));
   await writeEpoch(work.path("new"), 0, reportsOf(times(4, "a"), {}));
   work.write("app/0.ndjson", work.read("new/0.ndjson"));
-  const reading = readHistory(work.path("app"));
-  // After the first look at the summary, and before the second.
-  setTimeout(() => work.write("app/0.summary.json", work.read("new/0.summary.json")), 20);
-  expect(await reading).toMatchObject({ mismatched: [], results: [{ summary: { revealed: 4 } }] });
+  expect(await readHistory(work.path("app"))).toMatchObject({ mismatched: [0], results: [] });
 });
 
 test("a year of epochs and thousands of values fit any terminal", () => {

@@ -1,8 +1,7 @@
-// Reads back the results of every epoch of a collection, while `collect` may be replacing them.
+// Reads back the results of every epoch of a collection.
 
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
-import { setTimeout } from "node:timers/promises";
 import { StarError } from "../errors.js";
 import { isInteger, type JsonObject, parseJson } from "../protocol/json.js";
 import { parseRound } from "../protocol/round.js";
@@ -13,9 +12,6 @@ import { epochsIn } from "../store/store.js";
 import { MAX_LINE_BYTES } from "../text/lines.js";
 import { fileSource } from "../text/source.js";
 import { type EpochSummary, readEpochSummary, rowsPath, SUMMARY_ENDING, summaryPath } from "./results.js";
-
-/** The pauses before reading again, in milliseconds. `collect` renames the summary just after the rows. */
-const PAUSES = [50, 250];
 
 /** Aux comes last in a row and has no limit, so only the start of each line is kept. Returns the file's digest. */
 async function readLineStarts(path: string, take: (start: string) => void): Promise<string> {
@@ -119,24 +115,14 @@ export interface PastResults {
 export async function readHistory(folder: string): Promise<PastResults> {
   const results: EpochResults[] = [];
   let collection = "";
-  let waiting = epochsIn(folder, SUMMARY_ENDING);
-  for (const pause of [0, ...PAUSES]) {
-    if (waiting.length === 0) break;
-    await setTimeout(pause);
-    const mismatched: number[] = [];
-    for (const epoch of waiting) {
-      const summary = readEpochSummary(folder, epoch);
-      if (summary === undefined) continue;
-      collection = summary.collection;
-      const rounds = await readRounds(folder, summary);
-      if (rounds) results.push({ summary, rounds });
-      else mismatched.push(epoch);
-    }
-    waiting = mismatched;
+  const mismatched: number[] = [];
+  for (const epoch of epochsIn(folder, SUMMARY_ENDING)) {
+    const summary = readEpochSummary(folder, epoch);
+    if (summary === undefined) continue;
+    collection = summary.collection;
+    const rounds = await readRounds(folder, summary);
+    if (rounds) results.push({ summary, rounds });
+    else mismatched.push(epoch);
   }
-  return {
-    collection,
-    results: results.sort((a, b) => a.summary.epoch - b.summary.epoch),
-    mismatched: waiting,
-  };
+  return { collection, results, mismatched };
 }

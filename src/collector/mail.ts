@@ -13,14 +13,14 @@ import { noAnswer } from "../http/connect.js";
 import { Endpoint } from "../http/endpoint.js";
 import { AGENT } from "../http/message.js";
 import { type GatewayKey, usableKey } from "../ohttp/key-config.js";
-import { isObject } from "../protocol/json.js";
+import { isObject, type JsonObject } from "../protocol/json.js";
 import { VersionedFile } from "../protocol/versioned-file.js";
 import { noteRejection, type Rejections } from "../reports/report-lines.js";
 import { gatewayKeyPath } from "../store/key-folder.js";
-import { digestIn, MAIL_VERSION, pinIn, type Released } from "../store/mail.js";
+import { MAIL_VERSION, pinIn, type Released, releaseIn } from "../store/mail.js";
 import { asBuffer } from "../text/lines.js";
 import type { Source } from "../text/source.js";
-import { digestOfRows, readResult, summaryPath, type WrittenRows, writeSummary } from "./results.js";
+import { type EpochSummary, hasWholeRows, madeFromOthers, readResult } from "./results.js";
 import { type RunOptions, type Step, underLease } from "./run.js";
 
 export interface MailOptions extends RunOptions {
@@ -41,16 +41,25 @@ class RemoteMailbox {
     this.headers = { authorization: `Bearer ${readToken(options.tokenFile)}`, ...AGENT };
   }
 
-  async list(): Promise<Released[]> {
+  /** The batches, and an error for each epoch that the mailbox cannot release. */
+  async list(): Promise<{ batches: Released[]; faults: StarError[] }> {
     const url = under(this.options.mailbox, "mail");
     const body = await this.ask("get", url);
     const name = `the answer of ${url.origin}${url.pathname}`;
     const file = new VersionedFile(body.toString(), name, "check that --mailbox names the key holder", [
       MAIL_VERSION,
     ]);
-    const { epochs } = file.members;
-    if (!Array.isArray(epochs) || !epochs.every(isObject)) throw file.damaged('"epochs" must list objects');
-    return epochs.map((each) => ({ ...pinIn(file, each, name), digest: digestIn(file, each) }));
+    const { epochs, stuck = [] } = file.members;
+    const isList = (list: unknown): list is JsonObject[] => Array.isArray(list) && list.every(isObject);
+    if (!isList(epochs) || !isList(stuck)) throw file.damaged('"epochs" and "stuck" must list objects');
+    const hint = "ask the key holder, whose server's log names the cause";
+    return {
+      batches: epochs.map((each) => ({ ...pinIn(file, each, name), ...releaseIn(file, each) })),
+      faults: stuck.map(
+        ({ collection, epoch }) =>
+          new StarError("IO", `the mailbox cannot release ${collection} epoch ${epoch}`, hint),
+      ),
+    };
   }
 
   /** Fails at the end unless the bytes were those of the listed digest. */
@@ -74,7 +83,7 @@ class RemoteMailbox {
     throw new StarError(
       "BAD_RESPONSE",
       `${url.origin}${url.pathname} is not the batch that the mailbox lists, so it got no result`,
-      "run again; if this lasts, ask the key holder to check that file, and any proxy on the way",
+      "run again; if this lasts, ask the key holder to check any proxy on the way, and to remove that file if it is damaged",
     );
   }
 
@@ -121,67 +130,66 @@ function keyFor({ gateway, parameters }: Released, dir: string): GatewayKey {
   );
 }
 
+async function aggregateBatch(
+  mailbox: RemoteMailbox,
+  released: Released,
+  options: MailOptions,
+  lease: Lock,
+): Promise<EpochSummary> {
+  const { parameters, digest: inputs, loss } = released;
+  const { collection, epoch } = parameters;
+  const keys = [keyFor(released, options.dir)];
+  // A run that finds nothing new should not wait for the aggregator to load.
+  const { openStage } = await import("../gateway/open.js");
+  const { writeResult } = await import("./rows.js");
+  const refused: Rejections = new Map();
+  const name = `the batch of ${collection} epoch ${epoch}`;
+  async function* reports(): AsyncGenerator<Buffer> {
+    const batch: Source = { name, bytes: mailbox.batch(released), layout: "lines" };
+    for await (const { bytes, rejected } of openStage([batch], { keys, parameters }, options.jobs)) {
+      for (const rejection of rejected) noteRejection(refused, rejection);
+      yield asBuffer(bytes);
+    }
+  }
+  const sources: Source[] = [{ name, bytes: reports(), layout: "lines" }];
+  const origin = { parameters, published: parameters, refused, inputs, loss };
+  return writeResult(join(options.results, collection), epoch, sources, { ...options, ...origin, lease });
+}
+
 async function* collectBatch(
   mailbox: RemoteMailbox,
   released: Released,
   options: MailOptions,
   lease: Lock,
 ): AsyncGenerator<Step> {
-  const { parameters, digest } = released;
-  const { collection, epoch } = parameters;
+  const { collection, epoch } = released.parameters;
   const results = join(options.results, collection);
   const earlier = readResult(results, epoch);
-  if (earlier && earlier.inputs !== digest) {
-    throw new StarError(
-      "BAD_FILE",
-      `${summaryPath(results, epoch)} was not made from the mailbox's batch`,
-      "give the mailbox a --results folder of its own, or move that epoch's two files away",
-    );
-  }
-  // Rows that do not match their summary are made again, since nothing could mend them after a purge.
-  if (!earlier || (options.purge && earlier.rows !== (await digestOfRows(results, epoch)))) {
-    const keys = [keyFor(released, options.dir)];
-    // A run that finds nothing new should not wait for the aggregator to load.
-    const { openStage } = await import("../gateway/open.js");
-    const { replaceRows } = await import("./rows.js");
-    const refused: Rejections = new Map();
-    const name = `the batch of ${collection} epoch ${epoch}`;
-    async function* reports(): AsyncGenerator<Buffer> {
-      const batch: Source = { name, bytes: mailbox.batch(released), layout: "lines" };
-      for await (const { bytes, rejected } of openStage([batch], { keys, parameters }, options.jobs)) {
-        for (const rejection of rejected) noteRejection(refused, rejection);
-        yield asBuffer(bytes);
-      }
-    }
-    const sources: Source[] = [{ name, bytes: reports(), layout: "lines" }];
-    function mayPublish(): boolean {
-      lease.requireHeld();
-      return true;
-    }
-    const rows = await replaceRows(results, epoch, sources, {
-      ...options,
-      parameters,
-      published: parameters,
-      refused,
-      mayPublish,
-    });
-    const summary = { ...(rows as WrittenRows), inputs: digest, final: true };
-    writeSummary(results, summary, lease);
-    yield { did: "aggregated", epoch, summary };
+  if (released.loss === "no-batch") {
+    if (!earlier) yield { did: "lost", epoch };
+  } else {
+    if (earlier && earlier.inputs !== released.digest)
+      throw madeFromOthers(results, epoch, "the mailbox's batch");
+    // Rows that do not match their summary are made again, since nothing could mend them after a purge.
+    if (!earlier || (options.purge && !(await hasWholeRows(results, earlier))))
+      yield { did: "aggregated", epoch, summary: await aggregateBatch(mailbox, released, options, lease) };
   }
   if (!options.purge) return;
   await mailbox.delete(released);
   yield { did: "purged", epoch };
 }
 
-/** For each collection that has batches, a run that yields what it does. */
+/** For each collection that has batches, a run that yields what it does. `onFault` hears of the epochs that have none. */
 export async function mailRuns(
   options: MailOptions,
+  onFault: (error: StarError) => void,
 ): Promise<[collection: string, run: AsyncIterable<Step>][]> {
   // A missing key should show today, not on the day of the first batch.
   readGatewayKeys(options.dir);
   const mailbox = new RemoteMailbox(options);
-  const byCollection = groupBy(await mailbox.list(), ({ parameters }) => parameters.collection);
+  const { batches: all, faults } = await mailbox.list();
+  for (const fault of faults) onFault(fault);
+  const byCollection = groupBy(all, ({ parameters }) => parameters.collection);
   return Array.from(byCollection, ([collection, listed]) => {
     const batches = new Map(listed.map((each) => [each.parameters.epoch, each]));
     const work = (epoch: number, lease: Lock): AsyncIterable<Step> =>

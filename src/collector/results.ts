@@ -1,13 +1,12 @@
 // The folder of one collection's results: for each epoch, its rows and a summary beside them.
 
-import { createHash } from "node:crypto";
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { ifPossible, StarError } from "../errors.js";
-import type { Lock } from "../files/lock.js";
-import { replaceFile } from "../files/replacement.js";
+import { digestOf } from "../files/digest.js";
 import { attempt } from "../files/system-error.js";
 import type { Summary } from "../results/summary.js";
+import type { Loss } from "../store/mail.js";
 import { epochsIn, findVersioned } from "../store/store.js";
 import { fileSource } from "../text/source.js";
 
@@ -25,11 +24,13 @@ export interface EpochSummary extends Summary {
   /** The guarantee of a private epoch, if it is known. */
   readonly epsilon?: number;
   readonly delta?: number;
-  /** The SHA-256 of the rows' file, in hex. The rows are replaced first, so for a moment they can be newer. */
+  /** The SHA-256 of the rows' file, in hex. */
   readonly rows: string;
-  /** A digest of the files and flags that the rows came from. */
+  /** A digest of the batch or the files that the rows came from. */
   readonly inputs: string;
-  /** No later report will change it. */
+  /** Why the mailbox's batch lacks mail that was acknowledged. Nobody knows how much. */
+  readonly loss?: Loss | undefined;
+  /** False only in a stored interim result, which the final one replaces. */
   readonly final: boolean;
 }
 
@@ -54,11 +55,17 @@ export function readResult(folder: string, epoch: number): EpochSummary | undefi
   return existsSync(rowsPath(folder, epoch)) ? summary : undefined;
 }
 
-export type WrittenRows = Omit<EpochSummary, "inputs" | "final">;
+export async function hasWholeRows(folder: string, { epoch, rows }: EpochSummary): Promise<boolean> {
+  return (await digestOf(fileSource(rowsPath(folder, epoch)).bytes)) === rows;
+}
 
-/** Comes after the rows, and makes them a result. */
-export function writeSummary(folder: string, summary: EpochSummary, lock: Lock): void {
-  replaceFile(summaryPath(folder, summary.epoch), `${JSON.stringify(summary)}\n`, { lock });
+/** A store or a mailbox that comes back from an old copy has only some of the reports that the result counts. */
+export function madeFromOthers(folder: string, epoch: number, reports: string): StarError {
+  return new StarError(
+    "BAD_FILE",
+    `${summaryPath(folder, epoch)} is final, but was not made from ${reports}`,
+    "keep that result; give each store and each mailbox a --results folder of its own; if these reports were restored from a copy, have them deleted, since a second result would show single clients",
+  );
 }
 
 const hasResults = (folder: string): boolean => epochsIn(folder, SUMMARY_ENDING).length > 0;
@@ -101,10 +108,4 @@ export function filesOf(folder: string): string[] {
     rowsPath(folder, epoch),
     summaryPath(folder, epoch),
   ]);
-}
-
-export async function digestOfRows(results: string, epoch: number): Promise<string> {
-  const digest = createHash("sha256");
-  for await (const bytes of fileSource(rowsPath(results, epoch)).bytes) digest.update(bytes);
-  return digest.digest("hex");
 }

@@ -6,7 +6,7 @@ import { DEFAULTS } from "../protocol/parameters.js";
 import { roundOf } from "../protocol/round.js";
 import { Workspace } from "../testing/workspace.js";
 import { fileSource } from "../text/source.js";
-import { replaceRows } from "./rows.js";
+import { writeResult } from "./rows.js";
 
 const PLAIN = { ...DEFAULTS, collection: "web", threshold: 20, auxBytes: 0 };
 const PRIVATE = { ...PLAIN, privacy: calibrate(1, 1e-8, 20) };
@@ -29,10 +29,10 @@ test.each([
 ])("a summary has the ε and δ %s", async (_, rounds, parameters, closed, [epsilon, delta]) => {
   const space = new Workspace();
   space.write("reports", rounds.map(lineOf).join(""));
-  const summary = await replaceRows(space.path("results"), 0, [fileSource(space.path("reports"))], {
+  const summary = await writeResult(space.path("results"), 0, [fileSource(space.path("reports"))], {
     parameters,
     published: { ...LATER, closed },
-    mayPublish: () => true,
+    lease: { requireHeld() {} },
     jobs: 1,
   });
   expect([summary.hidden, summary.epsilon, summary.delta]).toEqual([rounds.length, epsilon, delta]);

@@ -1,12 +1,15 @@
-// Aggregates one epoch into its file of rows. `collect.ts` decides when.
+// Aggregates one epoch into its result. `collect.ts` and `mail.ts` decide when.
 
 import { createHash } from "node:crypto";
+import { rmSync } from "node:fs";
 import { aggregate } from "../aggregator/driver.js";
 import type { JobOptions } from "../aggregator/job.js";
 import { countsAt, summarize } from "../aggregator/ledger.js";
 import { makeDurableFolder } from "../files/files.js";
+import type { Lock } from "../files/lock.js";
 import { writeText } from "../files/output.js";
-import { Replacement, removeLeftovers } from "../files/replacement.js";
+import { Replacement, removeLeftovers, replaceFile } from "../files/replacement.js";
+import { attempt } from "../files/system-error.js";
 import { findShortfall } from "../privacy/accountant.js";
 import { closedParameters } from "../protocol/closed-epochs.js";
 import type { Parameters } from "../protocol/parameters.js";
@@ -16,20 +19,19 @@ import { addRejections, type Rejections } from "../reports/report-lines.js";
 import { ndjsonRows } from "../results/row.js";
 import type { Summary } from "../results/summary.js";
 import type { Source } from "../text/source.js";
-import { type EpochSummary, rowsPath, summaryPath, type WrittenRows } from "./results.js";
+import { type EpochSummary, rowsPath, summaryPath } from "./results.js";
 
 export interface RowOptions extends Pick<JobOptions, "aux" | "memory" | "tmpDir" | "jobs"> {
   readonly auxStats?: boolean | undefined;
 }
 
-interface EpochOptions extends RowOptions {
+interface EpochOptions extends RowOptions, Pick<EpochSummary, "inputs" | "loss"> {
   /** What the store kept of the epoch, if anyone saw it open. */
   readonly parameters: Parameters | undefined;
   readonly published: PublicParameters;
   /** The lines that were left out of the sources, by the time that those have been read. */
   readonly refused?: Rejections;
-  /** Asked once the rows are written, just before they take the old ones' place. */
-  mayPublish(found: Summary): boolean;
+  readonly lease: Lock;
 }
 
 /** A label has no ε or δ, so they come from the parameters under which every report was made, if those give them. */
@@ -44,12 +46,12 @@ function guaranteeOf(
 }
 
 /** `sources` must hold all of the epoch's reports: a value may reach the threshold only in all together. */
-export async function replaceRows(
+export async function writeResult(
   results: string,
   epoch: number,
   sources: readonly Source[],
   options: EpochOptions,
-): Promise<WrittenRows | undefined> {
+): Promise<EpochSummary> {
   const { parameters, published, refused = new Map(), aux = true, auxStats, memory, tmpDir, jobs } = options;
   makeDurableFolder(results);
   // Under the caller's lock no writer is at work, and a killed one's temporary file holds revealed values.
@@ -72,11 +74,18 @@ export async function replaceRows(
     addRejections(aggregation.ledger.rejections, refused);
     for (const { count } of refused.values()) countsAt(aggregation.ledger, 0).rejected += count;
     const found = summarize(aggregation.ledger, { published });
-    if (!options.mayPublish(found)) return undefined;
     const guarantee = guaranteeOf(found, parameters ? [parameters] : closedParameters(published, epoch));
-    file.commit();
     const { collection, period } = published;
-    return { ...found, collection, epoch, period, ...guarantee, rows: digest.digest("hex") };
+    const { inputs, loss, lease } = options;
+    const rows = digest.digest("hex");
+    const summary = { ...found, collection, epoch, period, ...guarantee, rows, inputs, loss, final: true };
+    // The summary makes the rows a result, so no reader ever finds it beside other rows.
+    const path = summaryPath(results, epoch);
+    lease.requireHeld();
+    attempt(`remove ${path}`, () => rmSync(path, { force: true }));
+    file.commit(lease);
+    replaceFile(path, `${JSON.stringify(summary)}\n`, { lock: lease });
+    return summary;
   } finally {
     file.close();
   }

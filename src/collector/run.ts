@@ -15,8 +15,9 @@ export interface RunOptions extends RowOptions {
 }
 
 export type Step =
-  | { readonly did: "aggregated" | "finalized"; readonly epoch: number; readonly summary: EpochSummary }
+  | { readonly did: "aggregated"; readonly epoch: number; readonly summary: EpochSummary }
   | { readonly did: "withheld"; readonly epoch: number }
+  | { readonly did: "lost"; readonly epoch: number }
   | { readonly did: "purged"; readonly epoch: number }
   | { readonly did: "failed"; readonly epoch: number; readonly error: StarError }
   | { readonly did: "nothing-while-locked" };

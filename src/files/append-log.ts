@@ -4,7 +4,7 @@
 import { fstatSync } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { dirname } from "node:path";
-import { destinationOf, syncFolder } from "./files.js";
+import { destinationOf, PRIVATE, syncFolder } from "./files.js";
 import { GroupCommit } from "./group-commit.js";
 import { systemError } from "./system-error.js";
 
@@ -44,10 +44,10 @@ export abstract class AppendLog<Outcome> {
     return this.file && fstatSync(this.file.fd).nlink > 0 ? this.file : undefined;
   }
 
-  /** The file's name lasts through a power cut before any line goes into it. */
+  /** A new file is private, since it keeps the order of arrival. Its name lasts before any line goes into it. */
   protected async openFile(path: string, flags: "a+" | "ax"): Promise<FileHandle> {
     await this.closeFile();
-    this.file = await open(path, flags);
+    this.file = await open(path, flags, PRIVATE);
     try {
       syncFolder(dirname(destinationOf(path)));
       return this.file;

@@ -1,4 +1,5 @@
 import {
+  chmodSync,
   closeSync,
   fchownSync,
   fstatSync,
@@ -11,6 +12,7 @@ import {
   readSync,
   realpathSync,
   type Stats,
+  type StatsFs,
   statfsSync,
   statSync,
 } from "node:fs";
@@ -21,6 +23,7 @@ import { attempt, errorCode, succeeds, systemError } from "./system-error.js";
 
 /** The mode of a file that holds secrets. */
 export const PRIVATE = 0o600;
+export const PRIVATE_FOLDER = 0o700;
 
 /**
  * The text of a small file, or `undefined` if there is none. The file is UTF-8 unless its byte order mark
@@ -86,6 +89,12 @@ export function makeDurableFolder(path: string, mode?: number): void {
   });
 }
 
+/** Makes a file or folder private if every user may read it. One that was opened to a group alone stays so. */
+export function closeToOthers(path: string): void {
+  const stats = statSync(path);
+  if (stats.mode & 0o007) succeeds(["EPERM", "EROFS", "ENOTSUP"], () => chmodSync(path, stats.mode & 0o700));
+}
+
 /** Gives an open file the owner and the group of `model`, or as much of that as this user may. */
 export function handOver(fd: number, model: Stats): void {
   const { uid, gid } = fstatSync(fd);
@@ -105,7 +114,10 @@ export function requireRegularFile(path: string, verb: "read" | "write"): void {
 /** Fails if the folder's disk has less than `spareBytes` free, or on a small disk a twentieth, beyond `reservedBytes`. */
 export function requireRoom(folder: string, spareBytes: number, reservedBytes = 0): void {
   // Where the disk does not say, the write itself will tell.
-  const { bavail = 0, blocks = 0, bsize = 0 } = ifPossible(() => statfsSync(folder)) ?? {};
-  if (blocks === 0 || bavail * bsize - reservedBytes >= Math.min(spareBytes, (blocks * bsize) / 20)) return;
+  const disk: (StatsFs & { frsize?: number }) | undefined = ifPossible(() => statfsSync(folder));
+  if (!disk?.blocks) return;
+  // `bsize` is only the best size for a write, which some file systems make far larger. Older Nodes give no other.
+  const unit = disk.frsize || disk.bsize;
+  if (disk.bavail * unit - reservedBytes >= Math.min(spareBytes, (disk.blocks * unit) / 20)) return;
   throw new StarError("IO", `cannot write to ${folder}: the disk is nearly full (ENOSPC)`, "free some space");
 }

@@ -167,6 +167,24 @@ export async function createFile(path: string, fill: (file: Replacement) => unkn
   }
 }
 
+/** `createFile` needs hard links. Any other failure, such as a full disk, is left to the write that meets it. */
+export function requireHardLinks(folder: string): void {
+  const prefix = temporaryPrefix("link");
+  const [file, link] = [ownedPath(folder, prefix), ownedPath(folder, prefix)];
+  try {
+    sweep(folder, prefix, DAY_MS);
+    writeFileSync(file, "");
+    linkSync(file, link);
+  } catch (error) {
+    const { syscall, code = "" } = error as NodeJS.ErrnoException;
+    if (syscall !== "link" || ["ENOSPC", "EDQUOT"].includes(code)) return;
+    const hint = "choose a folder on a file system such as ext4, XFS or NFS, not on FAT or a mounted bucket";
+    throw new StarError("IO", `cannot use ${folder}: its file system makes no hard links (${code})`, hint);
+  } finally {
+    for (const path of [file, link]) discard(path);
+  }
+}
+
 const MOUNTS = "/proc/self/mountinfo";
 
 /** A bind mount can have the device number of its folder, so only the list of mounts tells. */

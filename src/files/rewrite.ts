@@ -3,7 +3,7 @@
 import { rmSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { ifPossible } from "../errors.js";
-import { makeDurableFolder, PRIVATE, readIfPresent, syncFolder } from "./files.js";
+import { makeDurableFolder, PRIVATE, PRIVATE_FOLDER, readIfPresent, syncFolder } from "./files.js";
 import { type Lock, withLock } from "./lock.js";
 import { ownedFiles, ownedPrefix } from "./owned-files.js";
 import { removeLeftovers, replaceFile } from "./replacement.js";
@@ -25,7 +25,7 @@ export async function rewrite(
   const changed = change(seen);
   if (changed === seen && (seen !== undefined || !hasLeftovers(path))) return;
   const folder = dirname(path);
-  makeDurableFolder(folder, 0o700);
+  makeDurableFolder(folder, PRIVATE_FOLDER);
   function write(lock: Lock): void {
     // Under the lock no writer is at work, and a killed one's temporary file holds private text.
     removeLeftovers(path, 0);

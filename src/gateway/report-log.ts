@@ -6,7 +6,7 @@ import type { FileHandle } from "node:fs/promises";
 import { basename, dirname } from "node:path";
 import { StarError } from "../errors.js";
 import { AppendLog } from "../files/append-log.js";
-import { destinationOf, endOfLastLine } from "../files/files.js";
+import { closeToOthers, destinationOf, endOfLastLine } from "../files/files.js";
 import { takeLease } from "../files/lease.js";
 import type { Lock } from "../files/lock.js";
 import { MAX_REPORT_BYTES } from "../ohttp/report-message.js";
@@ -144,6 +144,7 @@ export class ReportLog extends AppendLog<void> {
     await this.keepLease();
     const file = await this.openFile(this.path, "a+");
     const torn = await tornBytes(file, this.path);
+    closeToOthers(this.path);
     // On a full disk, ending the last line is left to the first append that gets through.
     const ended = await appendLines(file, "").catch(() => false);
     if (torn > 0 && ended) {

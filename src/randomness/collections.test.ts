@@ -164,12 +164,10 @@ test("the queue waits for a new epoch, yields to flags, and applies once", async
   expect(() => readKeys(space.dir)).toThrow('in "queued", "threshold" must be');
 });
 
-test("a batch that the quota cannot grant takes no turn, and costs nothing", async () => {
+test("a batch that no quota could grant takes no turn, and costs nothing", async () => {
   vi.useRealTimers();
   const { dir } = await folder("web", {});
   const [web] = await openCollections({ dirs: [dir], quota: 100, onRotated() {}, onError() {} });
-  // Threads load the built modules, and this test runs the source.
-  vi.spyOn(web.evaluator.quota, "charge").mockResolvedValue([{ granted: true, left: 100 }]);
   vi.spyOn(web.evaluator, "answer").mockResolvedValue({ error: "bad-request" });
   onTestFinished(() => web.close());
   const take = vi.spyOn(web.turns, "take");
@@ -178,7 +176,7 @@ test("a batch that the quota cannot grant takes no turn, and costs nothing", asy
     web.answer({ round, blinded: Array(elements).fill("") }, { kind: "name", value: "a" });
   expect(await ask(101)).toMatchObject({
     error: "rate-limited",
-    message: expect.stringContaining("100 left"),
+    message: "the quota is 100 elements an epoch",
   });
   expect(take).not.toHaveBeenCalled();
   expect(await ask(100)).toMatchObject({ error: "bad-request" });

@@ -6,16 +6,16 @@ import type { Metric } from "../http/router.js";
 import { secondsOverdue } from "../protocol/public-parameters.js";
 import type { RandomnessRequest, RandomnessResponse } from "../protocol/randomness.js";
 import { epochMetrics, perCollection } from "../store/epoch-metrics.js";
-import { Evaluator, evaluationPool, requirePublished } from "./evaluator.js";
+import { Evaluator, requirePublished, serverPools } from "./evaluator.js";
 import { CurrentKey, folderParameters } from "./key-store.js";
-import type { Identity, Quota } from "./quota.js";
+import type { Identity, Quota, QuotaSetting } from "./quota.js";
 import { RotatingKey, type RotationListener, requirePeriod } from "./rotating-key.js";
 import { Turns } from "./turns.js";
 
 export interface CollectionsOptions extends RotationListener {
   readonly dirs: readonly string[];
   readonly jobs?: number | undefined;
-  readonly quota?: number | undefined;
+  readonly quota?: QuotaSetting | undefined;
   /** The folder in which mail waits, if the server takes any. */
   readonly mailbox?: string | undefined;
   /** Close each epoch when the clock leaves it. */
@@ -49,7 +49,7 @@ export class Collection {
   ): Promise<RandomnessResponse | undefined> {
     const { evaluator, turns } = this;
     const claim = { identity: identity.value, elements: request.blinded.length, abandoned };
-    const hopeless = claim.elements > SCREENED_ABOVE ? await evaluator.screen(request, identity) : undefined;
+    const hopeless = claim.elements > SCREENED_ABOVE ? await evaluator.screen(request) : undefined;
     const response = hopeless ?? (await turns.take(claim, () => evaluator.answer(request, identity)));
     if (response === undefined) return undefined;
     if (!("error" in response)) this.elementsEvaluated += response.evaluated.length;
@@ -89,22 +89,22 @@ function foldersOf({ dirs, rotate }: CollectionsOptions): Map<string, string> {
 
 /** Fails unless some folder can answer now. The others are served as soon as they are mended. */
 export async function openCollections(options: CollectionsOptions): Promise<Collection[]> {
-  const { jobs, quota, rotate, onError } = options;
+  const { jobs, quota, mailbox, rotate, onError } = options;
   const folders = foldersOf(options);
-  const pool = evaluationPool(jobs);
-  const turns = new Turns(pool.size);
+  const pools = serverPools(jobs);
+  const turns = new Turns(pools.evaluation.size);
   const collections: Collection[] = [];
   const faults: unknown[] = [];
   for (const [name, dir] of folders) {
     // A lone folder without a mailbox gets every request, so it may take up another collection while it is served.
-    const fixed = folders.size > 1 || options.mailbox ? name : undefined;
+    const fixed = folders.size > 1 || mailbox ? name : undefined;
     const key = rotate ? new RotatingKey(dir, fixed, options) : new CurrentKey(dir, fixed);
     try {
       requirePublished(dir, await key.get());
     } catch (error) {
       if (faults.push(error) === folders.size) throw error;
     }
-    const evaluator = new Evaluator({ dir, quota, background: true }, key, pool);
+    const evaluator = new Evaluator({ dir, quota, mailbox, background: true }, key, pools);
     collections.push(new Collection(name, dir, key, evaluator, turns));
   }
   for (const fault of faults) onError(fault);

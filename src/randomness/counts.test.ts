@@ -48,6 +48,24 @@ test.each([
   expect(() => using(space, find)).toThrow(`${name} cannot be used`);
 });
 
+test.each([1, 17])("a table that is cut to %i blocks, at the end of a level, is refused", (blocks) => {
+  const space = new Workspace();
+  using(space, (counts) =>
+    Array.from({ length: 3000 }, (_, index) => counts.add(counts.find(pseudonym(index)), 1)),
+  );
+  truncateSync(space.path("counts"), blocks * 4096);
+  expect(() => new Counts(space.dir)).toThrow("cut short");
+});
+
+test("a table whose header does not count its levels keeps its counts, and counts them from then on", () => {
+  const space = new Workspace();
+  using(space, (counts) => counts.add(counts.find(pseudonym(0)), 7));
+  writeFileSync(space.path("counts"), '{"version":2}\n'.padEnd(4096), { flag: "r+" });
+  expect(using(space, (counts) => counts.find(pseudonym(0)).count)).toBe(7);
+  truncateSync(space.path("counts"), 4096);
+  expect(() => new Counts(space.dir)).toThrow("cut short");
+});
+
 test("a table that is cut short, or of a later version, is refused", () => {
   const space = new Workspace();
   using(space, (counts) => counts.add(counts.find(pseudonym(0)), 1));

@@ -36,6 +36,10 @@ const bucketsIn = (level: number): number => 16 * 4 ** level;
 const startOf = (level: number): number =>
   level === 0 ? BUCKET_BYTES : startOf(level - 1) + bucketsIn(level - 1) * BUCKET_BYTES;
 
+/** A table that was cut at the end of a level would look whole, if its header did not count them. */
+const headerOf = (levels: number): string =>
+  `${JSON.stringify({ version: VERSION, levels })}\n`.padEnd(BUCKET_BYTES);
+
 export interface Slot {
   readonly pseudonym: Buffer;
   readonly position: number;
@@ -74,8 +78,7 @@ export class Counts {
     const path = join(folder, "counts");
     const names = readdirSync(folder);
     this.hasVersion1 = names.some((name) => name.endsWith(".json"));
-    if (!names.includes("counts"))
-      replaceFile(path, `{"version":${VERSION}}\n`.padEnd(BUCKET_BYTES), { mode: PRIVATE, lock });
+    if (!names.includes("counts")) replaceFile(path, headerOf(0), { mode: PRIVATE, lock });
     this.fd = openSync(path, "r+");
     try {
       const header = this.bucket.subarray(0, readSync(this.fd, this.bucket, 0, BUCKET_BYTES, 0));
@@ -83,7 +86,10 @@ export class Counts {
       this.damaged = (why) => file.damaged(why);
       const { size } = fstatSync(this.fd);
       while (startOf(this.levels) < size) this.levels++;
-      if (startOf(this.levels) !== size) throw this.damaged("it is cut short");
+      const { levels = 0 } = file.members;
+      if (startOf(this.levels) !== size || !isInteger(levels, 0, this.levels))
+        throw this.damaged("it is cut short");
+      if (levels < this.levels) this.countLevels();
     } catch (error) {
       this.close();
       throw error;
@@ -116,7 +122,10 @@ export class Counts {
 
   add({ pseudonym, position, count }: Slot, more: number): void {
     this.lock?.requireHeld();
-    if (position >= startOf(this.levels)) ftruncateSync(this.fd, startOf(++this.levels));
+    if (position >= startOf(this.levels)) {
+      ftruncateSync(this.fd, startOf(++this.levels));
+      this.countLevels();
+    }
     const slot = Buffer.concat([pseudonym], SLOT_BYTES);
     slot.writeUIntBE(count + more, PSEUDONYM_BYTES, COUNT_BYTES);
     writeSync(this.fd, slot, 0, SLOT_BYTES, position);
@@ -129,5 +138,11 @@ export class Counts {
 
   close(): void {
     closeSync(this.fd);
+  }
+
+  /** The levels are synced first, so that no crash leaves the header ahead of them. */
+  private countLevels(): void {
+    fdatasyncSync(this.fd);
+    writeSync(this.fd, headerOf(this.levels), 0);
   }
 }

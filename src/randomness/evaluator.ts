@@ -10,7 +10,8 @@ import { Pool } from "../threads/pool.js";
 import { plural } from "../words.js";
 import { CurrentKey } from "./key-store.js";
 import type { EpochKey } from "./keys.js";
-import { type Balance, type Identity, Quota, removeCounts } from "./quota.js";
+import { isReleased } from "./mail-record.js";
+import { type Identity, Quota, type QuotaPool, type QuotaSetting, quotaPool, removeCounts } from "./quota.js";
 import { checkRound, parseRequest, refuse } from "./request.js";
 import * as tasks from "./tasks.js";
 import { ELEMENTS_PER_THREAD } from "./turns.js";
@@ -19,8 +20,10 @@ export interface EvaluatorOptions {
   readonly dir: string;
   readonly jobs?: number | undefined;
   readonly seed?: string | undefined;
-  /** How many elements each identity may have evaluated in an epoch. */
-  readonly quota?: number | undefined;
+  /** Without one, there is no limit. */
+  readonly quota?: QuotaSetting | undefined;
+  /** The folder in which mail waits, if the server takes any. */
+  readonly mailbox?: string | undefined;
   /** Keep all heavy work off the calling thread, which has connections to serve. */
   readonly background?: boolean | undefined;
 }
@@ -46,8 +49,14 @@ interface Call {
 
 const unanswered = (calls: readonly Call[]): Call[] => calls.filter(({ response }) => response === undefined);
 
-export function evaluationPool(jobs: number = defaultJobs(THREAD_MIB)): Pool<typeof tasks> {
-  return new Pool(new URL("./tasks.js", import.meta.url), tasks, jobs);
+/** The threads of a server, however many folders it has. */
+interface Pools {
+  readonly evaluation: Pool<typeof tasks>;
+  readonly quota: QuotaPool;
+}
+
+export function serverPools(jobs: number = defaultJobs(THREAD_MIB)): Pools {
+  return { evaluation: new Pool(new URL("./tasks.js", import.meta.url), tasks, jobs), quota: quotaPool() };
 }
 
 export function requirePublished(dir: string, { publicText, round }: EpochKey): void {
@@ -59,16 +68,8 @@ export function requirePublished(dir: string, { publicText, round }: EpochKey): 
   );
 }
 
-function overQuota(
-  request: RandomnessRequest,
-  { granted, limit, left }: Balance,
-): RandomnessRefusal | undefined {
-  if (granted) return undefined;
-  return refuse(
-    request,
-    "rate-limited",
-    `the quota is ${plural(limit, "element")} an epoch, with ${left} left`,
-  );
+function overQuota(request: RandomnessRequest, limit: number): RandomnessRefusal {
+  return refuse(request, "rate-limited", `the quota is ${plural(limit, "element")} an epoch`);
 }
 
 /**
@@ -80,15 +81,17 @@ export class Evaluator {
   private readonly groups = new GroupCommit<Call, Call>((calls) => this.start(calls));
   private shortWork: Promise<unknown> = Promise.resolve();
   private elements = 0;
+  private readonly pool: Pool<typeof tasks>;
 
-  /** Evaluators that share a pool must close together. */
+  /** Evaluators that share their pools must close together. */
   constructor(
     private readonly options: EvaluatorOptions,
     readonly key: CurrentKey,
-    private readonly pool: Pool<typeof tasks>,
+    private readonly pools: Pools,
   ) {
     const { dir, quota, background = false } = options;
-    this.quota = quota === undefined ? undefined : new Quota(dir, quota, background);
+    this.pool = pools.evaluation;
+    this.quota = quota === undefined ? undefined : new Quota(dir, quota, pools.quota, background);
   }
 
   /** Fails unless the folder holds keys that can answer now. */
@@ -97,7 +100,7 @@ export class Evaluator {
     const current = await key.get();
     requirePublished(options.dir, current);
     requireTestKeys(options.seed, current.test);
-    return new Evaluator(options, key, evaluationPool(options.jobs));
+    return new Evaluator(options, key, serverPools(options.jobs));
   }
 
   /** How many requests to keep under way. */
@@ -113,26 +116,32 @@ export class Evaluator {
     return response as Promise<RandomnessResponse>;
   }
 
-  /** The refusal that `answer` would give, as far as that needs no curve arithmetic. Nothing is charged. */
-  async screen(request: RandomnessRequest, identity: Identity): Promise<RandomnessRefusal | undefined> {
-    const { quota } = this;
+  /**
+   * Refuses at once what no identity could be granted. It looks at no count, since a request that is refused later
+   * costs nothing, and would read a neighbour's balance for free.
+   */
+  async screen(request: RandomnessRequest): Promise<RandomnessRefusal | undefined> {
     const key = await this.key.get();
+    const limit = this.quota?.limitsIn(key.round).elements ?? Number.POSITIVE_INFINITY;
     return (
-      checkRound(request, key) ??
-      (quota && overQuota(request, await quota.wouldGrant(identity, key, request.blinded.length)))
+      checkRound(request, key) ?? (request.blinded.length > limit ? overQuota(request, limit) : undefined)
     );
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.pool.close(), this.quota?.close()]);
+    await Promise.all([this.pool.close(), this.pools.quota.close()]);
   }
 
   /** Gives each call of a group its refusal, or the promise of its evaluation. */
   private async start(group: readonly Call[]): Promise<Call[]> {
-    const { dir, seed, background } = this.options;
+    const { dir, mailbox, seed, background } = this.options;
     const key = await this.key.get();
     requireTestKeys(seed, key.test);
-    const calls: Call[] = group.map((call) => ({ ...call, response: checkRound(call.request, key) }));
+    const released = isReleased(dir, mailbox, key.round);
+    const calls: Call[] = group.map((call) => ({
+      ...call,
+      response: checkRound(call.request, key, released),
+    }));
     for (const { request } of unanswered(calls)) this.elements += request.blinded.length;
     const small = !background && this.elements <= FEW_ELEMENTS;
     if (this.quota && (await this.charge(this.quota, calls, key, small))) {
@@ -187,14 +196,16 @@ export class Evaluator {
     await Promise.all(checks);
     const payers = unanswered(calls);
     if (payers.length === 0) return false;
-    const balances = await quota.charge(
+    const grants = await quota.charge(
       key,
       payers.map(({ identity, request }) => {
         if (!identity) throw new TypeError("a quota needs an identity");
         return [identity, request.blinded.length];
       }),
     );
-    for (const [index, call] of payers.entries()) call.response = overQuota(call.request, balances[index]);
-    return balances.some(({ granted }) => granted);
+    const limit = quota.limitsIn(key.round).elements;
+    for (const [index, call] of payers.entries())
+      if (!grants[index].granted) call.response = overQuota(call.request, limit);
+    return grants.some(({ granted }) => granted);
   }
 }

@@ -31,6 +31,7 @@ import {
   type Rotation,
   rotated,
 } from "./keys.js";
+import { clearRecord, markStolen, wantsMailbox } from "./mail-record.js";
 import { removeCounts } from "./quota.js";
 
 const KEY_LOCK = "star.key";
@@ -116,6 +117,7 @@ export async function generateKeys(dir: string, wanted: KeySettings, force: bool
       const epoch = wanted.epoch ?? (wanted.period === undefined ? 0 : resolveEpoch("now", wanted.period));
       const replaced = findParameters(dir);
       const published = store(dir, atEpoch(fresh, epoch), lock);
+      clearRecord(dir, published);
       return { published, replaced, resumed: false };
     }
     const lone = !existing.includes(publicPath(dir)) && readKeys(dir);
@@ -149,6 +151,7 @@ export async function rotateKeys(dir: string, rotation: Rotation): Promise<Rotat
     if (repaired) publish(dir, old, lock);
     // A plain rotation that finds one half done is its rerun. Going on would close an epoch unasked.
     const keys = rotated(old, repaired ? { ...rotation, to: rotation.to ?? old.epoch } : rotation);
+    if (rotation.rekey && wantsMailbox(dir)) markStolen(dir, publicPart(old));
     if (keys !== old) store(dir, keys, lock);
     return { old, keys, repaired, unapplied: differs(keys, rotation.changes) };
   });

@@ -2,16 +2,17 @@
 // The counts are in star.quota/EPOCH.
 
 import { createHmac } from "node:crypto";
-import { accessSync, constants, existsSync, mkdirSync, readdirSync, rmSync, statSync } from "node:fs";
-import { dirname, join } from "node:path";
-import { handOver, requireRoom, syncFolder, withOpen } from "../files/files.js";
+import { accessSync, constants, existsSync, readdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { requireRoom, syncFolder } from "../files/files.js";
 import { GroupCommit } from "../files/group-commit.js";
 import { type Lock, withLock } from "../files/lock.js";
 import { attempt } from "../files/system-error.js";
-import { secretPath } from "../store/key-folder.js";
+import type { Round } from "../protocol/round.js";
 import { Pool } from "../threads/pool.js";
 import { Counts, PSEUDONYM_BYTES, type Slot } from "./counts.js";
 import type { EpochKey } from "./keys.js";
+import { makeServerFolder } from "./server-folder.js";
 
 /** Pseudonyms are in hexadecimal. */
 interface Debit {
@@ -24,11 +25,9 @@ interface Debit {
   readonly stored?: true;
 }
 
-export interface Balance {
+/** It never says what is left, which would show a sender when others at its address report. */
+interface Grant {
   readonly granted: boolean;
-  readonly limit: number;
-  /** What remains of the quota afterwards. */
-  readonly left: number;
   /** For each line, whether it is on disk already. */
   readonly stored?: readonly boolean[];
 }
@@ -42,55 +41,41 @@ const SPARE_BYTES = 1 << 20;
 
 const quotaPath = (dir: string): string => join(dir, "star.quota");
 
-/** What root makes goes to the server's user, who has the key beside it or the folder above it. */
-function makeFolder(path: string): void {
-  attempt(`make the folder ${path}`, () => {
-    if (mkdirSync(path, { recursive: true, mode: 0o700 }) === undefined) return;
-    const parent = dirname(path);
-    if (process.geteuid?.() === 0) {
-      const model = statSync(secretPath(parent), { throwIfNoEntry: false }) ?? statSync(parent);
-      withOpen(path, constants.O_DIRECTORY | constants.O_NOFOLLOW, (fd) => handOver(fd, model));
-    }
-    syncFolder(parent);
-  });
-}
-
-function debit(counts: Counts, { pseudonym, limit, cost, stored }: Debit): Balance {
+function debit(counts: Counts, { pseudonym, limit, cost, stored }: Debit): Grant {
   const find = (each: string): Slot => counts.find(Buffer.from(each, "hex"));
   const lines = typeof cost === "number" ? [] : cost;
   const before = lines.map((line) => find(line).count);
   const price = typeof cost === "number" ? cost : stored ? 0 : before.filter((count) => count < PAID).length;
   const own = find(pseudonym);
-  const left = Math.max(0, limit - own.count);
-  if (price > left) return { granted: false, limit, left };
+  if (price > Math.max(0, limit - own.count)) return { granted: false };
   if (price > 0) counts.add(own, price);
   const after = stored ? STORED : PAID;
   for (const [index, line] of lines.entries())
     if (before[index] < after) counts.add(find(line), after - before[index]);
-  return { granted: true, limit, left: left - price, stored: before.map((count) => count >= STORED) };
+  return { granted: true, stored: before.map((count) => count >= STORED) };
 }
 
-function debitEach(folder: string, debits: readonly Debit[], lock: Lock): Balance[] {
+function debitEach(folder: string, debits: readonly Debit[], lock: Lock): Grant[] {
   const byEpoch = new Map<number, Counts>();
   try {
-    const balances = debits.map((each) => {
+    const grants = debits.map((each) => {
       const path = join(folder, String(each.epoch));
-      if (!byEpoch.has(each.epoch)) makeFolder(path);
+      if (!byEpoch.has(each.epoch)) makeServerFolder(path);
       const counts = byEpoch.get(each.epoch) ?? new Counts(path, lock);
       byEpoch.set(each.epoch, counts);
       return debit(counts, each);
     });
     for (const counts of byEpoch.values()) counts.sync();
-    return balances;
+    return grants;
   } finally {
     for (const counts of byEpoch.values()) counts.close();
   }
 }
 
 /** Grants each debit that fits within its limit, in order. What is granted is on disk when this resolves. */
-export function debitAll({ dir, debits }: { dir: string; debits: Debit[] }): Promise<Balance[]> {
+export function debitAll({ dir, debits }: { dir: string; debits: Debit[] }): Promise<Grant[]> {
   const folder = quotaPath(dir);
-  makeFolder(folder);
+  makeServerFolder(folder);
   requireRoom(folder, SPARE_BYTES);
   return withLock(folder, LOCK, (lock) =>
     attempt(`write to ${folder}`, () => debitEach(folder, debits, lock)),
@@ -130,46 +115,63 @@ function pseudonymOf({ kind, value }: Record<keyof Identity, string>, { secretKe
     .slice(0, 2 * PSEUDONYM_BYTES);
 }
 
-/** Allows each identity `limit` elements an epoch. */
+/** By default, one identity alone brings no value to the threshold, unless that is 1. */
+export const defaultReports = (threshold: number): number => Math.max(1, Math.floor(threshold / 2));
+
+export type QuotaPool = Pool<{ debitAll: typeof debitAll }>;
+
+/** One folder's commits never overlap, so it needs one thread. With two, a stuck folder holds up no other. */
+export const quotaPool = (): QuotaPool => new Pool(new URL(import.meta.url), { debitAll }, 2);
+
+/** The elements that each identity has in an epoch, or `"default"` to follow each epoch's threshold. */
+export type QuotaSetting = number | "default";
+
 export class Quota {
-  private readonly pool: Pool<{ debitAll: typeof debitAll }>;
-  private readonly commits: GroupCommit<Debit[], Balance[]>;
+  private readonly commits: GroupCommit<Debit[], Grant[]>;
 
   /** In the `background`, waiting for the disk holds up nothing else. */
   constructor(
     dir: string,
-    readonly limit: number,
+    private readonly setting: QuotaSetting,
+    pool: QuotaPool,
     background: boolean,
   ) {
     const folder = quotaPath(dir);
-    makeFolder(folder);
+    makeServerFolder(folder);
     attempt(`write to ${folder}`, () => accessSync(folder, constants.W_OK));
-    // Commits never overlap, so this starts at most one thread.
-    this.pool = new Pool(new URL(import.meta.url), { debitAll }, 2);
+    const options = { small: !background, long: true };
     this.commits = new GroupCommit(async (lists) => {
-      const balances = await this.pool.run("debitAll", { dir, debits: lists.flat() }, { small: !background });
-      return lists.map(({ length }) => balances.splice(0, length));
+      const grants = await pool.run("debitAll", { dir, debits: lists.flat() }, options);
+      return lists.map(({ length }) => grants.splice(0, length));
     });
   }
 
+  limitsIn({ threshold, layers = 1 }: Round): { elements: number; reports: number } {
+    const { setting } = this;
+    if (setting !== "default") return { elements: setting, reports: Math.floor(setting / layers) };
+    const reports = defaultReports(threshold);
+    // A client pays again for randomness whose answer was lost.
+    return { elements: 2 * reports * layers, reports };
+  }
+
   /** Each charge is all or nothing. They are decided in their order, and share one trip to the disk. */
-  charge(key: EpochKey, charges: readonly (readonly [Identity, elements: number])[]): Promise<Balance[]> {
-    const { limit } = this;
+  charge(key: EpochKey, charges: readonly (readonly [Identity, elements: number])[]): Promise<Grant[]> {
     const { epoch } = key.round;
+    const limit = this.limitsIn(key.round).elements;
     return this.commits.add(
       charges.map(([identity, cost]) => ({ epoch, pseudonym: pseudonymOf(identity, key), limit, cost })),
     );
   }
 
-  /** An identity may post as many reports as its elements would pay for. Gives the lines that are not yet on disk. */
+  /** Gives the lines that are not yet on disk, or `undefined` if the quota does not cover them all. */
   async chargeMail(
     { kind, value }: Identity,
     key: EpochKey,
     lines: readonly string[],
-  ): Promise<Balance & { unstored: readonly string[] }> {
+  ): Promise<string[] | undefined> {
     const pseudonym = pseudonymOf({ kind: `mail ${kind}`, value }, key);
-    const [balance] = await this.commits.add([{ ...this.debitOfLines(key, lines), pseudonym }]);
-    return { ...balance, unstored: lines.filter((_, index) => !balance.stored?.[index]) };
+    const [{ granted, stored }] = await this.commits.add([{ ...this.debitOfLines(key, lines), pseudonym }]);
+    return granted ? lines.filter((_, index) => !stored?.[index]) : undefined;
   }
 
   /** From now on a repeat of these lines takes no room on the disk either. */
@@ -178,22 +180,11 @@ export class Quota {
     await this.commits.add([{ ...debit, pseudonym: debit.cost[0], stored: true }]);
   }
 
-  /** Whether a charge would be granted now. Nothing is charged. */
-  async wouldGrant(identity: Identity, key: EpochKey, elements: number): Promise<Balance> {
-    const [{ left }] = await this.charge(key, [[identity, 0]]);
-    return { granted: elements <= left, limit: this.limit, left };
-  }
-
-  close(): Promise<void> {
-    return this.pool.close();
-  }
-
   private debitOfLines(
     key: EpochKey,
     lines: readonly string[],
   ): Omit<Debit, "pseudonym"> & { cost: string[] } {
-    const { epoch, layers = 1 } = key.round;
     const cost = lines.map((value) => pseudonymOf({ kind: "line", value }, key));
-    return { epoch, limit: Math.floor(this.limit / layers), cost };
+    return { epoch: key.round.epoch, limit: this.limitsIn(key.round).reports, cost };
   }
 }

@@ -35,11 +35,16 @@ export function parseRequest(request: unknown): RandomnessRequest | RandomnessRe
   return { round, blinded, ...(id !== undefined && { id }) };
 }
 
-/** The server answers for its current round alone. */
+/** The server answers for its current round alone, and not for that if keys from a backup have returned to it. */
 export function checkRound(
   request: RandomnessRequest,
   { round, period, publicText }: EpochKey,
+  isReleased = false,
 ): RandomnessRefusal | undefined {
+  if (request.round === round.label && isReleased) {
+    const message = `the mail of epoch ${round.epoch} is released, so that epoch stays closed; the key holder must run star rotate`;
+    return refuse(request, "epoch-closed", message);
+  }
   if (request.round === round.label && publicText !== undefined) return undefined;
   const asked = parseRound(request.round);
   if ("kind" in asked)

@@ -19,6 +19,7 @@ import { parseRound } from "../protocol/round.js";
 import { Callers, type CallersOptions } from "./callers.js";
 import { type Collection, type CollectionsOptions, metricsOf, openCollections } from "./collections.js";
 import { mailMetrics, mailRoutes, openMailboxes } from "./mailbox/routes.js";
+import { MailThread } from "./mailbox/thread.js";
 import { parseRequest } from "./request.js";
 
 /** Over twice the longest request, for writers that indent. */
@@ -48,7 +49,8 @@ export async function randomnessService(options: CollectionsOptions & CallersOpt
   const callers = new Callers(options);
   const collections = await openCollections(options);
   const { mailbox, onError } = options;
-  const mailboxes = mailbox === undefined ? [] : await openMailboxes(mailbox, collections, onError);
+  const thread = new MailThread();
+  const mailboxes = mailbox === undefined ? [] : await openMailboxes(mailbox, collections, thread, onError);
   const isHealthy = async (collection: Collection): Promise<boolean> =>
     (await collection.healthy()) && mailboxes.every((each) => each.collection !== collection || each.healthy);
   const last = collections[collections.length - 1];
@@ -90,6 +92,7 @@ export async function randomnessService(options: CollectionsOptions & CallersOpt
     healthy: async () => (await Promise.all(collections.map(isHealthy))).every(Boolean),
     metrics: async () => [...(await metricsOf(collections)), ...(mailbox ? mailMetrics(mailboxes) : [])],
     reload: () => callers.reload(),
-    close: async () => void (await Promise.all([...mailboxes, ...collections].map((each) => each.close()))),
+    close: async () =>
+      void (await Promise.all([thread, ...mailboxes, ...collections].map((each) => each.close()))),
   };
 }

@@ -5,7 +5,7 @@ import { rmSync } from "node:fs";
 import type { FileHandle } from "node:fs/promises";
 import { join } from "node:path";
 import { AppendLog } from "../files/append-log.js";
-import { makeDurableFolder, requireRoom } from "../files/files.js";
+import { requireRoom } from "../files/files.js";
 import type { EpochFolder } from "./store.js";
 
 /** For `collect`, whose results may be on the same disk, and which frees the store only after writing them. */
@@ -15,7 +15,11 @@ const SPARE_BYTES = 64 << 20;
 export class EpochLog extends AppendLog<"stored" | "too-late"> {
   private path = "";
 
-  constructor(readonly folder: EpochFolder) {
+  /** The names of its files start with `prefix`. */
+  constructor(
+    readonly folder: EpochFolder,
+    private readonly prefix = "",
+  ) {
     super(`write to ${folder.path}`);
   }
 
@@ -32,8 +36,8 @@ export class EpochLog extends AppendLog<"stored" | "too-late"> {
   }
 
   private create(): Promise<FileHandle> {
-    makeDurableFolder(this.folder.path);
-    this.path = join(this.folder.path, `${randomBytes(8).toString("hex")}.ndjson`);
+    this.folder.make();
+    this.path = join(this.folder.path, `${this.prefix}${randomBytes(8).toString("hex")}.ndjson`);
     return this.openFile(this.path, "ax");
   }
 }

@@ -2,16 +2,18 @@
 //
 //   MAIL/COLLECTION/EPOCH/pin.json       the parameters, the gateway's key and the length of every line
 //                         dummies        a private epoch's, sealed
-//                         *.ndjson       the mail as it arrived
+//                         KEY-*.ndjson   the mail as it arrived, while the epoch key with this id was in use
+//                         *.withdrawn    the start of each line of a file whose key was stolen, in that file's place
+//                         damaged        the folder had gone, with any mail in it
 //                         final          no mail is acknowledged any more
 //                         batch          the mail and the dummies, sorted and without repeats
-//                         released.json  the batch's digest
+//                         released.json  the batch's digest, and what it lacks
 //                         purged         the mail as it arrived, and the dummies, are being deleted or are gone
 //                         published      the batch may be fetched
 //                         fetched        the batch has been fetched
 //                         deleted        the batch is being deleted or is gone, and is never served again
 //
-// The files come into being in this order. None is ever replaced: whichever replica creates one first has decided
+// The files come into being in this order. No sound one is ever replaced: whichever replica creates one first has decided
 // it. So an epoch has one batch, whatever crashes or stalls. Two would give the dummies away.
 
 import { join } from "node:path";
@@ -32,11 +34,24 @@ export interface Pin {
   readonly sealedBytes: number;
 }
 
-/** One of the epochs that a mailbox lists. */
-export interface Released extends Pin {
+/** Why acknowledged mail is not in the batch, in words for the collector. */
+export const LOSSES = {
+  "stolen-key": "the key holder's key was stolen, so the mail that came before its replacement was deleted",
+  "damaged-mail": "the key holder's disk damaged or lost some of the mail",
+  "no-batch": "the key holder's disk lost the batch",
+} as const;
+
+export type Loss = keyof typeof LOSSES;
+
+/** The content of `released.json`. */
+export interface Release {
   /** The SHA-256 of the batch, in hex. */
   readonly digest: string;
+  readonly loss?: Loss | undefined;
 }
+
+/** One of the epochs that a mailbox lists. */
+export type Released = Pin & Release;
 
 export const pinToJson = ({ parameters, gateway, sealedBytes }: Pin): JsonObject => ({
   parameters: JSON.parse(formatParameters(parameters)),
@@ -54,12 +69,15 @@ export function pinIn(file: VersionedFile, members: JsonObject, name: string): P
   return { parameters, gateway, sealedBytes };
 }
 
-export function digestIn(file: VersionedFile, { digest }: JsonObject): string {
-  if (typeof digest === "string" && /^[\da-f]{64}$/.test(digest)) return digest;
-  throw file.damaged('"digest" must be a SHA-256 in hexadecimal');
+export function releaseIn(file: VersionedFile, { digest, loss }: JsonObject): Release {
+  if (typeof digest !== "string" || !/^[\da-f]{64}$/.test(digest))
+    throw file.damaged('"digest" must be a SHA-256 in hexadecimal');
+  if (loss !== undefined && !Object.hasOwn(LOSSES, String(loss)))
+    throw file.damaged('"loss" names no known cause');
+  return { digest, loss: loss as Loss | undefined };
 }
 
-const HINT = "restore it; the epoch's mail cannot be released without it";
+export const NO_COPY_HINT = "put a sound copy there, or remove the epoch's folder, which gives up its mail";
 
 export class MailFolder extends EpochFolder {
   file(name: "pin.json" | "dummies" | "batch" | "released.json"): string {
@@ -68,14 +86,12 @@ export class MailFolder extends EpochFolder {
 
   pin(): Pin | undefined {
     const path = this.file("pin.json");
-    const file = findVersioned(path, MAIL_VERSION, HINT);
+    const file = findVersioned(path, MAIL_VERSION, NO_COPY_HINT);
     return file && pinIn(file, file.members, path);
   }
 
-  /** `undefined` unless the batch may be fetched. */
-  released(): Released | undefined {
-    if (!this.has("published") || this.has("deleted")) return undefined;
-    const [pin, file] = [this.pin(), findVersioned(this.file("released.json"), MAIL_VERSION, HINT)];
-    return pin && file && { ...pin, digest: digestIn(file, file.members) };
+  release(): Release | undefined {
+    const file = findVersioned(this.file("released.json"), MAIL_VERSION, NO_COPY_HINT);
+    return file && releaseIn(file, file.members);
   }
 }

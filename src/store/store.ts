@@ -4,18 +4,27 @@
 //   STORE/COLLECTION/EPOCH/star.json    the parameters that the epoch had
 //                          *.ndjson     reports; each file has one writer, which only appends
 //                          final        no report is acknowledged any more
-//                          counted      a private epoch's one result counts what the marks *.SIZE.counted say
-//                          published    that result was written, and never is again
+//                          counted      the epoch's one result counts what the marks *.SIZE.counted say
+//                          published    a private epoch's result was written, and never is again
 //                          purged       the reports are being deleted, or are gone
 //
 // Nobody takes a lock to write. A gateway syncs a report and then looks for `final`, and `collect` makes
 // `final` and then lists the reports, so a report that was acknowledged is in every final result.
 // Marks are empty files, which even a full disk takes, so `collect` can always get as far as its purge.
 
-import { closeSync, existsSync, fstatSync, openSync, readdirSync } from "node:fs";
-import { basename, join } from "node:path";
+import { closeSync, existsSync, fstatSync, openSync, readdirSync, rmSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { ifPossible } from "../errors.js";
-import { endOfLastLine, makeDurableFolder, readIfPresent, syncFolder, withOpen } from "../files/files.js";
+import {
+  closeToOthers,
+  endOfLastLine,
+  makeDurableFolder,
+  PRIVATE,
+  PRIVATE_FOLDER,
+  readIfPresent,
+  syncFolder,
+  withOpen,
+} from "../files/files.js";
 import { replaceFile } from "../files/replacement.js";
 import { attempt } from "../files/system-error.js";
 import { isObject } from "../protocol/json.js";
@@ -46,9 +55,16 @@ export function epochsIn(folder: string, ending = ""): number[] {
     .sort((a, b) => a - b);
 }
 
-/** Only a mailbox uses `fetched` and `deleted`. */
+/** Only a mailbox uses the last three. */
 type Mark =
-  "final" | "counted" | `${string}.${number}.counted` | "published" | "purged" | "fetched" | "deleted";
+  | "final"
+  | "counted"
+  | `${string}.${number}.counted`
+  | "published"
+  | "purged"
+  | "fetched"
+  | "deleted"
+  | "damaged";
 
 /** A file of reports, up to the size that it had at some moment. */
 export interface Snapshot {
@@ -73,6 +89,10 @@ export class EpochFolder {
     this.path = join(store, collection, String(epoch));
   }
 
+  make(): void {
+    makeDurableFolder(this.path, PRIVATE_FOLDER);
+  }
+
   has(mark: Mark): boolean {
     return existsSync(join(this.path, mark));
   }
@@ -80,15 +100,26 @@ export class EpochFolder {
   mark(mark: Mark): void {
     if (this.has(mark)) return;
     attempt(`write to ${this.path}`, () => {
-      closeSync(openSync(join(this.path, mark), "a"));
+      closeSync(openSync(join(this.path, mark), "a", PRIVATE));
       syncFolder(this.path);
     });
   }
 
-  reportFiles(): string[] {
+  /** The files that a shell's `*ENDING` would give. A file server may keep hidden files of its own beside them. */
+  reportFiles(ending = ".ndjson"): string[] {
     return this.names()
-      .filter((name) => name.endsWith(".ndjson"))
+      .filter((name) => name.endsWith(ending) && !name.startsWith("."))
       .map((name) => join(this.path, name));
+  }
+
+  /** Deletes the reports, and the marks that tell their sizes. */
+  purge(): void {
+    this.mark("purged");
+    attempt(`delete the reports in ${this.path}`, () => {
+      for (const path of [...this.reportFiles(), ...this.reportFiles("counted")])
+        rmSync(path, { force: true });
+      syncFolder(this.path);
+    });
   }
 
   /** What `keepCounted` was given, if it has been called. */
@@ -118,6 +149,7 @@ export class EpochFolder {
   }
 
   keepCounted(snapshots: readonly Snapshot[]): void {
+    if (this.has("counted")) return;
     for (const { path, size } of snapshots) this.mark(`${basename(path)}.${size}.counted`);
     this.mark("counted");
   }
@@ -127,8 +159,10 @@ export class EpochFolder {
     return findPublished(this.path);
   }
 
-  private names(): string[] {
-    return attempt(`read ${this.path}`, () => readdirSync(this.path)).sort();
+  /** Of its files. A folder in it is some other program's, such as a file server's index. */
+  names(): string[] {
+    const entries = attempt(`read ${this.path}`, () => readdirSync(this.path, { withFileTypes: true }));
+    return entries.flatMap((entry) => (entry.isDirectory() ? [] : entry.name)).sort();
   }
 }
 
@@ -146,19 +180,20 @@ export function neglectedCollections(store: string, accepted: readonly { collect
 export function openStore(store: string): void {
   const path = join(store, "store.json");
   if (findVersioned(path, VERSION, "remove it if the folder is a store")) return;
-  makeDurableFolder(store);
-  replaceFile(path, `${JSON.stringify({ version: VERSION })}\n`);
+  makeDurableFolder(store, PRIVATE_FOLDER);
+  replaceFile(path, `${JSON.stringify({ version: VERSION })}\n`, { mode: PRIVATE });
 }
 
 /** `star.json` tells only of the open epoch, and reports come once it has closed. */
 export function keepParameters(store: string, published: PublicParameters): void {
   const folder = new EpochFolder(store, published.collection, published.epoch);
+  folder.make();
+  attempt(`read ${store}`, () => closeToOthers(dirname(folder.path)));
   const path = publicPath(folder.path);
   const [kept, text] = [readIfPresent(path), formatParameters(published)];
   // New keys can open an epoch again, and their threshold must not shut out what was acknowledged.
   if (kept === text || (kept !== undefined && folder.reportFiles().length > 0)) return;
-  makeDurableFolder(folder.path);
-  replaceFile(path, text);
+  replaceFile(path, text, { mode: PRIVATE });
 }
 
 /** The parameters that an epoch had. If the store lacks them, gives those of the nearest epochs before and after. */

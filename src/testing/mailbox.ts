@@ -31,8 +31,8 @@ export class PostOffice {
     return linesIn(await this.space.ok(`star encode ${flags} | star ohttp seal`, input));
   }
 
-  async post(url: string, epoch: number, lines: readonly string[], headers = {}) {
-    const response = await fetch(`${url}/web/mail/${epoch}`, {
+  async post(url: string, epoch: number, lines: readonly string[], headers = {}, collection = "web") {
+    const response = await fetch(`${url}/${collection}/mail/${epoch}`, {
       method: "POST",
       headers: {
         "content-type": "application/x-ndjson",

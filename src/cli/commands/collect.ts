@@ -1,10 +1,12 @@
 import { type Command, Option } from "commander";
 import { collect } from "../../collector/collect.js";
+import type { EpochSummary } from "../../collector/results.js";
 import type { RunOptions, Step } from "../../collector/run.js";
 import { StarError } from "../../errors.js";
 import type { PublicParameters } from "../../protocol/public-parameters.js";
 import { hiddenText } from "../../results/summary.js";
 import { readAccepted, twoForOneCollection } from "../../store/accepted.js";
+import { LOSSES } from "../../store/mail.js";
 import { neglectedCollections, openStore } from "../../store/store.js";
 import { grouped, plural } from "../../words.js";
 import { addMemoryOptions, define, dirOption, type MemoryFlags, nonEmpty } from "../options/common.js";
@@ -24,14 +26,21 @@ interface Flags extends Partial<StoreFlags>, MemoryFlags {
   readonly auxStats?: boolean;
 }
 
-function describe(collection: string, step: Exclude<Step, { did: "failed" }>): string {
-  if (step.did === "nothing-while-locked") return `another star collect is at work on ${collection}`;
-  const epoch = `${collection} epoch ${step.epoch}`;
-  if (step.did === "purged") return `${epoch}: deleted its reports`;
-  if (step.did === "withheld") return `${epoch} is private, so its one result waits until it is final`;
-  if (step.did === "finalized") return `${epoch} is final`;
-  const { revealed, values, final } = step.summary;
-  return `${epoch}: ${grouped(revealed)} revealed as ${plural(values, "value")}, ${hiddenText(step.summary)}${final ? "; final" : ""}`;
+function tellResult(name: string, summary: EpochSummary): void {
+  const { revealed, values, loss, unrecoverableGroups } = summary;
+  note(`${name}: ${grouped(revealed)} revealed as ${plural(values, "value")}, ${hiddenText(summary)}; final`);
+  adviseOnGuarantee(summary);
+  if (loss) warn(`the counts of ${name} are too low: ${LOSSES[loss]}`);
+  if (unrecoverableGroups.length > 0) warn(`bad shares kept groups of ${name} shut; its summary lists them`);
+}
+
+function tell(collection: string, step: Exclude<Step, { did: "failed" }>): void {
+  const name = "epoch" in step ? `${collection} epoch ${step.epoch}` : collection;
+  if (step.did === "nothing-while-locked") note(`another star collect is at work on ${name}`);
+  else if (step.did === "aggregated") tellResult(name, step.summary);
+  else if (step.did === "lost") warn(`${name} gets no result: ${LOSSES["no-batch"]}`);
+  else if (step.did === "purged") note(`${name}: deleted its reports`);
+  else note(`${name} still takes late reports, so its one result waits until it is final`);
 }
 
 type Runs = [collection: string, run: AsyncIterable<Step>][];
@@ -70,7 +79,7 @@ async function runsOf(
     );
   }
   const { mailRuns } = await import("../../collector/mail.js");
-  return mailRuns({ ...flags, mailbox: serverUrl(mailbox, "--mailbox"), tokenFile, onWait });
+  return mailRuns({ ...flags, mailbox: serverUrl(mailbox, "--mailbox"), tokenFile, onWait }, keep);
 }
 
 async function run(flags: Flags): Promise<void> {
@@ -84,10 +93,7 @@ async function run(flags: Flags): Promise<void> {
     try {
       for await (const step of steps) {
         if (step.did === "failed") keep(step.error);
-        else note(describe(collection, step));
-        if (step.did === "aggregated") adviseOnGuarantee(step.summary);
-        if (step.did === "aggregated" && step.summary.unrecoverableGroups.length > 0)
-          warn(`bad shares kept groups of ${collection} epoch ${step.epoch} shut; its summary lists them`);
+        else tell(collection, step);
       }
     } catch (error) {
       keep(error);
@@ -101,7 +107,7 @@ export function command(): Command {
   const collecting = define(
     "collect",
     "aggregate the closed epochs of a mailbox, or of a gateway's store",
-    "Aggregates each closed epoch into RESULTS/COLLECTION/EPOCH.ndjson, with a summary beside it. With --mailbox, it fetches each batch once and opens it with gateway.key. With --store, it aggregates an epoch again whenever new reports arrive. A private epoch in a store waits until it is final. The command is safe to run at any time.",
+    "Aggregates each closed epoch into RESULTS/COLLECTION/EPOCH.ndjson, with a summary beside it. With --mailbox, it fetches each batch once and opens it with gateway.key. With --store, it waits until an epoch takes no more late reports. Each result is written once. The command is safe to run at any time.",
     "star collect --mailbox https://keys.example --token-file collector.token --results results --purge\nstar collect --store reports --accept https://keys.example/star.json --results results --purge",
   );
   const mailboxOption = (flags: string, description: string): Option =>

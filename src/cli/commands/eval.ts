@@ -23,7 +23,7 @@ import { Meter, type Status, withProgress } from "../terminal/progress.js";
 
 interface Flags extends CommonFlags {
   readonly strict?: boolean;
-  readonly quota?: number;
+  readonly quota?: number | "none";
   readonly identity?: string;
 }
 
@@ -34,13 +34,18 @@ async function* requestsIn(sources: readonly Source[]): AsyncGenerator<unknown> 
 }
 
 async function run(files: string[], flags: Flags): Promise<void> {
-  const { quota, identity: name } = flags;
-  requireAllOrNone({ "--quota": quota, "--identity": name }, "give both, as in --quota 10 --identity alice");
+  const { identity: name } = flags;
+  const quota = flags.quota === "none" ? undefined : flags.quota;
+  if (flags.quota !== "none")
+    requireAllOrNone(
+      { "--quota": quota, "--identity": name },
+      "give both, as in --quota 10 --identity alice",
+    );
   const identity = name === undefined ? undefined : ({ kind: "name", value: name } as const);
   const { Evaluator } = await import("../../randomness/evaluator.js");
   const paths = orStandardInput(files);
   const meter = new Meter(openInputs(paths, "requests"));
-  const evaluator = await Evaluator.open(flags);
+  const evaluator = await Evaluator.open({ ...flags, quota });
   const output = new Outputs(flags.dir, paths).open(flags.output);
   let elements = 0;
   let refused = 0;
@@ -77,7 +82,9 @@ export function command(): Command {
   );
   return addStreams(evaluate, "requests from star blind")
     .option("--strict", "exit 3 if any request was refused")
-    .addOption(quotaOption("evaluate at most N values an epoch for --identity, over all runs"))
+    .addOption(
+      quotaOption("evaluate at most N values an epoch for --identity, over all runs (default: none)"),
+    )
     .option("--identity <NAME>", "the client whose quota this run uses", nonEmpty)
     .addOption(seedOption("make the proofs repeat, for fixtures; needs test keys"))
     .addOption(jobsOption())

@@ -3,6 +3,7 @@ import { isAheadOfClock, RETURN_TO_CLOCK } from "../../protocol/public-parameter
 import { type Changes, changed, changesToJson } from "../../randomness/changes.js";
 import { queueChanges, type Rotated, rotateKeys } from "../../randomness/key-store.js";
 import { EPOCHS_AHEAD, type Keys, type Rotation } from "../../randomness/keys.js";
+import { wantsMailbox } from "../../randomness/mail-record.js";
 import { plural } from "../../words.js";
 import {
   addParameters,
@@ -91,6 +92,10 @@ async function enqueue(dir: string, changes: Changes): Promise<number> {
 async function openEpoch(dir: string, rotation: Rotation): Promise<number> {
   const rotated = await rotateKeys(dir, rotation);
   describeRotation(rotated);
+  if (rotation.rekey && wantsMailbox(dir))
+    warn(
+      `a mailbox deletes what it has taken in epoch ${rotated.old.epoch}, since the old key could test guesses on it`,
+    );
   warnOfClock(rotated.old, rotated.keys, rotation);
   return rotated.keys.epoch;
 }
@@ -116,7 +121,10 @@ export function command(): Command {
     .addOption(dirOption())
     .option("--to <N|now>", "open this epoch, and delete all earlier keys; safe to repeat", epochOrNow)
     .option("--force", "let --to pass the published keys, or let --to now return to an earlier epoch")
-    .option("--rekey", "replace all keys, as after a theft; with a period, open no epoch ahead of the clock")
+    .option(
+      "--rekey",
+      "replace all keys after a theft, and have a mailbox delete the open epoch's mail; with a period, open no epoch ahead of the clock",
+    )
     .addOption(
       new Option(
         "--queue",

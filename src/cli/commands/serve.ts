@@ -13,7 +13,7 @@ import { note, warn } from "../terminal/messages.js";
 interface RandomnessFlags extends ServerFlags {
   readonly dir: readonly string[];
   readonly rotate?: boolean;
-  readonly quota?: number;
+  readonly quota?: number | "none";
   readonly mailbox?: string;
   readonly tokens?: string;
   readonly trustProxy?: readonly string[];
@@ -39,14 +39,25 @@ function onRotated({ old, keys, repaired, countsError }: Rotated): void {
     warn(`every seed of ${collection} is new, so every client needs the new star.json`);
 }
 
+async function adviseOnFolders({ dir: dirs, mailbox, quota }: RandomnessFlags): Promise<void> {
+  const { folderParameters } = await import("../../randomness/key-store.js");
+  const served = dirs.map(folderParameters);
+  if (served.some(({ test }) => test))
+    note("warning: keys made from a seed are for tests, and protect nothing");
+  if (!mailbox || quota === undefined) return;
+  for (const { collection, threshold, layers = 1 } of served)
+    if (quota === "none" || quota >= threshold * layers)
+      note(
+        `warning: with --quota ${quota}, one sender alone can bring a value of ${collection} to its threshold`,
+      );
+}
+
 function runRandomness(flags: RandomnessFlags): Promise<void> {
+  const quota = flags.quota === "none" ? undefined : (flags.quota ?? "default");
   return serve(flags, async (onError) => {
     const { randomnessService } = await import("../../randomness/service.js");
-    const service = await randomnessService({ ...flags, dirs: flags.dir, onRotated, onError });
-    if (flags.mailbox && flags.quota === undefined)
-      warn(
-        "--mailbox has no --quota, so one sender can add any number of reports to a count, or fill the disk",
-      );
+    const service = await randomnessService({ ...flags, dirs: flags.dir, quota, onRotated, onError });
+    await adviseOnFolders(flags);
     return service;
   });
 }
@@ -56,11 +67,15 @@ function randomness(): Command {
     "randomness",
     "answer randomness requests over HTTP, and hold a mailbox",
     "Serves star.json and answers randomness requests, for the collection in each --dir. The server follows star rotate without a restart. With --mailbox, it needs gateway.pub and collector.token beside star.key. On SIGHUP it reads --tokens again.",
-    "star serve randomness --listen 127.0.0.1:8080 --rotate --quota 20 --mailbox mail",
+    "star serve randomness --listen 127.0.0.1:8080 --rotate --mailbox mail",
   )
     .addOption(dirsOption())
     .option("--rotate", "close each epoch when its period ends")
-    .addOption(quotaOption("evaluate at most N values an epoch for each token, or else for each address"))
+    .addOption(
+      quotaOption(
+        "allow each token, or else each address, N values and N reports an epoch (default: half the threshold in reports, and twice the values that those need)",
+      ),
+    )
     .option(
       "--mailbox <DIR>",
       "keep sealed reports in this folder, and release them once their epoch's key is deleted",
@@ -148,7 +163,7 @@ export function command(): Command {
     "serve",
     "run a party as an HTTP server",
     'Runs one party as a server. A server prints {"listening":URL} when it is ready, and answers GET /health. On SIGTERM it finishes its requests and exits. No server logs an address or a body.',
-    "star serve randomness --quota 10\nstar serve relay --to http://127.0.0.1:8082\nstar serve gateway -o reports.ndjson",
+    "star serve randomness --rotate\nstar serve relay --to http://127.0.0.1:8082\nstar serve gateway -o reports.ndjson",
   );
   return withSubcommands(servers, [randomness(), relay(), gateway()]);
 }

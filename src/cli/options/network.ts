@@ -1,13 +1,19 @@
 // Flags of the commands that talk to other machines.
 
-import { Option } from "commander";
+import { InvalidArgumentError, Option } from "commander";
 import { isConfidential } from "../../delivery/answer.js";
 import { StarError } from "../../errors.js";
 import { note } from "../terminal/messages.js";
-import { nonEmpty, wholeNumber } from "./common.js";
+import { nonEmpty } from "./common.js";
+
+function quota(text: string): number | "none" {
+  if (text === "none") return text;
+  if (/^\d{1,15}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Give a whole number from 0 up, or "none".');
+}
 
 export const quotaOption = (description: string): Option =>
-  new Option("--quota <N>", description).argParser(wholeNumber(0));
+  new Option("--quota <N|none>", description).argParser(quota);
 
 export const gatewayOption = (): Option =>
   new Option("--gateway <FILE>", "the gateway's public keys (default: gateway.pub in --dir)").argParser(

@@ -1,13 +1,11 @@
 // The life of a collection's epochs in a mailbox: the open one is pinned, and every other is released.
 // Each step can be repeated, and replicas need no leader. `store/mail.ts` has the files, and their order.
 
-import { existsSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ifPossible, StarError } from "../../errors.js";
-import { makeDurableFolder, syncFolder } from "../../files/files.js";
 import { createFile } from "../../files/replacement.js";
-import { attempt } from "../../files/system-error.js";
 import { FIELDS } from "../../protocol/fields.js";
 import { shortestCiphertext } from "../../protocol/plaintext.js";
 import { type PublicParameters, parseParameters } from "../../protocol/public-parameters.js";
@@ -15,16 +13,15 @@ import { formatReport, TAG_BYTES } from "../../protocol/report.js";
 import { roundOf } from "../../protocol/round.js";
 import { readGatewayPub } from "../../reports/seal.js";
 import { gatewayPubPath } from "../../store/key-folder.js";
-import { MAIL_VERSION, MailFolder, type Pin, pinToJson } from "../../store/mail.js";
+import { MAIL_VERSION, type Pin, pinToJson, type Release } from "../../store/mail.js";
 import { epochsIn, snapshot } from "../../store/store.js";
-import { Pool } from "../../threads/pool.js";
 import type { CurrentKey } from "../key-store.js";
-import type * as tasks from "./tasks.js";
+import { recordPath } from "../mail-record.js";
+import { type MailPlace, RecordedFolder } from "./recorded-folder.js";
+import type { MailThread } from "./thread.js";
 
 /** A replica that is making a batch touches a file this often, and the others wait three times as long for it. */
 const BEAT_MS = 1000;
-/** The files that stay after a release: the batch, and those that say nothing of any report. */
-const KEPT = ["pin.json", "final", "batch", "released.json", "purged", "published", "fetched", "deleted"];
 
 /** A report of the only length that a client sends. */
 function blankReport(parameters: PublicParameters): string {
@@ -39,35 +36,40 @@ const createVersioned = (path: string, members: object): Promise<void> =>
   createFile(path, (file) => file.write(`${JSON.stringify({ version: MAIL_VERSION, ...members })}\n`));
 
 export class MailEpochs {
+  /** The closed epochs whose release failed when it was last tried. */
+  readonly stuck = new Set<number>();
   private readonly pins = new Map<number, Promise<Pin>>();
   private readonly dummies = new Map<number, Promise<void>>();
   private readonly releases = new Map<number, Promise<void>>();
-  private readonly pools = new Set<Pool<typeof tasks>>();
-  private closed = false;
 
   constructor(
-    private readonly mailbox: string,
-    readonly collection: string,
-    private readonly dir: string,
+    private readonly place: MailPlace,
     private readonly key: CurrentKey,
-    private readonly onError: (error: unknown) => void,
+    private readonly thread: MailThread,
   ) {}
 
-  folder(epoch: number): MailFolder {
-    return new MailFolder(this.mailbox, this.collection, epoch);
+  folder(epoch: number): RecordedFolder {
+    return new RecordedFolder(this.place, epoch);
   }
 
-  folders(): MailFolder[] {
-    return epochsIn(join(this.mailbox, this.collection)).map((epoch) => this.folder(epoch));
+  /** A folder that has gone before the collector had its batch is still among them, so that its loss is told. */
+  folders(): RecordedFolder[] {
+    const { mailbox, dir, collection } = this.place;
+    const epochs = new Set(epochsIn(join(mailbox, collection)));
+    for (const epoch of epochsIn(join(recordPath(dir), collection)))
+      if (!epochs.has(epoch) && !this.folder(epoch).record.has("fetched")) epochs.add(epoch);
+    return [...epochs].sort((a, b) => a - b).map((epoch) => this.folder(epoch));
   }
 
   /** Resolves once the open epoch may take mail. */
   async pinned(published: PublicParameters): Promise<Pin> {
     const { epoch } = published;
-    const pin = await once(this.pins, epoch, () => this.pin(published));
+    const folder = this.folder(epoch);
+    if (!existsSync(folder.file("pin.json"))) this.pins.delete(epoch);
+    const pin = await once(this.pins, epoch, () => this.pin(folder, published));
     // No request waits for the dummies, since the wait would tell their number. A release makes any that are missing.
-    once(this.dummies, epoch, () => this.addDummies(this.folder(epoch), pin)).catch(
-      (error) => this.closed || this.folder(epoch).has("purged") || this.onError(error),
+    once(this.dummies, epoch, () => this.addDummies(folder, pin)).catch(
+      (error) => folder.has("purged") || this.tell(error),
     );
     return pin;
   }
@@ -80,106 +82,123 @@ export class MailEpochs {
     // Until star.json follows, a power cut could still bring the old key back.
     if (publicText === undefined) return;
     const published = parseParameters(publicText);
-    // Keys that come from a backup can hold a later epoch's key again.
-    const keyLives = (folder: MailFolder): boolean =>
-      folder.epoch === published.epoch ||
-      (folder.epoch in published.publicKeys &&
-        folder.pin()?.parameters.publicKeys[folder.epoch] === published.publicKeys[folder.epoch]);
-    const work: Promise<unknown>[] = folders
-      .filter((folder) => !keyLives(folder))
-      .map((folder) => once(this.releases, folder.epoch, () => this.release(folder)));
-    work.push(this.requireOpen(published));
-    const failed = (await Promise.allSettled(work)).find((outcome) => "reason" in outcome);
-    if (failed && !this.closed) throw failed.reason;
+    const { publicKeys } = published;
+    const work = folders.map(async (folder) => {
+      const { epoch } = folder;
+      if (epoch === published.epoch) return;
+      // Keys that come from a backup can hold a later epoch's key again.
+      if (epoch in publicKeys && folder.pin()?.parameters.publicKeys[epoch] === publicKeys[epoch]) return;
+      await once(this.releases, epoch, () => this.release(folder)).catch((error) => {
+        this.stuck.add(epoch);
+        throw error;
+      });
+      this.stuck.delete(epoch);
+    });
+    await Promise.all([...work, this.keepOpen(published)].map((each) => each.catch(this.tell)));
   }
 
-  /** Gives up the work under way, which the next server takes up again. */
-  async close(): Promise<void> {
-    this.closed = true;
-    await Promise.all(Array.from(this.pools, (pool) => pool.close()));
-  }
+  private readonly tell = (error: unknown): void => {
+    if (!this.thread.closed) this.place.onError(error);
+  };
 
-  private async requireOpen(published: PublicParameters): Promise<void> {
-    if (!this.folder(published.epoch).has("final")) return void (await this.pinned(published));
+  private async keepOpen(published: PublicParameters): Promise<void> {
+    const { collection, epoch } = published;
+    const folder = this.folder(epoch);
+    if (!folder.isClosed()) return this.withdrawStolen(folder, await this.pinned(published));
     // Another replica may have rotated since the key was read.
-    if ((await this.key.get()).round.epoch !== published.epoch) return;
+    if ((await this.key.get()).round.epoch !== epoch) return;
+    const next =
+      Math.max(epoch, ...this.folders().flatMap((each) => (each.isClosed() ? each.epoch : []))) + 1;
     throw new StarError(
       "EPOCH",
-      `the keys of ${this.collection} have returned to epoch ${published.epoch}, whose mail is released, so the mailbox takes none`,
-      "the next epoch takes mail again",
+      `the keys of ${collection} have returned to epoch ${epoch}, whose mail is released, so the server neither evaluates nor takes mail`,
+      `the next epoch that was never released works again; if the keys come from a backup, run star rotate --to ${next} --force`,
     );
   }
 
-  private async pin(parameters: PublicParameters): Promise<Pin> {
-    const folder = this.folder(parameters.epoch);
+  private async pin(folder: RecordedFolder, parameters: PublicParameters): Promise<Pin> {
     if (!folder.pin()) {
-      const { keys: gateway, seal } = await readGatewayPub(gatewayPubPath(this.dir));
+      const { keys: gateway, seal } = await readGatewayPub(gatewayPubPath(this.place.dir));
       const { sealed } = await seal(Buffer.from(blankReport(parameters)));
-      makeDurableFolder(folder.path, 0o700);
+      folder.make();
       const pin = { parameters, gateway, sealedBytes: sealed.length };
       await createVersioned(folder.file("pin.json"), pinToJson(pin));
     }
     return folder.pin() as Pin;
   }
 
-  private async addDummies(folder: MailFolder, pin: Pin): Promise<void> {
+  private async addDummies(folder: RecordedFolder, pin: Pin): Promise<void> {
     const path = folder.file("dummies");
     if (pin.parameters.privacy && !existsSync(path))
-      await this.onThread((pool) => pool.run("writeDummies", { path, pin }));
+      await this.thread.use((pool) => pool.run("writeDummies", { path, pin }));
     // This replica may have stalled while another released the epoch.
-    if (folder.has("purged")) tidy(folder);
+    if (folder.has("purged")) folder.tidy();
   }
 
-  private async release(folder: MailFolder): Promise<void> {
-    if (folder.has("published")) return tidy(folder);
-    folder.mark("final");
-    const pin = folder.pin();
-    // An epoch without a pin has taken no mail, and `final` keeps it from taking any.
-    if (!pin) return;
-    const isDecided = (): boolean => existsSync(folder.file("released.json"));
+  private async withdrawStolen(folder: RecordedFolder, pin: Pin): Promise<void> {
+    const paths = folder.stolenMail(pin);
+    if (paths.length === 0) return;
+    await this.thread.use((pool) => pool.run("withdraw", paths));
+    const message = `deleted the mail in ${folder.path} that came under a key which star rotate --rekey gave up`;
+    this.tell(new StarError("EPOCH", message, "if that command did not finish, run it again"));
+  }
+
+  private async release(folder: RecordedFolder): Promise<void> {
+    if (!folder.has("published")) {
+      folder.make();
+      folder.mark("final");
+      const pin = folder.pin();
+      if (!pin && folder.reportFiles().length > 0) throw folder.missing("pin.json");
+      // An epoch that never had a pin has taken no mail, and `final` keeps it from taking any.
+      if (!pin) return;
+      await this.inTurn(folder, () => this.makeBatch(folder, pin));
+      folder.mark("purged");
+    }
+    folder.tidy();
+    folder.mark("published");
+    // The key folder may have come from a backup, without the record that this reading writes.
+    ifPossible(() => folder.release());
+  }
+
+  /** The wait only saves work and disk: two replicas that both go on still agree on one batch. */
+  private async inTurn(folder: RecordedFolder, work: () => Promise<void>): Promise<void> {
     const beat = join(folder.path, "releasing");
     const msSinceBeat = (): number => Date.now() - (ifPossible(() => statSync(beat).mtimeMs) ?? 0);
-    // This wait only saves work and disk: two replicas that both go on still agree on one batch.
-    while (!isDecided() && Math.abs(msSinceBeat()) < 3 * BEAT_MS) await sleep(BEAT_MS / 10);
-    if (!isDecided()) {
-      const touch = (): void => ifPossible(() => writeFileSync(beat, ""));
-      const beating = setInterval(touch, BEAT_MS);
-      touch();
-      // The replica that wins deletes the files from under the others.
-      await this.makeBatch(folder, pin)
-        .catch((error) => isDecided() || Promise.reject(error))
-        .finally(() => clearInterval(beating));
-    }
-    folder.mark("purged");
-    tidy(folder);
-    folder.mark("published");
+    while (!folder.has("purged") && Math.abs(msSinceBeat()) < 3 * BEAT_MS) await sleep(BEAT_MS / 10);
+    if (folder.has("purged")) return;
+    const touch = (): void => ifPossible(() => writeFileSync(beat, ""));
+    const beating = setInterval(touch, BEAT_MS);
+    touch();
+    // The replica that wins deletes the files from under the others.
+    await work()
+      .catch((error) => folder.has("purged") || Promise.reject(error))
+      .finally(() => clearInterval(beating));
   }
 
-  private async makeBatch(folder: MailFolder, pin: Pin): Promise<void> {
+  private async makeBatch(folder: RecordedFolder, pin: Pin): Promise<void> {
+    const { sealedBytes, parameters } = pin;
+    const dummies = parameters.privacy ? [folder.file("dummies")] : [];
+    // Dummies that a disk has cut short would cover less than the guarantee needs.
+    for (const path of dummies)
+      if (existsSync(path) && snapshot(path).size < statSync(path).size) rmSync(path);
     await this.addDummies(folder, pin);
-    const files = [...folder.reportFiles(), ...(pin.parameters.privacy ? [folder.file("dummies")] : [])];
-    const { sealedBytes } = pin;
+    await this.withdrawStolen(folder, pin);
+    const withdrawn = folder.reportFiles(".withdrawn");
     const task = {
       path: folder.file("batch"),
       folder: folder.path,
-      sources: files.map(snapshot),
+      sources: [...folder.reportFiles(), ...withdrawn, ...dummies].map(snapshot),
       sealedBytes,
+      decided: folder.release()?.digest,
     };
-    const digest = await this.onThread((pool) => pool.run("writeBatch", task));
-    await createVersioned(folder.file("released.json"), { digest });
-  }
-
-  /** Runs `work` on a thread of its own, so that the server goes on answering, and gets the memory back afterwards. */
-  private async onThread<T>(work: (pool: Pool<typeof tasks>) => Promise<T>): Promise<T> {
-    const pool = new Pool(new URL("./tasks.js", import.meta.url), await import("./tasks.js"), 1);
-    this.pools.add(pool);
-    try {
-      if (this.closed) await pool.close();
-      return await work(pool);
-    } finally {
-      this.pools.delete(pool);
-      await pool.close();
-    }
+    const { digest, skipped } = await this.thread.use((pool) => pool.run("writeBatch", task));
+    const isDamaged = skipped > 0 || folder.has("damaged");
+    const loss = withdrawn.length > 0 ? "stolen-key" : isDamaged ? "damaged-mail" : undefined;
+    await createVersioned(folder.file("released.json"), { digest, loss } satisfies Release);
+    // This reading also puts the release on record, before anyone can fetch the batch.
+    if (folder.release()?.digest === digest || folder.has("deleted")) return;
+    const message = `${folder.path} is older than its release, so its mail is deleted: a second batch would show what the first one added`;
+    this.tell(new StarError("EPOCH", message, "keep the mail out of backups and snapshots"));
   }
 }
 
@@ -193,15 +212,4 @@ function once<T>(works: Map<number, Promise<T>>, epoch: number, start: () => Pro
     });
   works.set(epoch, work);
   return work;
-}
-
-/** Deletes whatever shows the order of arrival or the dummies, and what killed processes left. */
-export function tidy(folder: MailFolder): void {
-  const isKept = (name: string): boolean =>
-    KEPT.includes(name) && !(name === "batch" && folder.has("deleted"));
-  attempt(`delete the mail in ${folder.path}`, () => {
-    const others = readdirSync(folder.path).filter((name) => !isKept(name));
-    for (const name of others) rmSync(join(folder.path, name), { force: true });
-    if (others.length > 0) syncFolder(folder.path);
-  });
 }

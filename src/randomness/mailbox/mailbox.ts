@@ -1,6 +1,6 @@
 // One collection's mailbox: it takes clients' mail, and hands each released batch to the collector.
 
-import { closeSync, createReadStream, fstatSync, openSync, statSync } from "node:fs";
+import { closeSync, createReadStream, existsSync, fstatSync, openSync, statSync } from "node:fs";
 import type { IncomingMessage } from "node:http";
 import { join } from "node:path";
 import { waitAtMost } from "../../delivery/bounded.js";
@@ -28,8 +28,10 @@ import { collectorTokenPath } from "../../store/key-folder.js";
 import { type MailFolder, type Pin, pinToJson } from "../../store/mail.js";
 import { plural } from "../../words.js";
 import type { Collection } from "../collections.js";
+import { isStolen, keyIdOf } from "../mail-record.js";
 import type { Identity } from "../quota.js";
-import { MailEpochs, tidy } from "./epochs.js";
+import { MailEpochs } from "./epochs.js";
+import type { MailThread } from "./thread.js";
 
 const TICK_MS = 500;
 /** A collector that comes just after a rotation waits this long for the release. */
@@ -44,7 +46,7 @@ interface Refusal {
 
 const CLOSED: Refusal = { error: "epoch-closed", message: "only the open epoch takes mail" };
 const NO_BATCH = refusal(404, "this epoch has no batch, or not yet");
-const DELETED = refusal(410, "this epoch's batch has been deleted");
+const DELETED = refusal(410, "this epoch's batch has been deleted, or lost");
 
 /** Spells each line anew, since a sender's own spelling could mark it. A repeated line is given once. */
 function linesOf(body: Buffer, { gateway, sealedBytes }: Pin): string[] | Refusal {
@@ -77,7 +79,8 @@ export class Mailbox {
   stored = 0;
   readonly refused = new Map<string, number>();
   private readonly epochs: MailEpochs;
-  private readonly logs = new Map<number, EpochLog>();
+  /** By the id of the epoch key. */
+  private readonly logs = new Map<string, EpochLog>();
   private readonly timer: NodeJS.Timeout;
   private failingUntil = 0;
   /** The latest `star.json`, which is too slow to parse for every post. */
@@ -86,11 +89,12 @@ export class Mailbox {
   constructor(
     mailbox: string,
     readonly collection: Collection,
+    thread: MailThread,
     private readonly onError: (error: unknown) => void,
   ) {
-    this.epochs = new MailEpochs(mailbox, collection.name, collection.dir, collection.key, (error) =>
-      this.fail(error),
-    );
+    const { name, dir, key } = collection;
+    const place = { mailbox, dir, collection: name, onError: (error: unknown) => this.fail(error) };
+    this.epochs = new MailEpochs(place, key, thread);
     this.timer = setInterval(() => this.settle(), TICK_MS).unref();
     void this.settle();
   }
@@ -124,12 +128,23 @@ export class Mailbox {
     }
   }
 
-  async list(): Promise<object[]> {
+  /** The batches, and the closed epochs that a fault holds back. */
+  async list(): Promise<{ epochs: object[]; stuck: object[] }> {
     await waitAtMost(RELEASE_WAIT_MS, this.settle());
-    return this.epochs.folders().flatMap((folder) => {
-      const released = folder.released();
-      return released ? { epoch: folder.epoch, ...pinToJson(released), digest: released.digest } : [];
-    });
+    const epochs: object[] = [];
+    const stuck: object[] = [];
+    for (const folder of this.epochs.folders()) {
+      const { collection, epoch } = folder;
+      try {
+        const released = folder.released();
+        if (released) epochs.push({ epoch, ...released, ...pinToJson(released) });
+        else if (this.epochs.stuck.has(epoch) && !folder.has("deleted")) stuck.push({ collection, epoch });
+      } catch (error) {
+        this.fail(error);
+        stuck.push({ collection, epoch });
+      }
+    }
+    return { epochs, stuck };
   }
 
   async fetch(epoch: number): Promise<Reply> {
@@ -137,7 +152,7 @@ export class Mailbox {
     if (!folder.has("published")) await waitAtMost(RELEASE_WAIT_MS, this.settle());
     if (!folder.has("published")) return NO_BATCH;
     const path = folder.file("batch");
-    if (folder.has("deleted")) return DELETED;
+    if (folder.has("deleted") || !existsSync(path)) return DELETED;
     const fd = attempt(`read ${path}`, () => openSync(path, "r"));
     // Asked again, since a stalled replica can write another batch once the first is deleted.
     if (folder.has("deleted")) {
@@ -147,22 +162,28 @@ export class Mailbox {
     const { size } = fstatSync(fd);
     const stream = createReadStream("", { fd });
     // A collector that has all the bytes may hang up before the stream has found its end.
-    stream.once("close", () => stream.bytesRead === size && ifPossible(() => folder.mark("fetched")));
+    stream.once(
+      "close",
+      () => stream.bytesRead === size && ifPossible(() => folder.markCollected("fetched")),
+    );
     return { status: 200, headers: { "content-type": MAIL_MEDIA_TYPE }, body: { stream, size } };
   }
 
   delete(epoch: number): Reply {
     const folder = this.epochs.folder(epoch);
     if (!folder.has("published")) return NO_BATCH;
-    folder.mark("deleted");
-    tidy(folder);
+    folder.markCollected("deleted");
+    folder.tidy();
     return jsonReply(200, {});
   }
 
   /** For how long the oldest closed epoch has waited for its collector. */
   unfetchedSeconds(): number {
     const waits = (folder: MailFolder): boolean =>
-      folder.has("final") && !folder.has("fetched") && !folder.has("deleted") && folder.pin() !== undefined;
+      folder.has("final") &&
+      !folder.has("fetched") &&
+      !folder.has("deleted") &&
+      (existsSync(folder.file("pin.json")) || this.epochs.stuck.has(folder.epoch));
     const closings = this.epochs
       .folders()
       .filter(waits)
@@ -173,7 +194,7 @@ export class Mailbox {
 
   async close(): Promise<void> {
     clearInterval(this.timer);
-    await Promise.all([this.epochs.close(), ...Array.from(this.logs.values(), (log) => log.close())]);
+    await Promise.all(Array.from(this.logs.values(), (log) => log.close()));
   }
 
   private async take(
@@ -185,7 +206,7 @@ export class Mailbox {
     const { key: keys, quota } = this.collection;
     const folder = this.epochs.folder(epoch);
     const key = await keys.get();
-    if (epoch < key.round.epoch || folder.has("final")) return CLOSED;
+    if (epoch < key.round.epoch || folder.isClosed()) return CLOSED;
     if (epoch > key.round.epoch || key.publicText === undefined)
       return { error: "epoch-not-open", message: "this epoch is not open yet" };
     if (this.published?.text !== key.publicText)
@@ -205,35 +226,39 @@ export class Mailbox {
     const lines = linesOf(body, pin);
     if ("error" in lines) return lines;
 
-    const paid = await quota?.chargeMail(sender, key, lines);
-    if (paid && !paid.granted) {
-      const message = `the quota is ${plural(paid.limit, "report")} an epoch, with ${paid.left} left`;
+    const unstored = quota ? await quota.chargeMail(sender, key, lines) : lines;
+    if (!unstored) {
+      const message = `the quota is ${plural(quota?.limitsIn(key.round).reports ?? 0, "report")} an epoch`;
       return { error: "rate-limited", message };
     }
-    const unstored = paid?.unstored ?? lines;
     if (unstored.length === 0) return undefined;
     // A rotation since the key was read has removed the counts that this charge should have met.
-    if (paid && (await keys.get()).round.epoch !== epoch) return CLOSED;
-    if ((await this.append(folder, unstored)) === "too-late") return CLOSED;
+    if (quota && (await keys.get()).round.epoch !== epoch) return CLOSED;
+    if ((await this.append(folder, keyIdOf(published), unstored)) === "too-late") return CLOSED;
     this.stored += unstored.length;
     this.failingUntil = 0;
     await quota?.noteStored(key, unstored).catch(this.onError);
     return undefined;
   }
 
-  private append(folder: MailFolder, lines: readonly string[]): ReturnType<EpochLog["append"]> {
+  private append(
+    folder: MailFolder,
+    keyId: string,
+    lines: readonly string[],
+  ): ReturnType<EpochLog["append"]> {
     // A release needs room for the mail twice more: to sort it, and for the batch.
     const sizes = folder.reportFiles().map((path) => statSync(path, { throwIfNoEntry: false })?.size ?? 0);
     requireRoom(folder.path, 0, 2 * sizes.reduce((sum, size) => sum + size, 0));
-    const log = this.logs.get(folder.epoch) ?? new EpochLog(folder);
-    this.logs.set(folder.epoch, log);
+    const log = this.logs.get(keyId) ?? new EpochLog(folder, `${keyId}-`);
+    this.logs.set(keyId, log);
     return log.append(...lines);
   }
 
   private async settle(): Promise<void> {
-    // A file that stayed open would keep its mail on the disk after the release.
-    for (const [epoch, log] of this.logs)
-      if (log.folder.has("final") && this.logs.delete(epoch)) void log.close();
+    // A file that stayed open would keep its mail on the disk after it is deleted.
+    for (const [keyId, log] of this.logs)
+      if ((log.folder.has("final") || isStolen(this.collection.dir, keyId)) && this.logs.delete(keyId))
+        void log.close();
     await this.epochs.settle().catch((error) => this.fail(error));
   }
 

@@ -4,6 +4,7 @@ import { existsSync } from "node:fs";
 import type { IncomingMessage } from "node:http";
 import { MAIL_LIMITS, MAIL_MEDIA_TYPE, MAIL_REFUSALS } from "../../delivery/mailbox.js";
 import { StarError } from "../../errors.js";
+import { requireHardLinks } from "../../files/replacement.js";
 import { readToken, UNAUTHORIZED } from "../../http/bearer.js";
 import { jsonReply, type Reply } from "../../http/message.js";
 import { type Metric, numberIn, type Route } from "../../http/router.js";
@@ -14,18 +15,20 @@ import { MAIL_VERSION } from "../../store/mail.js";
 import { openStore } from "../../store/store.js";
 import type { Callers } from "../callers.js";
 import type { Collection } from "../collections.js";
+import { mailboxFiles, wantsMailbox } from "../mail-record.js";
 import { Mailbox } from "./mailbox.js";
+import type { MailThread } from "./thread.js";
 
 /** A collection whose folder has neither of the collector's files goes on without a mailbox. */
 export async function openMailboxes(
   path: string,
   collections: readonly Collection[],
+  thread: MailThread,
   onError: (error: unknown) => void,
 ): Promise<Mailbox[]> {
-  const filesOf = ({ dir }: Collection): string[] => [gatewayPubPath(dir), collectorTokenPath(dir)];
-  const served = collections.filter((each) => filesOf(each).some((file) => existsSync(file)));
+  const served = collections.filter(({ dir }) => wantsMailbox(dir));
   for (const each of collections) {
-    const missing = filesOf(each).find((file) => !existsSync(file));
+    const missing = mailboxFiles(each.dir).find((file) => !existsSync(file));
     if (missing) {
       const hint = "get gateway.pub and collector.token from the collector, and put them beside star.key";
       const error = new StarError(
@@ -41,15 +44,18 @@ export async function openMailboxes(
     }
   }
   openStore(path);
-  return served.map((each) => new Mailbox(path, each, onError));
+  requireHardLinks(path);
+  return served.map((each) => new Mailbox(path, each, thread, onError));
 }
 
 /** Lists the batches of those of the mailboxes that the request's token is for. */
 async function list(mailboxes: readonly Mailbox[], request: IncomingMessage): Promise<Reply> {
   const own = mailboxes.filter((each) => each.isCollector(request));
   if (own.length === 0) return UNAUTHORIZED;
-  const epochs = (await Promise.all(own.map((each) => each.list()))).flat();
-  return jsonReply(200, { version: MAIL_VERSION, epochs });
+  const lists = await Promise.all(own.map((each) => each.list()));
+  const stuck = lists.flatMap((each) => each.stuck);
+  const epochs = lists.flatMap((each) => each.epochs);
+  return jsonReply(200, { version: MAIL_VERSION, epochs, ...(stuck.length > 0 && { stuck }) });
 }
 
 export function mailRoutes(mailboxes: readonly Mailbox[], callers: Callers): Record<string, Route> {

@@ -1,9 +1,10 @@
 // A mailbox's heavy work, for a thread: an epoch's dummies, and its batch. `store/mail.ts` has the files.
 
-import { createHash, randomBytes } from "node:crypto";
-import { createReadStream } from "node:fs";
+import { randomBytes } from "node:crypto";
+import { createReadStream, existsSync, rmSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { formatSealed } from "../../delivery/mailbox.js";
+import { digestOf } from "../../files/digest.js";
 import { writeText } from "../../files/output.js";
 import { createFile } from "../../files/replacement.js";
 import { systemError } from "../../files/system-error.js";
@@ -14,10 +15,12 @@ import { batchSealer } from "../../reports/seal.js";
 import { closeScratch, createScratch } from "../../spill/scratch.js";
 import { SortedStrings } from "../../spill/sorted-strings.js";
 import type { Pin } from "../../store/mail.js";
-import type { Snapshot } from "../../store/store.js";
+import { type Snapshot, snapshot } from "../../store/store.js";
 
 const SORT_BYTES = 32 << 20;
 const SEALED_LINE = /^\{"sealed":"[\w-]+"\}$/;
+/** So much of a line holds its sender's fresh public key, which no other line has, and none of its report. */
+const START_LENGTH = '{"sealed":"'.length + 52;
 
 export async function writeDummies({ path, pin }: { path: string; pin: Pin }): Promise<void> {
   const { parameters, gateway } = pin;
@@ -32,37 +35,62 @@ async function* linesIn({ path, size }: Snapshot): AsyncGenerator<string> {
   if (size > 0) yield* createInterface(createReadStream(path, { encoding: "ascii", end: size - 1 }));
 }
 
+/** Deletes files of mail. The starts of their lines stay, since a client that missed its answer posts a line again. */
+export async function withdraw(paths: readonly string[]): Promise<void> {
+  for (const path of paths) {
+    try {
+      await createFile(`${path}.withdrawn`, async (file) => {
+        for await (const line of linesIn(snapshot(path))) file.write(`${line.slice(0, START_LENGTH)}\n`);
+      });
+      rmSync(path, { force: true });
+    } catch (error) {
+      // Another replica may have done it meanwhile.
+      if (existsSync(path)) throw systemError(`delete ${path}`, error);
+    }
+  }
+}
+
 interface BatchTask {
   readonly path: string;
   /** Where to sort. The system's temporary folder may be memory, or be backed up. */
   readonly folder: string;
   readonly sources: readonly Snapshot[];
   readonly sealedBytes: number;
+  /** The digest that an earlier release gave. No batch with another one is kept. */
+  readonly decided: string | undefined;
 }
 
 /**
- * Writes the batch, unless another replica has, and gives its digest. Each line starts with a fresh random key,
- * so the sorted order says nothing of when a line arrived.
+ * Writes the batch, unless another replica has. Gives its digest, and the number of damaged lines. Each line starts
+ * with a fresh random key, so the sorted order says nothing of when a line arrived.
  */
-export async function writeBatch({ path, folder, sources, sealedBytes }: BatchTask): Promise<string> {
+export async function writeBatch(task: BatchTask): Promise<{ digest: string; skipped: number }> {
+  const { path, folder, sources, sealedBytes, decided } = task;
   const lineLength = formatSealed(new Uint8Array(sealedBytes)).length;
   const scratch = createScratch(0, folder);
   const sorted = new SortedStrings(scratch, SORT_BYTES);
+  let skipped = 0;
   function* lines(): Generator<string> {
-    for (const [line] of sorted) yield `${line}\n`;
+    let withdrawn: string | undefined;
+    for (const [line] of sorted) {
+      if (line.length === START_LENGTH) withdrawn = line;
+      else if (!withdrawn || !line.startsWith(withdrawn)) yield `${line}\n`;
+    }
   }
   try {
-    await createFile(path, async (file) => {
-      for (const source of sources) {
-        // A power cut can leave any bytes where nothing was acknowledged.
-        for await (const line of linesIn(source))
-          if (line.length === lineLength && SEALED_LINE.test(line)) sorted.add(line);
+    for (const source of sources) {
+      for await (const line of linesIn(source)) {
+        if (line.length === START_LENGTH || (line.length === lineLength && SEALED_LINE.test(line)))
+          sorted.add(line);
+        else skipped++;
       }
-      await writeText(file, lines());
-    });
-    const digest = createHash("sha256");
-    for await (const bytes of createReadStream(path)) digest.update(bytes);
-    return digest.digest("hex");
+    }
+    if (decided !== undefined && !existsSync(path)) {
+      const digest = await digestOf(lines());
+      if (digest !== decided) return { digest, skipped };
+    }
+    await createFile(path, (file) => writeText(file, lines()));
+    return { digest: await digestOf(createReadStream(path)), skipped };
   } catch (error) {
     throw systemError(`write ${path}`, error);
   } finally {

@@ -1,0 +1,128 @@
+// An epoch's mail folder, together with what the key folder remembers of it. `mail-record.ts` has the layout.
+
+import { existsSync, readFileSync, rmSync } from "node:fs";
+import { basename, join } from "node:path";
+import { ifPossible, StarError } from "../../errors.js";
+import { PRIVATE, syncFolder } from "../../files/files.js";
+import { replaceFile } from "../../files/replacement.js";
+import { attempt } from "../../files/system-error.js";
+import { MailFolder, NO_COPY_HINT, type Pin, type Release, type Released } from "../../store/mail.js";
+import { isStolen, keyIdOf, makeRecordFolder, recordPath } from "../mail-record.js";
+
+/** The files that stay after a release: the batch, and those that say nothing of any report. */
+const KEPT = ["pin.json", "final", "batch", "released.json", "purged", "published", "fetched", "deleted"];
+
+export interface MailPlace {
+  readonly mailbox: string;
+  /** The key folder. */
+  readonly dir: string;
+  readonly collection: string;
+  onError(error: unknown): void;
+}
+
+export class RecordedFolder extends MailFolder {
+  readonly record: MailFolder;
+
+  constructor(
+    private readonly place: MailPlace,
+    epoch: number,
+  ) {
+    super(place.mailbox, place.collection, epoch);
+    this.record = new MailFolder(recordPath(place.dir), place.collection, epoch);
+  }
+
+  /** A folder that has to be made a second time has lost whatever mail it held. */
+  override make(): void {
+    const isLost = existsSync(this.record.path) && !existsSync(this.path);
+    super.make();
+    if (isLost) this.mark("damaged");
+  }
+
+  isClosed(): boolean {
+    return this.has("final") || existsSync(this.record.file("released.json"));
+  }
+
+  override pin(): Pin | undefined {
+    return this.mended(
+      "pin.json",
+      () => super.pin(),
+      () => this.record.pin(),
+    );
+  }
+
+  override release(): Release | undefined {
+    return this.mended(
+      "released.json",
+      () => super.release(),
+      () => this.record.release(),
+    );
+  }
+
+  /** `undefined` unless the collector has yet to delete the batch. */
+  released(): Released | undefined {
+    if (!this.has("published") || this.has("deleted")) return undefined;
+    const [pin, release] = [this.pin(), this.release()];
+    if (!pin || !release) throw this.missing(pin ? "released.json" : "pin.json");
+    return { ...pin, ...release, ...(!existsSync(this.file("batch")) && { loss: "no-batch" }) };
+  }
+
+  missing(name: "pin.json" | "released.json"): StarError {
+    return new StarError(
+      "MISSING",
+      `${this.file(name)} is lost, so the epoch's mail is held back`,
+      NO_COPY_HINT,
+    );
+  }
+
+  /** From then on, nobody misses the folder if it goes. */
+  markCollected(mark: "fetched" | "deleted"): void {
+    this.mark(mark);
+    ifPossible(() => this.record.mark("fetched"));
+  }
+
+  /** A file whose name has no key id came under the epoch's first key. */
+  stolenMail({ parameters }: Pin): string[] {
+    return this.reportFiles().filter((path) =>
+      isStolen(this.place.dir, /^([\da-f]{16})-/.exec(basename(path))?.[1] ?? keyIdOf(parameters)),
+    );
+  }
+
+  /** Deletes whatever shows the order of arrival or the dummies, and what killed processes left. */
+  tidy(): void {
+    const isKept = (name: string): boolean =>
+      KEPT.includes(name) && !(name === "batch" && this.has("deleted"));
+    const others = this.names().filter((name) => !isKept(name));
+    attempt(`delete the mail in ${this.path}`, () => {
+      for (const name of others) {
+        const remove = (): void => rmSync(join(this.path, name), { force: true });
+        // A hidden file may be another program's, which NFS, for one, does not let go of.
+        if (name.startsWith(".")) ifPossible(remove);
+        else remove();
+      }
+      if (others.length > 0) syncFolder(this.path);
+    });
+  }
+
+  /** Reads a file that both folders hold. If only one copy is sound, it takes the other's place. */
+  private mended<T>(name: "pin.json" | "released.json", readOwn: () => T, readKept: () => T): T {
+    // The record is written last, so it is read first: another replica may be writing both.
+    const kept = ifPossible(readKept);
+    const own = ifPossible(readOwn);
+    if (own && kept) return own;
+    if (!own && !kept) return readOwn() ?? readKept();
+    const [from, to] = (own ? [this, this.record] : [this.record, this]).map((each) => each.file(name));
+    if (own) makeRecordFolder(this.record);
+    else this.make();
+    replaceFile(
+      to,
+      attempt(`read ${from}`, () => readFileSync(from)),
+      { mode: PRIVATE },
+    );
+    if (own) return own;
+    const message = `${to} was lost or damaged, and is restored from ${from}`;
+    this.place.onError(
+      new StarError("BAD_FILE", message, "check the disk, and keep the mail out of backups"),
+    );
+    return kept as T;
+  }
+}
