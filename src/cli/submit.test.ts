@@ -66,12 +66,13 @@ test("resends the same report, sealed anew, until the gateway itself acknowledge
   const forged = { "content-type": "message/ohttp-res" };
   const { submit, arrivals } = await receiver(space, (_report, response, count) => {
     if (count === 1) return response.writeHead(429, { "retry-after": "0" }).end();
-    if (count === 2) return response.writeHead(200, forged).end(new Uint8Array(96));
-    return count === 3 ? 503 : 200;
+    if (count === 2) return response.writeHead(522).end();
+    if (count === 3) return response.writeHead(200, forged).end(new Uint8Array(96));
+    return count === 4 ? 503 : 200;
   });
   await space.ok(`${submit} reports.ndjson`);
-  expect(arrivals.map(({ report }) => report)).toEqual(Array(4).fill(reports[0]));
-  expect(new Set(arrivals.map(({ sealed }) => sealed)).size).toBe(4);
+  expect(arrivals.map(({ report }) => report)).toEqual(Array(5).fill(reports[0]));
+  expect(new Set(arrivals.map(({ sealed }) => sealed)).size).toBe(5);
 });
 
 test("names each undelivered line, and keeps those reports for another run", async () => {

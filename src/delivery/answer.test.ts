@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { backOffMs, retryAfterMs } from "./answer.js";
+import { backOffMs, failureOf, retryAfterMs } from "./answer.js";
 
 const NOW = Date.UTC(2030, 0, 1);
 
@@ -14,6 +14,14 @@ test.each([
   [undefined, 0],
 ])("Retry-After: %s asks for %d ms", (value, ms) => {
   expect(retryAfterMs(value, NOW)).toBe(ms);
+});
+
+test("a status passes if time can mend it", () => {
+  const passes = (status, headers = {}) => failureOf({ status, headers, body: new Uint8Array() }).passing;
+  const passing = [408, 425, 429, 500, 502, 503, 504, 507, 511, 520, 521, 522, 523, 524, 530, 599];
+  const lasting = [0, 302, 400, 403, 404, 413, 501, 505, 508, 525, 526];
+  expect([...passing, ...lasting].filter((status) => passes(status))).toEqual(passing);
+  expect(passes(413, { "retry-after": "5" })).toBe(true);
 });
 
 test.each([

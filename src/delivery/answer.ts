@@ -58,9 +58,15 @@ export function jsonIn(answer: Answer | Failure): Record<string, unknown> | unde
   return value?.constructor === Object ? value : undefined;
 }
 
-/** Whether the status tells of a state that passes. */
+/** The faults of a server's set-up. Cloudflare's 525 and 526 are failures of TLS, which last as a client's own do. */
+const LASTING_5XX = [501, 505, 506, 508, 510, 525, 526];
+
+/**
+ * Whether the status tells of a state that passes. A full disk (507) and a captive portal (511) do. So do the codes that
+ * proxies make up for a server that is down, such as 520 to 524, since an unknown 5xx counts as 500 (RFC 9110 §15).
+ */
 export function isPassing(status: number): boolean {
-  return [408, 425, 429, 500, 502, 503, 504].includes(status);
+  return status >= 500 ? !LASTING_5XX.includes(status) : [408, 425, 429].includes(status);
 }
 
 /** Every HTTP date starts with the day's name and is in GMT, which one of the old forms leaves unsaid. */
@@ -82,7 +88,8 @@ export function failureOf(answer: Answer | Failure, who = "the server"): Failure
   const { status, headers } = answer;
   return {
     failure: `${who} answered with status ${status}`,
-    passing: isPassing(status),
+    // A 413 that names a time is temporary (RFC 9110 §15.5.14).
+    passing: isPassing(status) || (status === 413 && headers["retry-after"] !== undefined),
     status,
     retryAfterMs: retryAfterMs(headers["retry-after"], timeOf(headers.date) || Date.now()),
   };
