@@ -2,6 +2,7 @@
 
 import type { IncomingMessage } from "node:http";
 import { isIP, isIPv4, SocketAddress } from "node:net";
+import ipaddr from "ipaddr.js";
 import proxyAddress from "proxy-addr";
 import { ifPossible, StarError } from "../errors.js";
 import { bearerOf, digestOfToken, readTokens } from "../http/bearer.js";
@@ -15,20 +16,44 @@ export interface CallersOptions {
   onError(error: unknown): void;
 }
 
-/** An IPv4 address, or the first 64 bits of an IPv6 address, since one subscriber may choose the rest. */
+/** A site's own NAT64 (RFC 8215). The IPv4 address can be anywhere in it, but the client chooses no part. */
+const LOCAL_NAT64 = ipaddr.IPv6.parseCIDR("64:ff9b:1::/48");
+
+/** The bytes of the IPv4 address that an IPv6 address stands for, if it does. */
+function ipv4In(address: ipaddr.IPv6): number[] | undefined {
+  const bytes = address.toByteArray();
+  switch (address.range()) {
+    case "ipv4Mapped":
+    case "rfc6052": // NAT64
+    case "rfc6145": // SIIT
+      return bytes.slice(12);
+    case "teredo": // RFC 4380 §4
+      return bytes.slice(12).map((byte) => byte ^ 0xff);
+    case "6to4": // RFC 3056 §2
+      return bytes.slice(2, 6);
+    default:
+      return undefined;
+  }
+}
+
+/** An IPv4 address however it came, or the first 64 bits of an IPv6 address, since one subscriber may choose the rest. */
 export function networkOf(address: string): string {
   if (isIPv4(address)) return address;
-  // A proxy may spell an address in any way.
-  const plain = new SocketAddress({ address, family: "ipv6" }).address.replace(/^::ffff:(?=\d+\.)/, "");
-  if (isIPv4(plain)) return plain;
-  const [head, tail = []] = plain.split("::").map((part) => (part === "" ? [] : part.split(":")));
-  const groups = [...head, ...Array(8 - head.length - tail.length).fill("0"), ...tail];
-  return `${groups.slice(0, 4).join(":")}::/64`;
+  // Node reads every spelling that `isIP` allows, which the library does not.
+  const plain = new SocketAddress({ address, family: "ipv6" }).address.replace(/^::(?=\d+\.)/, "::ffff:");
+  const parsed = ipaddr.IPv6.parse(plain);
+  if (parsed.match(LOCAL_NAT64)) return plain;
+  const groups = parsed.toNormalizedString().split(":");
+  return ipv4In(parsed)?.join(".") ?? `${groups.slice(0, 4).join(":")}::/64`;
 }
+
+/** Some load balancers write `address:port`, or `[address]:port`. */
+const withoutPort = (hop: string): string =>
+  isIP(hop) ? hop : hop.replace(/:\d+$/, "").replace(/^\[(.*)\]$/, "$1");
 
 function trusting(ranges: readonly string[]): ReturnType<typeof proxyAddress.compile> {
   const trusts = ifPossible(() => proxyAddress.compile([...ranges]));
-  if (trusts) return trusts;
+  if (trusts) return (hop, i) => trusts(withoutPort(hop), i);
   throw new StarError(
     "USAGE",
     "--trust-proxy is not a list of addresses and ranges",
@@ -69,13 +94,13 @@ export class Callers {
   /** `undefined` once the client has hung up. */
   private addressOf(request: IncomingMessage): string | undefined {
     const peer = request.socket.remoteAddress;
-    const address = peer && this.options.trustProxy ? proxyAddress(request, this.trusts) : peer;
+    const address = peer && this.options.trustProxy ? withoutPort(proxyAddress(request, this.trusts)) : peer;
     if (address === undefined || isIP(address)) return address;
     this.options.onError(
       new StarError(
         "USAGE",
         "a proxy of --trust-proxy sent an X-Forwarded-For that is no address, so the request drew on the proxy's own quota",
-        "have the proxy add the client's address, without a port",
+        "have the proxy add the client's IP address to that header",
       ),
     );
     return peer;
