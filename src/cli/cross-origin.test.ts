@@ -5,7 +5,7 @@ import { Workspace } from "../testing/workspace.js";
 import { allowedOrigin } from "./options/network.js";
 
 const origin = "https://app.example";
-const READABLE = { "allow-origin": origin, "expose-headers": "retry-after" };
+const READABLE = { "allow-origin": origin, "expose-headers": "date, retry-after" };
 
 const preflight = (url: string, from = origin) =>
   fetch(url, { method: "OPTIONS", headers: { origin: from, "access-control-request-method": "POST" } });

@@ -33,7 +33,8 @@ export class CrossOrigin {
       ...(origin !== "*" && { vary: "origin" }),
       ...(origin && {
         "access-control-allow-origin": origin,
-        "access-control-expose-headers": "retry-after",
+        // A `Retry-After` that is a date is read by the server's clock.
+        "access-control-expose-headers": "date, retry-after",
       }),
     };
   }
