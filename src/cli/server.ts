@@ -47,6 +47,15 @@ export async function serve(
     stop = resolve;
   });
 
+  // A SIGHUP during start-up may come after a file was read, so its reload waits until the server is ready.
+  let ready: () => void = () => {};
+  let reloading = new Promise<void>((resolve) => {
+    ready = resolve;
+  });
+  process.on("SIGHUP", () => {
+    reloading = reloading.then(reload);
+  });
+
   function onError(error: unknown): void {
     const message = describeError(error);
     // A pool that has lost a thread stays broken, and only a restart helps.
@@ -77,7 +86,6 @@ export async function serve(
   const metrics = await monitor?.server.listen();
   const url = await server.listen();
 
-  let reloading = Promise.resolve();
   async function reload(): Promise<void> {
     const parts = [async () => service.reload?.(), async () => server.reload()];
     const failures = (await Promise.allSettled(parts.map((part) => part()))).filter(
@@ -86,9 +94,6 @@ export async function serve(
     for (const { reason } of failures) warn(`could not reload: ${describeError(reason)}`);
     if (failures.length === 0) note("reloaded");
   }
-  process.on("SIGHUP", () => {
-    reloading = reloading.then(reload);
-  });
   const signals = ["SIGTERM", "SIGINT"] as const;
   const onSignal = (): void => stop();
   for (const signal of signals) process.on(signal, onSignal);
@@ -97,6 +102,7 @@ export async function serve(
   if (metrics) adviseOnTls(new URL(metrics), "keep --metrics-listen on loopback or a private network");
   // Written directly: a reader that leaves after this line must not end the server.
   process.stdout.write(`${JSON.stringify({ listening: url, metrics })}\n`);
+  ready();
   const fatal = await stopped;
   for (const signal of signals) process.off(signal, onSignal);
   const drained = Promise.all([server.drain(), monitor?.server.drain()]);
