@@ -17,7 +17,7 @@ import { type RequestOptions, request } from "node:https";
 import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { buffer } from "node:stream/consumers";
+import { buffer, text as textOf } from "node:stream/consumers";
 import { type TestContext, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
@@ -161,14 +161,27 @@ async function freePort(): Promise<number> {
 
 type Ask = (path: string, options: RequestOptions, body?: string) => Promise<IncomingMessage>;
 
-/** Runs the manual's site in front of a server, and gives a way to send it requests. */
-async function startNginx(t: TestContext, { url }: RunningServer): Promise<Ask> {
+interface Nginx {
+  readonly ask: Ask;
+  /** Gives all that it has logged. */
+  stop(): Promise<string>;
+}
+
+const SITE = matches(read("../../docs/servers.md"), /(?<=```nginx\n)[^`]+/g)[0];
+
+/** Runs the manual's site in front of a server. */
+async function startNginx(
+  t: TestContext,
+  { url }: RunningServer,
+  sample = SITE,
+  events = "",
+): Promise<Nginx> {
   const dir = mkdtempSync(join(tmpdir(), "star-nginx-"));
   const [cert, key] = ["tls.crt", "tls.key"].map((name) => join(dir, name));
   const selfSigned = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1";
   run("openssl", [...selfSigned.split(" "), "-keyout", key, "-out", cert]);
   const port = await freePort();
-  const site = matches(read("../../docs/servers.md"), /(?<=```nginx\n)[^`]+/g)[0]
+  const site = sample
     .replace("listen 443", `listen 127.0.0.1:${port}`)
     .replace("http://127.0.0.1:8080", url)
     .replaceAll("/etc/star", dir);
@@ -176,13 +189,16 @@ async function startNginx(t: TestContext, { url }: RunningServer): Promise<Ask> 
   const scratch = uses.map((use) => `${use}_temp_path ${use};`);
   writeFileSync(
     join(dir, "nginx.conf"),
-    `daemon off; master_process off; pid nginx.pid; events {} http { ${scratch.join(" ")} ${site} }`,
+    `daemon off; master_process off; pid nginx.pid; events { ${events} } http { ${scratch.join(" ")} ${site} }`,
   );
-  const nginx = spawn("nginx", ["-p", dir, "-c", "nginx.conf", "-e", "stderr"], { stdio: "inherit" });
-  const exited = once(nginx, "exit");
-  t.after(async () => {
+  const nginx = spawn("nginx", ["-p", dir, "-c", "nginx.conf", "-e", "stderr"]);
+  const ended = Promise.all([textOf(nginx.stderr), once(nginx, "exit")]);
+  async function stop(): Promise<string> {
     nginx.kill();
-    await exited;
+    return (await ended)[0];
+  }
+  t.after(async () => {
+    await stop();
     rmSync(dir, { recursive: true, force: true });
   });
   const ask: Ask = async (path, options, body) => {
@@ -190,20 +206,32 @@ async function startNginx(t: TestContext, { url }: RunningServer): Promise<Ask> 
     return (await once(request(`https://127.0.0.1:${port}${path}`, all).end(body), "response"))[0];
   };
   for (let tries = 0; !(await ask("/health", {}).then(buffer, () => undefined)); tries++) {
-    assert.ok(tries < 600 && nginx.exitCode === null, "nginx did not start");
+    if (tries >= 600 || nginx.exitCode !== null) assert.fail(`nginx did not start: ${await stop()}`);
     await sleep(100);
   }
   // From here on, a request fails if nginx tries to put its body or its answer on the disk.
   for (const use of uses) rmSync(join(dir, use), { recursive: true, force: true });
-  return ask;
+  return { ask, stop };
 }
+
+test("the manual's nginx logs no address even when it runs out of connections", async (t) => {
+  const { dir, serve } = machineFor(t);
+  await star(dir, "keygen --threshold 2");
+  const server = await serve("randomness");
+  async function logOf(site: string): Promise<string> {
+    // The listener and the request that waits for nginx take these two, which leaves none for the server behind.
+    return (await startNginx(t, server, site, "worker_connections 2;")).stop();
+  }
+  assert.match(await logOf(SITE.replace(/(?<=error_log stderr )\w+/, "crit")), /client: 127\.0\.0\.1/);
+  assert.doesNotMatch(await logOf(SITE), /127\.0\.0\.1/);
+});
 
 test("behind the manual's nginx, each client has a quota of its own, whatever it claims", async (t) => {
   const { dir, serve } = machineFor(t);
   await star(dir, "keygen --threshold 2");
   await star(dir, "sample --count 1 -o one");
   const body = await star(dir, "blind --state state one");
-  const ask = await startNginx(t, await serve("randomness --quota 1 --trust-proxy 127.0.0.1"));
+  const { ask } = await startNginx(t, await serve("randomness --quota 1 --trust-proxy 127.0.0.1"));
   async function statusFrom(localAddress: string, headers = {}): Promise<number | undefined> {
     return (await ask("/eval", { method: "POST", localAddress, headers }, body)).resume().statusCode;
   }
@@ -223,7 +251,7 @@ test("the manual's nginx passes the largest posts and a slowly read batch, and w
   await star(dir, "sample --count 1000 -o values");
   await star(dir, "encode values -o reports");
   const lines = linesIn(await star(dir, "ohttp seal reports")).map((line) => `${line}\n`);
-  const ask = await startNginx(t, await serve("randomness --quota 1000 --mailbox mail"));
+  const { ask } = await startNginx(t, await serve("randomness --quota 1000 --mailbox mail"));
 
   const headers = {
     "content-type": "application/x-ndjson",
