@@ -163,6 +163,22 @@ test("any value on any date can be read by touch, by keyboard and on paper, and 
   expect((await seen(filtered, ".tiles h3"))[0]).toBe("Selected: Texas");
 });
 
+test("a fall that spoiled mail could explain is not shown", async () => {
+  const values = [...times(40, "lynx"), ...times(40, "links")];
+  const space = await throughMailbox(
+    "--threshold 5 --period 1d",
+    [
+      [DAY, values],
+      [DAY + 1, values],
+    ],
+    (lines, epoch) => lines.map((line, i) => (epoch > DAY && i < 30 ? spoiled(line) : line)),
+  );
+  const page = await open(space);
+  expect(await seen(page, "aside p")).toContain("Reports rejected as unusable: 30 for 18 December 2020.");
+  expect(await seen(page, ".movers p")).toEqual(["No value clearly rose or fell."]);
+  expect(await seen(page, ".change:is(.up, .down)")).toEqual(["▲ 30"]);
+});
+
 test("a private round states its guarantee, and has shares only of the active clients", async () => {
   const answers = [...times(600, ["", null]), ...times(486, ["os", "linux"])];
   const space = await throughMailbox("--threshold 20 --epsilon 1 --delta 1e-8 --period 1w", [
@@ -201,7 +217,8 @@ test("names stay text and stay apart, in one epoch or in 200, on a page that sta
   const first = [...times(8, ["مصر", "القاهرة"]), ...names.flatMap((name) => times(2, [name, MARKUP]))];
   const send = (values) =>
     space.ok(
-      `star encode > r; star rotate; star submit r --relay ${relay.url}; star collect --store store --accept star.json --results results`,
+      `star encode > r; star rotate; star submit r --relay ${relay.url}
+      star rotate; star collect --late 1 --store store --accept star.json --results results`,
       toLines(values),
     );
   await send(first);
@@ -228,11 +245,11 @@ test("names stay text and stay apart, in one epoch or in 200, on a page that sta
   );
   expect(await page.evaluate(() => window.ran)).toBeUndefined();
 
-  // The other epochs repeat the second one's result.
+  // The other epochs repeat the result of epoch 2.
   await send([...times(2, ["a b", "x"]), ["مصر", "x"]]);
-  for (const epoch of range(198, 2)) {
-    space.write(`results/web/${epoch}.ndjson`, space.read("results/web/1.ndjson"));
-    const summary = { ...JSON.parse(space.read("results/web/1.summary.json")), epoch, final: true };
+  for (const epoch of range(199, 1)) {
+    space.write(`results/web/${epoch}.ndjson`, space.read("results/web/2.ndjson"));
+    const summary = { ...JSON.parse(space.read("results/web/2.summary.json")), epoch };
     space.write(`results/web/${epoch}.summary.json`, JSON.stringify(summary));
   }
   const egypt = lineOf(await open(space), "مصر");

@@ -49,8 +49,8 @@ test("shares are of the active clients, question by question, and strangers' row
     ["command", "other", 10, null, 0.1],
   ]);
   expect(await work.ok(`${TREND} --format csv --prefix plugin | sed 2d`)).toBe(
-    `epoch,start,attribute1,attribute2,depth,count,share,atMost,shareAtMost,reports,final,clients,question,answer
-1,,plugin,'=git,1,6,0.6,6,0.6,37,true,10,plugin,'=git
+    `epoch,start,attribute1,attribute2,depth,count,share,atMost,shareAtMost,reports,final,clients,question,answer,rejected
+1,,plugin,'=git,1,6,0.6,6,0.6,37,true,10,plugin,'=git,0
 `,
   );
 
@@ -77,7 +77,7 @@ test("the two active rows of a rekeyed epoch add up", async () => {
   await work.ok(`star keygen --threshold 2 --collection app --period 1w; epoch=$(node -p 'require("./star.json").epoch')
     mkdir -p store/app/$epoch; star encode m > store/app/$epoch/a.ndjson
     star rotate --rekey; star encode m > store/app/$epoch/b.ndjson
-    star rotate; star collect --store store --accept star.json --results .`);
+    star rotate; star rotate; star collect --late 1 --store store --accept star.json --results .`);
   expect((await work.ok("cat app/*.ndjson")).match(/\["",null\]/g)).toHaveLength(2);
   expect(await parseLines(await work.ok(`${TREND} --format ndjson --prefix plugin`))).toMatchObject([
     { count: 4, clients: 6, share: 4 / 6 },

@@ -18,19 +18,19 @@ async function withResults() {
 test("rows have shares, ranges and exact integers, and CSV cells stay text", async () => {
   const work = await withResults();
   expect(await work.ok("star trend results --format csv")).toBe(
-    `epoch,start,attribute1,attribute2,depth,count,share,atMost,shareAtMost,reports,final
-1,,US,,1,3,0.5,3,0.5,6,true
-1,,'=1+1\\u001b,,1,3,0.5,3,0.5,6,true
-1,,'=1+1\\u001b,"a,b",2,3,0.5,3,0.5,6,true
-1,,US,${BIG},2,3,0.5,3,0.5,6,true
-3,,US,,1,3,0.75,3,0.75,4,false
-3,,'=1+1\\u001b,,1,,,1,0.25,4,false
-3,,'=1+1\\u001b,"a,b",2,,,1,0.25,4,false
-3,,US,${BIG},2,,,2,0.5,4,false
+    `epoch,start,attribute1,attribute2,depth,count,share,atMost,shareAtMost,reports,final,rejected
+1,,US,,1,3,0.5,3,0.5,6,true,0
+1,,'=1+1\\u001b,,1,3,0.5,3,0.5,6,true,0
+1,,'=1+1\\u001b,"a,b",2,3,0.5,3,0.5,6,true,0
+1,,US,${BIG},2,3,0.5,3,0.5,6,true,0
+3,,US,,1,3,0.75,3,0.75,4,false,0
+3,,'=1+1\\u001b,,1,,,1,0.25,4,false,0
+3,,'=1+1\\u001b,"a,b",2,,,1,0.25,4,false,0
+3,,US,${BIG},2,,,2,0.5,4,false,0
 `,
   );
   expect(await work.ok(`star trend results/app --format ndjson --prefix US,${BIG} | tail -n 1`)).toBe(
-    `{"measurement":["US",${BIG}],"epoch":3,"count":null,"share":null,"atMost":2,"shareAtMost":0.5,"reports":4,"final":false}\n`,
+    `{"measurement":["US",${BIG}],"epoch":3,"count":null,"share":null,"atMost":2,"shareAtMost":0.5,"reports":4,"final":false,"rejected":0}\n`,
   );
   const narrowed = await parseLines(
     await work.ok(`star trend results --format ndjson --prefix '["US"]' --depth 1`),
@@ -91,7 +91,7 @@ test("a newcomer leads though a gap follows, a faller is named though it is not 
     await writeEpoch(work.path("app"), epoch, [...reportsOf(values, { epoch }), ...times(epoch, "{")]);
   const chart = await work.ok("star trend app --html page.html");
   expect(chart).toMatch(/^rejected as unusable .* 2 +3\n\nnew /m);
-  expect(chart).toContain("Falling since epoch 0: gone ▼ 4.8 points.");
+  expect(chart).toContain("Falling since epoch 0: gone ▼ ≥4.0 points.");
   expect(chart).not.toMatch(/^gone /m);
   expect(work.read("page.html")).toContain("most common: <b><bdi>new</bdi>");
 });

@@ -69,7 +69,8 @@ async function byRelay(office) {
   const [server, gateway] = await Promise.all([office.serve("-q"), serve(office.space, `gateway ${store}`)]);
   const relay = await serve(office.space, `relay --to ${gateway.url}`);
   const flags = `--server ${server.url} --relay ${relay.url} --spread 0`;
-  return { flags, collect: `star collect ${store} --results results` };
+  // One more rotation makes the last epoch final.
+  return { flags, collect: `star rotate; star collect ${store} --results results` };
 }
 
 /** The rows of `trend`, after each of `epochs` has had its airports as clients. */

@@ -7,7 +7,17 @@ import { type Epoch, exactly, isPrivate, type Trend } from "./trend.js";
 import { dateText } from "./trend-calendar.js";
 import { bar, columns, type Filling, Markup, markup, picture, type Shape } from "./trend-plot.js";
 import { STYLE } from "./trend-style.js";
-import { type Line, type Mover, type Section, shareIn, View, wholeIn } from "./trend-view.js";
+import {
+  type Change,
+  type Line,
+  lostOfRest,
+  type Mover,
+  type Section,
+  shareIn,
+  tenthsOf,
+  View,
+  wholeIn,
+} from "./trend-view.js";
 import { changeText, countTexts, notesOf, percent, shareTexts, type Texts } from "./trend-words.js";
 
 /** Each value comes with all its dates, so a long history leaves room for fewer values. */
@@ -22,7 +32,7 @@ const named = ({ names }: Line): Markup[] =>
 const figure = ([text, interval]: Texts, unit = ""): Markup =>
   markup`${text}${unit && markup` <small>${unit}</small>`}${interval && markup` <small class="ends">${interval}</small>`}`;
 const paragraph = (text: string): Markup => markup`<p>${text}</p>`;
-const direction = (size: number): string => (size > 0 ? "up" : size < 0 ? "down" : "");
+const direction = (change: Change): string => (tenthsOf(change) === 0 ? "" : change.size > 0 ? "up" : "down");
 
 class Page {
   private readonly sections: readonly Section[];
@@ -85,7 +95,7 @@ ${rows.length > 0 && markup`<h2>How much is known</h2>${this.table(rows)}`}`;
     const item = ({ line, about, ...change }: Mover): Markup =>
       markup`<tr><th scope="row">${named(line)}${about && markup` <small>${about}</small>`}
 <td><small>${this.headline(line, base)?.[0]} → ${this.headline(line, latest)?.[0]}</small>
-<td class="${direction(change.size)}">${changeText(change, view.byShare)}`;
+<td class="${direction(change)}">${changeText(change, view.byShare)}`;
     const groups = view.movers(base).filter((movers) => movers.length > 0);
     return markup`<div class="card"><h3>Rising and falling since ${view.calendar.name(base.epoch)}</h3>
 <table>${groups.map((movers) => markup`<tbody>${movers.map(item)}`)}</table>
@@ -131,7 +141,14 @@ ${keys.map(([shape, meaning]) => meaning && markup`<span>${swatch(shape)}${meani
       const taken = parts.reduce((sum, part) => sum + (part.pointOf(epoch)?.count ?? 0), 0);
       return count === undefined ? undefined : exactly(Math.max(0, count - taken));
     };
-    const line = { names: [name], pointOf, wholeOf: wholeIn, parent: parts[0]?.parent, isRest: true };
+    const line = {
+      names: [name],
+      pointOf,
+      wholeOf: wholeIn,
+      lostIn: lostOfRest,
+      parent: parts[0]?.parent,
+      isRest: true,
+    };
     return pointOf(this.latest)?.count ? [line] : [];
   }
 
@@ -155,7 +172,7 @@ ${keys.map(([shape, meaning]) => meaning && markup`<span>${swatch(shape)}${meani
     const change = view.bases[0] && view.change(line, view.bases[0]);
     const cells = markup`<span class="name">${named(line)}${this.ofParent(line, latest)}</span>
 ${level && top !== undefined && bar(level, top)} ${this.figures(line, latest, unit)}
-${change && markup`<span class="change ${direction(change.size)}">${changeText(change, view.byShare && Boolean(line.wholeOf))}</span>`}`;
+${change && markup`<span class="change ${direction(change)}">${changeText(change, view.byShare && Boolean(line.wholeOf))}</span>`}`;
     const own =
       this.labels.length > 1 ? this.withHistory(line, cells) : markup`<div class="row">${cells}</div>`;
     const { children = [] } = line;

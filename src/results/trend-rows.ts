@@ -3,7 +3,9 @@
 import { cell } from "./row.js";
 import {
   type Epoch,
+  isLossy,
   isPrivate,
+  lostOf,
   type Point,
   partOfSum,
   shareOf,
@@ -18,7 +20,7 @@ const ESTIMATES = ["estimate", "low", "high", "estimateSum"] as const;
 /** Only an answer in a private epoch has these. */
 const INTERVAL = ["shareLow", "shareHigh"] as const;
 
-type Name = (typeof FIGURES | typeof ESTIMATES | typeof INTERVAL)[number] | "clients";
+type Name = (typeof FIGURES | typeof ESTIMATES | typeof INTERVAL)[number] | "clients" | "rejected" | "lossy";
 type Figures = Partial<Record<Name, number | boolean | null>>;
 
 function figuresOf(point: Point, epoch: Epoch): Figures {
@@ -38,11 +40,17 @@ function answerFiguresOf(point: Point, epoch: Epoch): Figures {
   return isPrivate(epoch) ? { ...figures, shareLow: low, shareHigh: high } : figures;
 }
 
+function lossOf(value: TrendValue, epoch: Epoch): Figures {
+  return isPrivate(epoch) ? { rejected: null, lossy: isLossy(epoch) } : { rejected: lostOf(value, epoch) };
+}
+
 function* rowsOf({ epochs, values, questions }: Trend): Generator<[Epoch, TrendValue, Figures]> {
   for (const epoch of epochs) {
     for (const value of values) {
       const point = epoch.pointOf(value);
-      if (point) yield [epoch, value, (questions ? answerFiguresOf : figuresOf)(point, epoch)];
+      if (!point) continue;
+      const figures = (questions ? answerFiguresOf : figuresOf)(point, epoch);
+      yield [epoch, value, { ...figures, ...lossOf(value, epoch) }];
     }
   }
 }
@@ -55,7 +63,7 @@ export function* trendNdjson(trend: Trend): Generator<string> {
   }
 }
 
-/** What questions add comes last, so that the other columns keep their places. */
+/** Scripts read columns by their places, so a new one goes at the end. */
 export function* trendCsv(trend: Trend): Generator<string> {
   const { values, questions } = trend;
   const width = values.reduce((most, { attributes }) => Math.max(most, attributes.length), questions ? 2 : 1);
@@ -63,13 +71,16 @@ export function* trendCsv(trend: Trend): Generator<string> {
   const anyPrivate = trend.epochs.some(isPrivate);
   const names: Name[] = [...FIGURES, ...(anyPrivate ? ESTIMATES : [])];
   if (questions) names.push("clients", ...(anyPrivate ? INTERVAL : []));
-  yield `${["epoch", "start", ...columns, "depth", ...names, ...(questions ? ["question", "answer"] : [])].join()}\n`;
+  const losses: Name[] = anyPrivate ? ["rejected", "lossy"] : ["rejected"];
+  const answer = questions ? ["question", "answer"] : [];
+  yield `${["epoch", "start", ...columns, "depth", ...names, ...answer, ...losses].join()}\n`;
 
   const cellsOf = ({ attributes }: TrendValue): string =>
     columns.map((_, i) => (i < attributes.length ? cell(attributes[i], false) : "")).join();
   const cells = new Map(values.map((value) => [value, cellsOf(value)]));
   for (const [{ epoch, start }, value, figures] of rowsOf(trend)) {
     const row = [epoch, start, cells.get(value), value.depth, ...names.map((name) => figures[name])];
-    yield `${(questions ? [...row, cells.get(value)] : row).join()}\n`;
+    if (questions) row.push(cells.get(value));
+    yield `${[...row, ...losses.map((name) => figures[name])].join()}\n`;
   }
 }

@@ -5,7 +5,7 @@ import { prefixOf } from "../protocol/measurement.js";
 import { harmless } from "../words.js";
 import { spelled } from "./display.js";
 import type { Epoch, Figure, Point, Trend, TrendValue } from "./trend.js";
-import { describe, exactly, isPrivate, shareOf, sizeOf } from "./trend.js";
+import { describe, exactly, isPrivate, lostOf, shareOf, sizeOf } from "./trend.js";
 import { Calendar } from "./trend-calendar.js";
 
 export interface Line {
@@ -14,6 +14,8 @@ export interface Line {
   pointOf(epoch: Epoch): Point | undefined;
   /** What its shares are of. A total has none. */
   wholeOf?(epoch: Epoch): Point | undefined;
+  /** The most that rejected reports can have taken from its count. */
+  lostIn?(epoch: Epoch): number;
   /** With layers, the prefix that it is a part of. */
   readonly parent?: Line | undefined;
   readonly children?: readonly Line[];
@@ -48,6 +50,10 @@ export const tenthsOf = ({ size, kind }: Change): number =>
 const parentOf = ({ attributes }: TrendValue): string => prefixOf(attributes.slice(0, -1), true);
 export const wholeIn = ({ whole }: Epoch): Point | undefined => whole;
 const reportsIn = ({ totals }: Epoch): Point | undefined => totals && exactly(totals.reports);
+const lostLines = ({ lost }: Epoch): number => lost[0];
+export const hasRejects = ({ totals }: Epoch): boolean => Boolean(totals?.rejected);
+/** One more report can lift a whole group over the threshold, so any loss leaves a remainder open at both ends. */
+export const lostOfRest = (epoch: Epoch): number => (hasRejects(epoch) ? Number.POSITIVE_INFINITY : 0);
 export const layersOf = ({ rounds }: Epoch): number => Math.max(1, ...rounds.map(({ layers = 1 }) => layers));
 
 function hiddenIn(epoch: Epoch, layer: number): Point | undefined {
@@ -60,6 +66,7 @@ function lineOf(value: TrendValue, from: number): Line {
     names: value.attributes.slice(from).map(spelled),
     pointOf: (epoch) => epoch.pointOf(value),
     wholeOf: wholeIn,
+    lostIn: (epoch) => lostOf(value, epoch),
     parent: value.depth > 1 ? lineOf(describe(parentOf(value), false, true), value.depth - 2) : undefined,
   };
 }
@@ -103,14 +110,29 @@ export class View {
     return point && { value: sizeOf(point), low: point.low ?? point.count ?? 0, high: point.atMost };
   }
 
+  /** What the level could have been if no report had been rejected. A rejected line may also have been junk. */
+  private possible(line: Line, epoch: Epoch): Figure | undefined {
+    const [level, lost] = [this.level(line, epoch), line.lostIn?.(epoch)];
+    if (!level || !lost) return level;
+    if (lost === Number.POSITIVE_INFINITY) return undefined;
+    const whole = this.byShare ? line.wholeOf?.(epoch) : undefined;
+    if (!whole?.count) return { ...level, high: level.high + lost };
+    const fewest = whole.low ?? whole.count;
+    const most = fewest + lostLines(epoch);
+    // A lost report of this value would have added to the reports too, but a lost answer not to the active clients.
+    const high = (level.high * fewest + lost) / (this.trend.questions ? fewest : most);
+    return { ...level, low: (level.low * fewest) / most, high };
+  }
+
   /** A direction is claimed only where the two ranges do not overlap. */
   change(line: Line, base: Epoch): Change {
-    const [before, after] = [this.level(line, base), this.level(line, this.latest)];
+    const epochs = [base, this.latest as Epoch];
+    const [before, after] = epochs.map((epoch) => this.possible(line, epoch));
     if (!before || !after) return { size: 0, kind: "unclear" };
     const [least, most] = [after.low - before.high, after.high - before.low];
     if (least === most) return { size: least, kind: "exact" };
     if (least <= 0 && most >= 0) return { size: 0, kind: "unclear" };
-    if (before.value && after.value && [base, this.latest as Epoch].some(isPrivate))
+    if (before.value && after.value && epochs.some(isPrivate) && !epochs.some(hasRejects))
       return { size: after.value - before.value, kind: "estimated" };
     return { size: least > 0 ? least : most, kind: "at least" };
   }
@@ -136,15 +158,21 @@ export class View {
 
   /** The active clients, the reports, and what stayed hidden down to each layer. */
   totals(): Line[] {
-    const lines: Line[] = this.trend.questions ? [{ names: ["active clients"], pointOf: wholeIn }] : [];
+    const lines: Line[] = [];
+    if (this.trend.questions) lines.push({ names: ["active clients"], pointOf: wholeIn, lostIn: lostLines });
     if (this.epochs.every(isPrivate)) return lines;
-    lines.push({ names: ["reports"], pointOf: reportsIn });
+    lines.push({ names: ["reports"], pointOf: reportsIn, lostIn: lostLines });
     const layers = this.epochs.reduce((most, epoch) => Math.max(most, layersOf(epoch)), 1);
     for (let layer = 1; layer <= layers; layer++) {
       const name = layers > 1 ? `hidden at layer ${layer}` : "hidden";
-      lines.push({ names: [name], pointOf: (epoch) => hiddenIn(epoch, layer), wholeOf: reportsIn });
+      lines.push({
+        names: [name],
+        pointOf: (epoch) => hiddenIn(epoch, layer),
+        wholeOf: reportsIn,
+        lostIn: lostOfRest,
+      });
     }
-    if (this.epochs.some(({ totals }) => totals?.rejected))
+    if (this.epochs.some(hasRejects))
       lines.push({
         names: ["rejected as unusable"],
         pointOf: ({ totals }) => totals && exactly(totals.rejected),

@@ -4,10 +4,10 @@ import { groupBy } from "../group-by.js";
 import { mostReports } from "../protocol/questions.js";
 import { grouped, plural } from "../words.js";
 import { spelled } from "./display.js";
-import { type Epoch, type Figure, isPrivate, type Point, type Trend } from "./trend.js";
+import { type Epoch, type Figure, isLossy, isPrivate, type Point, type Trend } from "./trend.js";
 import type { Slot } from "./trend-calendar.js";
 import { strangersText } from "./trend-questions.js";
-import { type Change, layersOf, tenthsOf, type View } from "./trend-view.js";
+import { type Change, hasRejects, layersOf, tenthsOf, type View } from "./trend-view.js";
 
 /** A sentence names no more than this many epochs or changes. */
 const MAX_NAMED = 5;
@@ -66,11 +66,14 @@ function warningsOf(view: View): string[] {
   const found = [...calendar.slots, ...calendar.overdue()].flatMap((slot) =>
     slot.gap ? { what: slot.gap, when: spanOf(view, slot) } : [],
   );
-  for (const { epoch, whole, totals } of epochs) {
+  for (const each of epochs) {
+    const { epoch, whole, totals } = each;
     const when = calendar.name(epoch);
     if (trend.questions && !whole?.count) found.push({ what: "too few active clients for shares", when });
     if (totals?.rejected)
       found.push({ what: "reports rejected as unusable", when: `${grouped(totals.rejected)} for ${when}` });
+    if (totals?.hasUnrecoverable) found.push({ what: "damaged reports kept a common value hidden", when });
+    if (isLossy(each)) found.push({ what: "many reports were unusable, so figures may be too low", when });
   }
   for (const { epoch, final } of trend.epochs)
     if (!final) found.push({ what: "late reports may still change", when: calendar.name(epoch) });
@@ -80,7 +83,7 @@ function warningsOf(view: View): string[] {
 }
 
 /** What shares are of, and why some values are hidden. */
-function basicsOf({ calendar: { unit }, byShare, trend }: View, latest: Epoch): string[] {
+function basicsOf({ calendar: { unit }, byShare, epochs, trend }: View, latest: Epoch): string[] {
   const threshold = grouped(Math.max(...latest.rounds.map((round) => round.threshold)));
   const whole = trend.questions ? "active clients: all that gave an answer" : "reports, hidden or not";
   return [
@@ -88,6 +91,11 @@ function basicsOf({ calendar: { unit }, byShare, trend }: View, latest: Epoch): 
     ...(trend.narrowing?.prefix ? ["The totals also count the values that the filter leaves out."] : []),
     `To protect those who send rare values, a value is hidden unless at least ${threshold} ${isPrivate(latest) ? "sampled " : ""}reports carry it in one ${unit}. A hidden value has only an upper limit.`,
     ...(layersOf(latest) > 1 ? ["Each layer splits the values of the one before, so it can hide more."] : []),
+    ...(epochs.some((epoch) => hasRejects(epoch) || isLossy(epoch))
+      ? [
+          "An unusable report could have carried any value, so a change that such reports could explain is not claimed.",
+        ]
+      : []),
   ];
 }
 

@@ -52,7 +52,10 @@ export interface Totals {
   readonly unrevealed: number;
   /** The reports revealed in each layer, outermost first. */
   readonly revealed: readonly number[];
+  /** In all layers. */
   readonly rejected: number;
+  /** Whether bad shares kept a group shut. Its size is not for publishing. */
+  readonly hasUnrecoverable: boolean;
 }
 
 export interface Epoch {
@@ -69,8 +72,13 @@ export interface Epoch {
   readonly sum: number;
   /** What shares are of: the reports, or with questions the active clients. Without those, a private epoch has none. */
   readonly whole: Point | undefined;
+  /**
+   * For each layer, the most that rejected reports can have taken from a value there: those of that layer and of the
+   * ones around it. In a private epoch it is in clients, and infinite if the epoch is lossy.
+   */
+  readonly lost: readonly number[];
   readonly rounds: readonly Round[];
-  /** `undefined` if the epoch measured nothing of that shape, as when it had fewer layers. */
+  /** `undefined` if the epoch measured nothing of that shape, as when it had fewer layers, or if no limit is sure. */
   pointOf(value: TrendValue): Point | undefined;
 }
 
@@ -102,6 +110,12 @@ function attributesOf(measurement: string): string[] {
 }
 
 export const isPrivate = ({ totals }: Epoch): boolean => totals === undefined;
+
+/** Whether a private epoch lost so much that its figures have no upper end. */
+export const isLossy = ({ lost }: Epoch): boolean => lost[0] === Number.POSITIVE_INFINITY;
+
+export const lostOf = ({ attributes }: TrendValue, { lost }: Epoch): number =>
+  lost[Math.min(attributes.length, lost.length) - 1];
 
 /** The clients that were revealed, as well as they are known. */
 export const sizeOf = ({ estimate, count }: Point): number | undefined => estimate ?? count;
@@ -152,37 +166,59 @@ function pointOf(
   return measured ? { count: count || undefined, atMost, estimate: estimate || undefined, low } : undefined;
 }
 
-type Figures = Pick<Epoch, "totals" | "sum" | "whole" | "pointOf">;
+type Figures = Pick<Epoch, "totals" | "sum" | "whole" | "lost" | "pointOf">;
 
 function plainFigures({ summary, rounds }: EpochResults, threshold: number): Figures {
-  const bounds = rounds.map((round) =>
-    boundOf(summary, round, Math.max(summary.largestHidden + 1, threshold)),
-  );
+  const bounds = rounds.map((round) => boundOf(summary, round, threshold));
+  const layers = [summary, ...summary.innerLayers];
   const unrevealed = summary.hidden + summary.unrecoverable;
   const reports = summary.revealed + unrevealed;
+  const revealed = layers.map((layer) => layer.revealed);
+  const hasUnrecoverable = layers.some((layer) => layer.unrecoverable > 0);
+  let rejected = 0;
+  const lost = layers.map((layer) => {
+    rejected += layer.rejected;
+    return rejected;
+  });
+  const deepest = Math.max(1, ...rounds.map(({ round }) => round.layers ?? 1));
   return {
-    totals: {
-      reports,
-      unrevealed,
-      revealed: [summary, ...summary.innerLayers].map(({ revealed }) => revealed),
-      rejected: summary.rejected,
-    },
+    totals: { reports, unrevealed, revealed, rejected, hasUnrecoverable },
     sum: reports,
     whole: exactly(reports),
+    lost,
     pointOf(value) {
       const point = pointOf(value, rounds, bounds);
-      return point && { count: point.count, atMost: Math.min(point.atMost, reports) };
+      if (!point) return undefined;
+      // Each of several rounds has a bound of its own, but they share one hidden total.
+      const hidden = reports - (revealed[Math.min(value.attributes.length, deepest) - 1] ?? 0);
+      return { count: point.count, atMost: Math.min(point.atMost, (point.count ?? 0) + hidden, reports) };
     },
   };
 }
 
+/**
+ * All that is told of a private epoch's summary. Rejected reports were sampled like any others, so they are treated as
+ * one more value, which shows only from the threshold on. An unrecoverable group has reached the threshold too.
+ */
+const hasLostMany = ({ rejected, unrecoverable }: Summary, threshold: number): boolean =>
+  rejected >= threshold || unrecoverable > 0;
+
 /** It is not given the summary, so that what follows from it is as fit to publish as the rows. */
-function privateFigures(rounds: readonly RoundResults[], threshold: number): Figures {
+function privateFigures(rounds: readonly RoundResults[], threshold: number, lossy: boolean): Figures {
   const bounds = rounds.map(({ round }) => publicBoundOf(round, threshold));
   let sum = 0;
   for (const { round, rows } of rounds)
     for (const found of rows.values()) sum += round.layers ? found.rest : clientsOf(found).estimate;
-  return { totals: undefined, sum, whole: undefined, pointOf: (value) => pointOf(value, rounds, bounds) };
+  return {
+    totals: undefined,
+    sum,
+    whole: undefined,
+    lost: [lossy ? Number.POSITIVE_INFINITY : Math.max(0, ...bounds.map((bound) => bound()))],
+    pointOf(value) {
+      const point = pointOf(value, rounds, bounds);
+      return lossy && !point?.count ? undefined : point;
+    },
+  };
 }
 
 function epochOf(results: EpochResults): Epoch {
@@ -192,10 +228,12 @@ function epochOf(results: EpochResults): Epoch {
   const period = start && end ? (Date.parse(end) - Date.parse(start)) / 1000 : results.summary.period;
   const rounds = results.rounds.map(({ round }) => round);
   // `collect` holds a round with a lower threshold to the epoch's own.
-  const threshold = Math.max(...rounds.map((round) => round.threshold));
-  const figures = rounds.some(({ sampling }) => sampling)
-    ? privateFigures(results.rounds, threshold)
-    : plainFigures(results, threshold);
+  const threshold = Math.max(1, ...rounds.map((round) => round.threshold));
+  // An epoch without a valid report has no label, and only its ε shows that it is private.
+  const figures =
+    epsilon !== undefined || rounds.some(({ sampling }) => sampling)
+      ? privateFigures(results.rounds, threshold, hasLostMany(results.summary, threshold))
+      : plainFigures(results, threshold);
   return { epoch, start, final, period, epsilon, delta, rounds, ...figures };
 }
 

@@ -24,6 +24,16 @@ export function reportsOf(values: readonly unknown[], chosen: Partial<Parameters
   });
 }
 
+/** Spoils each report's share, so that its group cannot open. */
+export function withBadShares(reports: readonly string[]): string[] {
+  return reports.map((line, i) => {
+    const report = JSON.parse(line);
+    const share = Buffer.from(report.share, "base64url");
+    share[20] ^= i + 1;
+    return JSON.stringify({ ...report, share: share.toString("base64url") });
+  });
+}
+
 /** For reports that stand for a sample already drawn. */
 export const PRIVATE = {
   threshold: 20,
