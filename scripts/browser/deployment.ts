@@ -31,7 +31,7 @@ export async function deploy(dir: string, parameters: string, origin?: string): 
     await star(dir, `keygen ${parameters}`);
     await star(dir, "ohttp keygen");
     const allow = origin ? ` --allow-origin ${origin}` : "";
-    const server = await serve(`randomness --jobs 1${allow}`);
+    const server = await serve(`randomness --jobs 1 --quota none${allow}`);
     const gateway = await serve(`gateway -o ${REPORTS}`);
     const relay = await serve(`relay --to ${gateway}${allow}`);
     return {

@@ -70,7 +70,7 @@ test("a trend has estimates in its private epochs alone", async () => {
   const work = await withEpochs();
   const rows = await parseLines(await work.ok("star trend app --format ndjson --prefix c"));
   const missing = { measurement: "c", count: null, share: null, atMost: 113, reports: null, final: true };
-  const interval = { estimate: null, low: 0, high: 113 };
+  const interval = { estimate: null, low: 0, high: 113, rejected: null, lossy: false };
   expect(rows).toEqual([
     {
       measurement: "c",
@@ -81,14 +81,15 @@ test("a trend has estimates in its private epochs alone", async () => {
       shareAtMost: 0.75,
       reports: 4,
       final: true,
+      rejected: 0,
     },
     { ...missing, ...interval, epoch: 1, shareAtMost: null, estimateSum: 0 },
     { ...missing, ...interval, epoch: 2, shareAtMost: 113 / 482, estimateSum: 482 },
   ]);
   expect(await work.ok("star trend app --format csv --prefix a | sed 3d")).toBe(
-    `epoch,start,attribute1,depth,count,share,atMost,shareAtMost,reports,final,estimate,low,high,estimateSum
-0,,a,1,,,1,0.25,4,true,,,,
-2,,a,1,100,${402 / 482},476,${476 / 482},,true,402,337,476,482
+    `epoch,start,attribute1,depth,count,share,atMost,shareAtMost,reports,final,estimate,low,high,estimateSum,rejected,lossy
+0,,a,1,,,1,0.25,4,true,,,,,0,
+2,,a,1,100,${402 / 482},476,${476 / 482},,true,402,337,476,482,,false
 `,
   );
   expect(await work.ok("star trend app")).toMatch(/^a +░·█ .* ~402 \(337–476\)$/m);

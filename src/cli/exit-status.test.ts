@@ -98,7 +98,7 @@ test("a command that waits for a server dies of a signal, and so does a server t
   await space.ok(`star keygen; star ohttp keygen; star client config --server ${url} --relay ${url} -o config
     echo 1 | star client record one --config config --store outbox`);
   for (const [command, signal] of [
-    [`serve gateway --listen 127.0.0.1:0 --store store --accept ${url}/star.json`, "SIGHUP"],
+    [`serve gateway --listen 127.0.0.1:0 --store store --accept ${url}/star.json`, "SIGTERM"],
     [`collect --store store --results results --accept ${url}/star.json`, "SIGINT"],
     ["client flush --config config --store outbox", "SIGTERM"],
   ] as const) {

@@ -166,6 +166,25 @@ test("an epoch that stays open under a new key keeps its later mail alone, whate
   expect([office.counts(0), office.summary(0).loss]).toEqual([["b 2"], "stolen-key"]);
 });
 
+test("trend claims no change from an epoch that lost mail, and its rows say so", async () => {
+  const { office, space, url } = await withMail();
+  await office.post(url, 0, await office.sealed(["b", "b"]));
+  await office.rotate();
+  await office.post(url, 1, await office.sealed(["a", "a"]));
+  await space.ok("star rotate --rekey --to 1");
+  await office.post(url, 1, await office.sealed(["b", "b"]));
+  await office.rotate();
+  await collected(office, url);
+  const chart = await space.ok("star trend results");
+  expect([/Rising|Falling/.test(chart), chart.includes("were lost or unusable")]).toEqual([false, true]);
+  expect(linesIn(await space.ok("star trend results --format csv | cut -d , -f 1,3,5,12")).sort()).toEqual([
+    "0,a,2,",
+    "0,b,2,",
+    "1,b,2,true",
+    "epoch,attribute1,count,lossy",
+  ]);
+});
+
 test("new seeds for a new length delete no mail", async () => {
   const { office, space, url } = await withMail();
   await space.ok("star rotate --pad-bytes 80");

@@ -141,7 +141,7 @@ test("believes X-Forwarded-For from the trusted proxies alone", async () => {
     statuses.push(await from(trusting, chain));
   expect(statuses).toEqual([200, 429, 429, 200]);
   expect([await from(trusting, "2001:db8::1"), await from(trusting, "2001:0DB8::2")]).toEqual([200, 429]);
-  expect([await from(trusting, "SECRET"), await from(trusting, "198.51.100.3:80")]).toEqual([200, 429]);
+  expect([await from(trusting, "SECRET"), await from(trusting, "SECRET:80")]).toEqual([200, 429]);
   await trusting.stop();
   expect(trusting.printed()).toMatch(/warning: a proxy .* no address/);
   expect(trusting.printed()).not.toContain("SECRET");
@@ -155,7 +155,10 @@ test("believes X-Forwarded-For from the trusted proxies alone", async () => {
 
 test("batches whose client has hung up are not evaluated, and hold up no small request", async () => {
   const { space, request } = await withRequest();
-  const server = await serve(space, "randomness -j 1 --trust-proxy 127.0.0.1 --metrics-listen 127.0.0.1:0");
+  const server = await serve(
+    space,
+    "randomness -j 1 --quota none --trust-proxy 127.0.0.1 --metrics-listen 127.0.0.1:0",
+  );
   const { round, blinded } = JSON.parse(request);
   const body = JSON.stringify({ round, blinded: Array(1024).fill(blinded[0]) });
   const hangUp = new AbortController();

@@ -176,7 +176,7 @@ test("a private epoch tells only whether it lost as many reports as would show a
   const lossy = await withEpochs(before, [...after, ...junk(20)]);
   const { chart, changes } = await shown(lossy);
   expect([chart.match(/Rising|Falling/), changes]).toEqual([null, []]);
-  expect(chart).toContain("Many reports were unusable, so figures may be too low: epoch 1.");
+  expect(chart).toContain("Reports were lost or unusable, so figures may be too low: epoch 1.");
   expect((await rowsOf(lossy)).slice(2)).toMatchObject([{ measurement: "a", rejected: null, lossy: true }]);
   for (const lost of [junk(100), withBadShares(of({ b: 30 }))])
     expect(await (await withEpochs(before, [...after, ...lost])).ok(ALL_OUTPUT)).toBe(

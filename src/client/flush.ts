@@ -12,7 +12,7 @@ import { createSealer, type Sealer } from "../ohttp/sealed-report.js";
 import { isSent, makeReport } from "../protocol/client.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
 import { MAX_ELEMENTS } from "../protocol/randomness.js";
-import { type StarSetup, starSetup } from "../protocol/setup.js";
+import { starSetup } from "../protocol/setup.js";
 import type { Config } from "./config.js";
 import { inSteps, KeyHolder, type Unanswered } from "./key-holder.js";
 import { addDropped, type Made, type Outbox, type Progress } from "./outbox.js";
@@ -88,7 +88,7 @@ export class Flush {
           timeoutMs < Number.POSITIVE_INFINITY && (await this.step((outbox) => outbox.hasDue()));
         const halfMs = Math.max(0, began + timeoutMs - performance.now()) / 2;
         await stopping({ timeoutMs: isShared ? halfMs : undefined, signal: this.deadline }, (signal) =>
-          this.encodeValues(starSetup(published), signal),
+          this.encodeValues(published, signal),
         );
       }
     } finally {
@@ -118,7 +118,12 @@ export class Flush {
     if (this.deadline.aborted || !(await this.step((outbox) => outbox.wantsRefresh()))) return undefined;
     const published = await this.keyHolder.parameters();
     if ("failure" in published) return this.step((outbox) => void outbox.backOff("server", published));
-    if (!whyForeign(published, parameters)) await this.step((outbox) => outbox.schedule(published.epoch));
+    if (!whyForeign(published, parameters)) {
+      await this.step((outbox) => {
+        outbox.dropStolen(published);
+        outbox.schedule(published.epoch);
+      });
+    }
     // The gateway's key is fetched now and kept, since a fetch just before a report would show who sends it.
     if (files && (await this.step((outbox) => outbox.hasScheduled()))) {
       const key = await this.keyHolder.gatewayKey(files);
@@ -128,13 +133,12 @@ export class Flush {
   }
 
   /** A quota refuses a request whole, so the requests shrink until it is used up. */
-  private async encodeValues(setup: StarSetup, signal: AbortSignal): Promise<void> {
-    const { parameters } = setup;
+  private async encodeValues(parameters: PublicParameters, signal: AbortSignal): Promise<void> {
     let most = Math.min(this.delivery.batch, Math.floor(MAX_ELEMENTS / (parameters.layers ?? 1)));
     while (!signal.aborted) {
       const values = await this.step((outbox) => outbox.claimValues(parameters, most));
       if (values.length === 0) return;
-      const failure = await this.encode(setup, values, signal);
+      const failure = await this.encode(parameters, values, signal);
       if (failure === undefined) continue;
       if (failure.kind !== "quota-spent") return this.step((outbox) => outbox.backOff("server", failure));
       if (values.length > 1) most = Math.ceil(values.length / 2);
@@ -148,10 +152,11 @@ export class Flush {
    * its place. Otherwise the key holder could measure the value, by shrinking the room until the client fell silent.
    */
   private async encode(
-    setup: StarSetup,
+    published: PublicParameters,
     values: readonly RecordedValue[],
     signal: AbortSignal,
   ): Promise<Unanswered | undefined> {
+    const setup = starSetup(published);
     const nothing = { parts: Array<string>(setup.parameters.layers ?? 1).fill("") };
     const measurements = values.map(({ measurement }) =>
       misfit(measurement, setup.parameters) ? nothing : measurement,
@@ -170,7 +175,7 @@ export class Flush {
     } finally {
       await this.step((outbox) => {
         for (const [index, report] of made.entries())
-          if (report) outbox.keepReport(setup.parameters, values[index], report, () => isSent(setup));
+          if (report) outbox.keepReport(published, values[index], report, () => isSent(setup));
         outbox.releaseValues(values);
       });
     }

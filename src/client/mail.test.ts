@@ -178,3 +178,22 @@ test("a config with another gateway key has its reports refused, and counted as 
   const plain = { ...JSON.parse(config), server: "http://keys.invalid/" };
   expect(() => createClient({ config: plain, store: memoryStore() })).toThrow("needs an https");
 });
+
+test("a report that waits when its key is stolen is never posted", async () => {
+  const { office, url, config } = await deployed();
+  const store = memoryStore();
+  const noPosts = (target, init) =>
+    target.includes("/mail/") ? Promise.reject(new TypeError()) : fetch(target, init);
+  const client = createClient({ config, store, fetch: noPosts });
+  await client.record("q", "a");
+  expect(await client.flush()).toMatchObject({ encoded: 1, waiting: 1 });
+  await office.space.ok("star rotate --rekey --to 0");
+  pass(HOUR);
+  expect(await createClient({ config, store }).flush()).toMatchObject({
+    sent: 0,
+    waiting: 0,
+    dropped: { "too-late": 1 },
+  });
+  await office.rotate();
+  expect(await office.batch(url, 0)).toEqual([]);
+});

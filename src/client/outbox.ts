@@ -12,6 +12,7 @@ import { StarError } from "../errors.js";
 import { fromBase64url, toBase64url } from "../protocol/base64url.js";
 import type { Measurement } from "../protocol/measurement.js";
 import type { Parameters } from "../protocol/parameters.js";
+import type { PublicParameters } from "../protocol/public-parameters.js";
 import { ACTIVE, questionAnsweredBy, startOfAnswers } from "../protocol/questions.js";
 import { Clock, HOUR_MS, random } from "./clock.js";
 import type { Config } from "./config.js";
@@ -46,6 +47,8 @@ function takeOut<T>(list: T[], test: (item: T) => boolean): T[] {
 export function addDropped(counts: Dropped, cause: string, count: number): void {
   if (count > 0) counts[cause] = (counts[cause] ?? 0) + count;
 }
+
+const keyOf = ({ publicKeys, epoch }: PublicParameters): string => publicKeys[epoch].slice(0, 12);
 
 type Failed = Failure & { readonly kind?: string };
 
@@ -173,6 +176,13 @@ export class Outbox {
     if (this.config.questions) state.open = { epoch: openEpoch, ...clock.waitOf(clock.msToEnd(openEpoch)) };
   }
 
+  /** An epoch's key is replaced when it is stolen, and the thief could test guesses against these reports. */
+  dropStolen(published: PublicParameters): void {
+    this.giveUp(
+      ({ epoch, key }) => epoch === published.epoch && key !== undefined && key !== keyOf(published),
+    );
+  }
+
   hasDue(): boolean {
     return this.state.reports.some(this.isDue);
   }
@@ -208,7 +218,12 @@ export class Outbox {
   }
 
   /** A report exists only if this step stores it, so no crash or rival can make a second, or draw its coin again. */
-  keepReport(parameters: Parameters, claimed: RecordedValue, made: Made, drawCoin: () => boolean): void {
+  keepReport(
+    parameters: PublicParameters,
+    claimed: RecordedValue,
+    made: Made,
+    drawCoin: () => boolean,
+  ): void {
     const { values, history } = this.state;
     const { epoch, privacy } = parameters;
     const held = values.find(({ name }) => name === claimed.name);
@@ -218,7 +233,7 @@ export class Outbox {
     if (!isWanted || !this.mayEncode(claimed.name, parameters) || this.reportsInBudget(parameters) === 0)
       return;
     const answer = this.config.questions && claimed.name;
-    this.hold({ epoch, ...made, answer, ...(privacy && { sampled: drawCoin() }) });
+    this.hold({ epoch, key: keyOf(parameters), ...made, answer, ...(privacy && { sampled: drawCoin() }) });
     const cost = costOf(this.config, parameters);
     noteReported(history, claimed.name, epoch, cost);
     const { period } = this.clock;

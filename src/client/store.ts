@@ -43,6 +43,8 @@ export interface RecordedValue {
 
 export interface HeldReport extends Packed {
   readonly epoch: number;
+  /** The start of the epoch's public key that it was made under. */
+  readonly key?: string;
   /** Mail is due at once. Any other report has no time until its epoch is known to be closed. A claim moves it. */
   send?: Wait;
   /** In a private round, its coin. Nothing reads the coin until `send` is over. */

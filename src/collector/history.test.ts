@@ -7,7 +7,7 @@ import { parseRound } from "../protocol/round.js";
 import { trendOf } from "../results/trend.js";
 import { drawTrend } from "../results/trend-chart.js";
 import { fuzz } from "../testing/fuzz.js";
-import { reportsOf, times, writeEpoch } from "../testing/results.js";
+import { reportsOf, times, withBadShares, writeEpoch } from "../testing/results.js";
 import { range, streamOf } from "../testing/rounds.js";
 import { Workspace } from "../testing/workspace.js";
 import { readHistory } from "./history.js";
@@ -22,15 +22,6 @@ async function trendFrom(...epochs) {
 function pointOf(trend, epoch, value) {
   return trend.epochs[epoch].pointOf(trend.values.find((each) => each.measurement === JSON.stringify(value)));
 }
-
-/** Spoils each report's share, so that its group cannot open. */
-const spoiled = (reports) =>
-  reports.map((line, i) => {
-    const report = JSON.parse(line);
-    const share = Buffer.from(report.share, "base64url");
-    share[20] ^= i + 1;
-    return JSON.stringify({ ...report, share: share.toString("base64url") });
-  });
 
 test("every true count lies in its range, in any mix of rounds and with replays", async () => {
   const path = fc.array(fc.constantFrom("a", "a", "a", "b", "c"), { minLength: 3, maxLength: 3 });
@@ -75,20 +66,20 @@ test("every true count lies in its range, in any mix of rounds and with replays"
   expect(ranges).toBeGreaterThan(50);
 });
 
-test("a flat range ends at the largest group that stayed shut", async () => {
+test("a flat range ends below the threshold, or at the hidden total", async () => {
   const of = (values) => reportsOf(values, { threshold: 5 });
   const trend = await trendFrom(
     of(times(5, "a")),
     of(["b", "b", "c", "d"]),
     of(times(5, "b")),
-    [...spoiled(of(times(7, "a"))), ...of(["b"])],
+    [...withBadShares(of(times(7, "a"))), ...of(["b"])],
     ["junk"],
   );
   expect(range(5).map((epoch) => pointOf(trend, epoch, "a"))).toEqual([
     { count: 5, atMost: 5 },
-    { atMost: 2 },
+    { atMost: 4 },
     { atMost: 0 },
-    { atMost: 7 },
+    { atMost: 8 },
     { atMost: 0 },
   ]);
   expect(trend.epochs.map(({ totals }) => totals.reports)).toEqual([5, 4, 5, 8, 0]);
@@ -153,7 +144,7 @@ test("rows that are not their summary's are left out", async () => {
 test("a year of epochs and thousands of values fit any terminal", () => {
   const round = parseRound("1.lite.f129.2.none.0.app");
   const rows = new Map(range(2000).map((i) => [`"${"値".repeat(i % 50)}${i}"`, { count: 2, rest: 0 }]));
-  const counts = { revealed: 4000, hidden: 1, unrecoverable: 0, largestHidden: 1 };
+  const counts = { revealed: 4000, hidden: 1, rejected: 0, unrecoverable: 0, largestHidden: 1 };
   const lists = { reasons: {}, rounds: [], unrecoverableGroups: [], innerLayers: [] };
   const results = [...range(365), 4e9].map((epoch) => ({
     summary: { ...counts, ...lists, epoch, final: true },

@@ -1,6 +1,6 @@
 // A trend's time axis: what its epochs are called, and which of them are gaps.
 
-import type { Epoch } from "./trend.js";
+import { type Epoch, isLossy } from "./trend.js";
 
 /** An epoch with figures, or a run of epochs that have none for the same reason. */
 export interface Slot {
@@ -26,7 +26,9 @@ export function dateText(date: Date, period: number, month: "short" | "long"): s
   return period % DAY === 0 ? day : `${day} ${date.toISOString().slice(11, period % 60 === 0 ? 16 : 19)}`;
 }
 
-function gapIn({ totals, sum }: Epoch): string | undefined {
+function gapIn(epoch: Epoch): string | undefined {
+  const { totals, sum } = epoch;
+  if (sum === 0 && isLossy(epoch)) return "the reports were lost or unusable";
   if (sum > 0) return undefined;
   // A private epoch's rows do not tell rare values from lost reports, so no limit would be sure.
   if (!totals) return "nothing was revealed";

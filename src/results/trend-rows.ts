@@ -40,8 +40,11 @@ function answerFiguresOf(point: Point, epoch: Epoch): Figures {
   return isPrivate(epoch) ? { ...figures, shareLow: low, shareHigh: high } : figures;
 }
 
+const mayBeLossy = (epoch: Epoch): boolean => isPrivate(epoch) || isLossy(epoch);
+
 function lossOf(value: TrendValue, epoch: Epoch): Figures {
-  return isPrivate(epoch) ? { rejected: null, lossy: isLossy(epoch) } : { rejected: lostOf(value, epoch) };
+  if (!mayBeLossy(epoch)) return { rejected: lostOf(value, epoch) };
+  return { rejected: epoch.totals?.rejected ?? null, lossy: isLossy(epoch) };
 }
 
 function* rowsOf({ epochs, values, questions }: Trend): Generator<[Epoch, TrendValue, Figures]> {
@@ -71,7 +74,7 @@ export function* trendCsv(trend: Trend): Generator<string> {
   const anyPrivate = trend.epochs.some(isPrivate);
   const names: Name[] = [...FIGURES, ...(anyPrivate ? ESTIMATES : [])];
   if (questions) names.push("clients", ...(anyPrivate ? INTERVAL : []));
-  const losses: Name[] = anyPrivate ? ["rejected", "lossy"] : ["rejected"];
+  const losses: Name[] = trend.epochs.some(mayBeLossy) ? ["rejected", "lossy"] : ["rejected"];
   const answer = questions ? ["question", "answer"] : [];
   yield `${["epoch", "start", ...columns, "depth", ...names, ...answer, ...losses].join()}\n`;
 

@@ -5,7 +5,7 @@ import { prefixOf } from "../protocol/measurement.js";
 import { harmless } from "../words.js";
 import { spelled } from "./display.js";
 import type { Epoch, Figure, Point, Trend, TrendValue } from "./trend.js";
-import { describe, exactly, isPrivate, lostOf, shareOf, sizeOf } from "./trend.js";
+import { describe, exactly, isLossy, isPrivate, lostOf, shareOf, sizeOf } from "./trend.js";
 import { Calendar } from "./trend-calendar.js";
 
 export interface Line {
@@ -53,7 +53,8 @@ const reportsIn = ({ totals }: Epoch): Point | undefined => totals && exactly(to
 const lostLines = ({ lost }: Epoch): number => lost[0];
 export const hasRejects = ({ totals }: Epoch): boolean => Boolean(totals?.rejected);
 /** One more report can lift a whole group over the threshold, so any loss leaves a remainder open at both ends. */
-export const lostOfRest = (epoch: Epoch): number => (hasRejects(epoch) ? Number.POSITIVE_INFINITY : 0);
+export const lostOfRest = (epoch: Epoch): number =>
+  hasRejects(epoch) || isLossy(epoch) ? Number.POSITIVE_INFINITY : 0;
 export const layersOf = ({ rounds }: Epoch): number => Math.max(1, ...rounds.map(({ layers = 1 }) => layers));
 
 function hiddenIn(epoch: Epoch, layer: number): Point | undefined {

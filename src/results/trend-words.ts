@@ -73,7 +73,7 @@ function warningsOf(view: View): string[] {
     if (totals?.rejected)
       found.push({ what: "reports rejected as unusable", when: `${grouped(totals.rejected)} for ${when}` });
     if (totals?.hasUnrecoverable) found.push({ what: "damaged reports kept a common value hidden", when });
-    if (isLossy(each)) found.push({ what: "many reports were unusable, so figures may be too low", when });
+    if (isLossy(each)) found.push({ what: "reports were lost or unusable, so figures may be too low", when });
   }
   for (const { epoch, final } of trend.epochs)
     if (!final) found.push({ what: "late reports may still change", when: calendar.name(epoch) });
@@ -93,7 +93,7 @@ function basicsOf({ calendar: { unit }, byShare, epochs, trend }: View, latest: 
     ...(layersOf(latest) > 1 ? ["Each layer splits the values of the one before, so it can hide more."] : []),
     ...(epochs.some((epoch) => hasRejects(epoch) || isLossy(epoch))
       ? [
-          "An unusable report could have carried any value, so a change that such reports could explain is not claimed.",
+          "A lost or unusable report could have carried any value, so a change that such reports could explain is not claimed.",
         ]
       : []),
   ];

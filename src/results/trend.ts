@@ -8,7 +8,8 @@ import { boundOf, type Found, publicBoundOf, type RoundResults } from "./bound.j
 import type { Summary } from "./summary.js";
 
 export interface EpochResults {
-  readonly summary: Summary & Pick<Epoch, "epoch" | "final" | "period" | "epsilon" | "delta">;
+  readonly summary: Summary &
+    Pick<Epoch, "epoch" | "final" | "period" | "epsilon" | "delta"> & { readonly loss?: string | undefined };
   /** One, unless reports came under several sets of parameters. */
   readonly rounds: readonly RoundResults[];
 }
@@ -74,7 +75,7 @@ export interface Epoch {
   readonly whole: Point | undefined;
   /**
    * For each layer, the most that rejected reports can have taken from a value there: those of that layer and of the
-   * ones around it. In a private epoch it is in clients, and infinite if the epoch is lossy.
+   * ones around it. In a private epoch it is in clients. It is infinite if the epoch is lossy.
    */
   readonly lost: readonly number[];
   readonly rounds: readonly Round[];
@@ -111,7 +112,7 @@ function attributesOf(measurement: string): string[] {
 
 export const isPrivate = ({ totals }: Epoch): boolean => totals === undefined;
 
-/** Whether a private epoch lost so much that its figures have no upper end. */
+/** Whether the epoch's figures have no upper end: a mailbox lost mail, or a private epoch had many rejects. */
 export const isLossy = ({ lost }: Epoch): boolean => lost[0] === Number.POSITIVE_INFINITY;
 
 export const lostOf = ({ attributes }: TrendValue, { lost }: Epoch): number =>
@@ -204,7 +205,7 @@ const hasLostMany = ({ rejected, unrecoverable }: Summary, threshold: number): b
   rejected >= threshold || unrecoverable > 0;
 
 /** It is not given the summary, so that what follows from it is as fit to publish as the rows. */
-function privateFigures(rounds: readonly RoundResults[], threshold: number, lossy: boolean): Figures {
+function privateFigures(rounds: readonly RoundResults[], threshold: number): Figures {
   const bounds = rounds.map(({ round }) => publicBoundOf(round, threshold));
   let sum = 0;
   for (const { round, rows } of rounds)
@@ -213,12 +214,18 @@ function privateFigures(rounds: readonly RoundResults[], threshold: number, loss
     totals: undefined,
     sum,
     whole: undefined,
-    lost: [lossy ? Number.POSITIVE_INFINITY : Math.max(0, ...bounds.map((bound) => bound()))],
-    pointOf(value) {
-      const point = pointOf(value, rounds, bounds);
-      return lossy && !point?.count ? undefined : point;
-    },
+    lost: [Math.max(0, ...bounds.map((bound) => bound()))],
+    pointOf: (value) => pointOf(value, rounds, bounds),
   };
+}
+
+/** Nothing limits a value that a lossy epoch did not reveal. */
+function lossy(figures: Figures): Figures {
+  function pointOf(value: TrendValue): Point | undefined {
+    const point = figures.pointOf(value);
+    return point?.count ? point : undefined;
+  }
+  return { ...figures, lost: [Number.POSITIVE_INFINITY], pointOf };
 }
 
 function epochOf(results: EpochResults): Epoch {
@@ -232,9 +239,10 @@ function epochOf(results: EpochResults): Epoch {
   // An epoch without a valid report has no label, and only its ε shows that it is private.
   const figures =
     epsilon !== undefined || rounds.some(({ sampling }) => sampling)
-      ? privateFigures(results.rounds, threshold, hasLostMany(results.summary, threshold))
+      ? privateFigures(results.rounds, threshold)
       : plainFigures(results, threshold);
-  return { epoch, start, final, period, epsilon, delta, rounds, ...figures };
+  const hasLost = results.summary.loss || (!figures.totals && hasLostMany(results.summary, threshold));
+  return { epoch, start, final, period, epsilon, delta, rounds, ...(hasLost ? lossy(figures) : figures) };
 }
 
 export function describe(measurement: string, flat: boolean, layered: boolean): TrendValue {

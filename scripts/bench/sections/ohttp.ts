@@ -55,7 +55,7 @@ async function oneClient(dir: string, auxBytes: number): Promise<{ report: strin
   try {
     await star(dir, `keygen --force --aux-bytes ${auxBytes}`);
     await star(dir, `sample --count 1 --aux-bytes ${auxBytes} -o one`);
-    const randomness = await tapped("randomness");
+    const randomness = await tapped("randomness --quota none");
     const gateway = await tapped(`gateway -o stored-${auxBytes}`);
     const relay = await tapped(`relay --to ${gateway.url}`);
     await star(dir, `encode --server ${randomness.url} one -o report`);

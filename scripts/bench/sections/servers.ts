@@ -97,7 +97,7 @@ async function randomnessRows(dir: string, seconds: number): Promise<string[][]>
   }));
   const rows = [];
   for (const [name, command] of [
-    ["randomness, one element a request", "randomness"],
+    ["randomness, one element a request", "randomness --quota none"],
     [`the same, with quotas for ${grouped(PREPARED)} tokens`, "randomness --quota 1000000 --tokens tokens"],
   ]) {
     rows.push((await measure(dir, { name, command, path: "/eval", requests }, seconds)).row);
