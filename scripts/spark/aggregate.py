@@ -43,6 +43,7 @@ STRING_VALUE = re.compile(rb'\s*:\s*("[^"\\]*(?:\\.[^"\\]*)*")')
 ROW_MIDDLE = re.compile(rb',"count":(\d+)(?:,"(?:estimate|low|high|rest)":\d+)*(,"epoch":\d+,"round":"([^"]*)")')
 SUMMARY = re.compile(rb'\{"version":.*\}\n')
 REJECT = b'{"file":'
+MIXED = "star: error: the reports were made for several thresholds"
 
 # Hadoop looks for a checksum file beside each local file, and cannot spell its name if that has a colon.
 NO_CHECKSUMS = {"fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem", "fs.file.impl.disable.cache": "true"}
@@ -187,7 +188,10 @@ def open_split(
 def aggregate_partition(
     command: list[str], show_round: bool, index: int, items: Iterable[bytes | Counter]
 ) -> Iterator[tuple]:
-    """Yields (None, the partition's summary), and then (sort key, row) for each row."""
+    """Yields (None, the partition's summary), and then (sort key, row) for each row.
+
+    A partition that star refuses for its mix of thresholds has None for a summary. A retry would not mend it.
+    """
     refused = Counter()
 
     def lines() -> Iterator[bytes]:
@@ -199,6 +203,9 @@ def aggregate_partition(
 
     with run_star([*command, "--summary=/dev/stderr"], lines()) as star:
         said = star.messages.readlines()
+        if any(line.startswith(MIXED.encode()) for line in said):
+            yield None, None
+            return
         summary = next((json.loads(line) for line in said if SUMMARY.fullmatch(line)), None)
         # A partition may hold only bad lines, which is an error for star but not for the job.
         if not star.fed or summary is None or star.status != int(has_no_report(summary)):
@@ -209,6 +216,16 @@ def aggregate_partition(
         yield None, summary
         for number, row in enumerate(star.output):
             yield sortable(row[:-1], (index, number), show_round)
+
+
+def refuse_mix(summaries: list[dict | None]) -> None:
+    """star has held each partition to one threshold, so even a list of rounds that is cut short shows it."""
+    if None in summaries or len({each["round"].split(".")[3] for part in summaries for each in part["rounds"]}) > 1:
+        sys.exit(
+            f"{MIXED}, and no --threshold says which to trust\n"
+            "star: hint: give --threshold the one that the real clients used,"
+            " or take a mix on purpose with --threshold A..B"
+        )
 
 
 def add_up(accounts: list[dict], names: Iterable[str]) -> dict:
@@ -293,7 +310,10 @@ def aggregate(spark: SparkSession, options: argparse.Namespace) -> dict:
         # The summary and the sort each read this, and star should run only once.
         .persist(StorageLevel.DISK_ONLY)
     )
-    summary = merge_summaries(results.filter(lambda pair: pair[0] is None).values().collect())
+    summaries = results.filter(lambda pair: pair[0] is None).values().collect()
+    if options.threshold is None:
+        refuse_mix(summaries)
+    summary = merge_summaries(summaries)
     if not has_no_report(summary):
         rows = results.filter(lambda pair: pair[0] is not None).sortByKey(numPartitions=partitions)
         rows.values().saveAsTextFile(f"{options.output}/rows")
@@ -309,6 +329,13 @@ def positive(text: str) -> int:
     if int(text) < 1:
         raise ValueError(text)
     return int(text)
+
+
+def threshold_or_range(text: str) -> str:
+    ends = [positive(end) for end in text.split("..", 1)]
+    if ends != sorted(ends):
+        raise ValueError(text)
+    return "..".join(map(str, ends))
 
 
 def hadoop_path(text: str) -> str:
@@ -353,7 +380,7 @@ def parse_options() -> argparse.Namespace:
     add("--star", default="star", metavar="FILE", help="the executable on the executors (default: star)")
     add("--gateway-key", type=gateway_key, metavar="FILE", help="open sealed lines with this gateway.key")
     add("--accept", type=accepted_by, metavar="FILE", help="count only sealed reports made under this star.json")
-    add("--threshold", type=positive, metavar="N", help="as for star aggregate")
+    add("--threshold", type=threshold_or_range, metavar="N|A..B", help="as for star aggregate")
     add("--memory", metavar="SIZE", help="as for star aggregate, for each task")
     for switch in ("--no-aux", "--no-round", "--per-report", "--strict"):
         add(switch, action="store_true", help="as for star aggregate")

@@ -78,7 +78,10 @@ export async function releaseBatch(
   // Of these values, the first few are common and the rest are lone.
   const measurements = times(900, (i) => JSON.stringify(measurementOf(i < 880 ? i % 3 : i)));
   const gateway = read("gateway.pub");
-  const { lines, reasons } = await mailOf(gateway, star(dir, ["encode", "--seed", "spark"], measurements));
+  const { lines, reasons } = await mailOf(
+    gateway,
+    star(dir, ["encode", "--no-strict", "--seed", "spark"], measurements),
+  );
 
   const server = await startServer(dir, "randomness -j 1 --quota 10000 --mailbox mail");
   try {

@@ -8,7 +8,7 @@ import { join } from "node:path";
 import type { Summary } from "../../src/results/summary.js";
 import { STAR } from "../../src/testing/servers.js";
 import { type Batch, releaseBatch } from "./batches.js";
-import { fileOf, MISLEADING_LINES, THRESHOLD, writeInputs, writePrivateRound } from "./inputs.js";
+import { fileOf, MISLEADING_LINES, THRESHOLD, writeInputs, writeMix, writePrivateRound } from "./inputs.js";
 import {
   eventLog,
   executorsOfStar,
@@ -94,7 +94,18 @@ assert.deepEqual(executorsOfStar(cluster), ["0@127.0.0.1", "1@127.0.0.1"]);
 assert.ok(eventLog(cluster).includes('"spark.io.encryption.enabled":"true"'));
 console.log("ok: both executor processes ran star, with Spark's own files encrypted");
 
-compare("result:flags", ONE_PROCESS, ["--no-aux", "--no-round", "--per-report", "--strict", ...inputs]);
+const resultFlags = ["--no-aux", "--no-round", "--per-report", "--strict"];
+compare("result:flags", ONE_PROCESS, [`--threshold=${THRESHOLD}..50`, ...resultFlags, ...inputs]);
+
+// With one partition star sees the mix, and with two only the driver does.
+const mix = writeMix(dir);
+for (const partitions of ["--partitions=1", "--partitions=2"]) {
+  const mixed = submit(dir, ONE_PROCESS, ["--star", STAR, partitions, "--output", "mixed", mix]);
+  assert.equal(mixed.status, 1);
+  assert.match(mixed.stdout + mixed.stderr, /^star: error: .* several thresholds, and no --threshold/m);
+  assert.ok(!existsSync(join(dir, "mixed")));
+}
+console.log("ok: several thresholds fail the job, in one partition or apart, and it writes nothing");
 
 compare("a private round", ONE_PROCESS, [writePrivateRound(dir)]);
 assert.match(rowsIn(join(dir, "a private round")), /"estimate":/);
@@ -118,6 +129,7 @@ const killed = submit(dir, ONE_PROCESS, [
   "--star",
   killer,
   "--partitions=1",
+  `--threshold=${THRESHOLD}`,
   "--output",
   "killed",
   ...inputs,

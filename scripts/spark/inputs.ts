@@ -70,6 +70,17 @@ export function writePrivateRound(dir: string): string {
   return "private.ndjson";
 }
 
+/** Returns the name of a file in which the lower half of the tags has one threshold, and the upper half another. */
+export function writeMix(dir: string): string {
+  const measurements = times(100, (i) => `${i % 20}`);
+  const half = (line: string): number => Buffer.from(JSON.parse(line).tag, "base64url")[0] >> 7;
+  const reports = [2, THRESHOLD].flatMap((threshold, index) =>
+    lite(dir, measurements, "--threshold", `${threshold}`).filter((line) => half(line) === index),
+  );
+  writeFileSync(join(dir, "mix.ndjson"), `${reports.join("\n")}\n`);
+  return "mix.ndjson";
+}
+
 const escaped = (text: string): string =>
   text.replace(/./g, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
 const decoy = (index: number): string => Buffer.alloc(48, index).toString("base64url");

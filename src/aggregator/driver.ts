@@ -11,7 +11,7 @@ import { eachAtOnce } from "../threads/ordered.js";
 import { Pool } from "../threads/pool.js";
 import { Findings } from "./findings.js";
 import { type Leakage, leakagesIn } from "./inspect/leakage.js";
-import { createJob, type Job, type JobOptions } from "./job.js";
+import { createJob, type Job, type JobOptions, refuseMix } from "./job.js";
 import type { Ledger } from "./ledger.js";
 import type { StoredLayer } from "./open/open.js";
 import { unpackRows } from "./open/rows.js";
@@ -35,7 +35,10 @@ export async function aggregate(
   options: JobOptions,
   onProgress?: OnProgress,
 ): Promise<Aggregation> {
-  const { job, findings } = await scanThen(sources, options, (run) => openAll(run, onProgress));
+  const { job, findings } = await scanThen(sources, options, async (run) => {
+    await openAll(run, onProgress);
+    refuseMix(run.job, run.findings.ledger.thresholds);
+  });
   return {
     ledger: findings.ledger,
     spilledBytes: spilledBytes(job.scratch),

@@ -1,6 +1,7 @@
 // The settings of one run, and the space that it works in.
 
 import { randomBytes } from "node:crypto";
+import { StarError } from "../errors.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
 import type { Fault } from "../protocol/round.js";
 import { createScratch, type Holes, type Scratch } from "../spill/scratch.js";
@@ -11,8 +12,9 @@ interface Settings {
   readonly inputFormat?: "star" | "sta-rs" | "constellation" | undefined;
   /** The epoch of sta-rs messages, which do not hold it. */
   readonly staEpoch?: Uint8Array | undefined;
+  /** Without it, all the reports must have been made for one threshold. */
   readonly threshold?: number | undefined;
-  /** Makes `threshold` the top of a range. Each of Brave's messages within it is held to its own threshold. */
+  /** Makes `threshold` the top of a range. Each report within it is held to its own threshold. */
   readonly lowestThreshold?: number | undefined;
   readonly aux?: boolean | undefined;
   /** Whether to keep the place of every rejected line. */
@@ -62,4 +64,18 @@ export function checkThreshold(job: Job, threshold: number): Fault | undefined {
   const [kind, side] = threshold > highest ? ["higher-threshold", "above"] : ["lower-threshold", "below"];
   const flag = lowest === undefined ? highest : `${lowest}..${highest}`;
   return { kind, reason: `made for threshold ${threshold}, ${side} --threshold ${flag}` };
+}
+
+const LISTED = 5;
+
+/** Beside a real round, two forged reports that were made for threshold 2 would add any row. */
+export function refuseMix(job: Job, thresholds: ReadonlySet<number>): void {
+  if (job.threshold !== undefined || thresholds.size < 2) return;
+  const sorted = [...thresholds].sort((a, b) => a - b);
+  const listed = sorted.slice(0, LISTED).join(", ") + (sorted.length > LISTED ? ", …" : "");
+  throw new StarError(
+    "BAD_INPUT",
+    `the reports were made for several thresholds (${listed}), and no --threshold says which to trust`,
+    "give --threshold the one that the real clients used, or take a mix on purpose with --threshold A..B",
+  );
 }

@@ -40,6 +40,8 @@ export class Ledger {
   readonly rejections: Rejections = new Map();
   /** By round label. */
   readonly rounds = new Map<string, RoundTotals>();
+  /** Of every group, since `rounds` is cut short and an inner layer of Brave's names a threshold of its own. */
+  readonly thresholds = new Set<number>();
   readonly shut: ShutGroup[] = [];
   /** The largest group of each exposure. It stands apart from `rounds`, which made-up labels can fill. */
   readonly exposed = new Map<Exposure, ExposedGroup>();
@@ -111,6 +113,7 @@ export function addOutcome(ledger: Ledger, outcome: Outcome, published: PublicPa
   const { revealed, hidden, unrecoverable } = counts;
   addCounts(countsAt(ledger, depth), counts);
   if (outcome.brokenLayers > 0) countsAt(ledger, depth + 1).rejected += outcome.brokenLayers;
+  ledger.thresholds.add(threshold);
   ledger.values += outcome.values;
   ledger.layered ||= revealed > 0 && layered;
   ledger.estimated ||= revealed > 0 && round?.sampling !== undefined;
@@ -141,6 +144,7 @@ export function addLedger(ledger: Ledger, more: Ledger): void {
   ledger.largestHidden = Math.max(ledger.largestHidden, more.largestHidden);
   addRejections(ledger.rejections, more.rejections);
   for (const [label, totals] of more.rounds) noteRound(ledger, label, totals);
+  for (const threshold of more.thresholds) ledger.thresholds.add(threshold);
   for (const group of more.shut) noteShut(ledger, group);
   for (const [exposure, group] of more.exposed) noteExposed(ledger, exposure, group);
 }

@@ -1,4 +1,5 @@
 import { aggregate as aggregateSources } from "../aggregator/driver.js";
+import type { JobOptions } from "../aggregator/job.js";
 import { summarize } from "../aggregator/ledger.js";
 import { type JsonValue, parseExactJson } from "../protocol/json.js";
 import type { Row } from "../results/row.js";
@@ -8,8 +9,11 @@ import type { Source } from "../text/source.js";
 import { checkInteger } from "./check.js";
 
 export interface AggregateOptions {
-  /** No result has a smaller count, and reports made for a higher threshold are rejected. */
-  readonly threshold?: number | undefined;
+  /**
+   * No result has a smaller count, and reports made for a higher threshold are rejected. A range holds each
+   * report within it to its own threshold. Without either, reports of several thresholds are an error.
+   */
+  readonly threshold?: number | readonly [lowest: number, highest: number] | undefined;
   /** With `false`, every `aux` is empty. */
   readonly aux?: boolean | undefined;
   /** The bytes of reports to hold in memory before they go to temporary files in `tmpDir`. */
@@ -100,17 +104,31 @@ function toResult({ measurement, count, clients, rest, round, aux }: Row): Resul
   };
 }
 
+function thresholdsOf(
+  given: AggregateOptions["threshold"],
+): Pick<JobOptions, "lowestThreshold" | "threshold"> {
+  if (!Array.isArray(given) || given.length !== 2) {
+    checkInteger("threshold", given, 1);
+    return { threshold: given as number | undefined };
+  }
+  // An end that is `undefined` must not pass for an option that was left out.
+  const [lowestThreshold = 0, threshold = 0] = given;
+  checkInteger("the lowest threshold", lowestThreshold, 1);
+  checkInteger("the highest threshold", threshold, lowestThreshold);
+  return { lowestThreshold, threshold };
+}
+
 /**
  * Reveals the values that reach their threshold. A string is one report; bytes are any piece of an
- * NDJSON file, as a stream gives them. Bad reports are counted in the summary, and never throw.
+ * NDJSON file, as a stream gives them. Bad reports are counted in the summary.
  */
 export async function aggregate(reports: ReportInput, options: AggregateOptions = {}): Promise<Aggregated> {
   const { threshold, aux, memory, tmpDir, jobs = 1 } = options;
-  checkInteger("threshold", threshold, 1);
+  const thresholds = thresholdsOf(threshold);
   checkInteger("memory", memory, 0);
   checkInteger("jobs", jobs, 1);
   const items = itemsOf(reports);
-  const checked = { threshold, aux, memory, tmpDir, jobs };
+  const checked = { ...thresholds, aux, memory, tmpDir, jobs };
   const aggregation = await aggregateSources(sourcesOf(items), checked).catch((error: unknown) => {
     // This closes the caller's stream. It is not awaited, since a read may be pending.
     items.return(undefined).catch(() => {});

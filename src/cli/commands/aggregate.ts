@@ -102,10 +102,6 @@ async function run(files: string[], flags: Flags): Promise<void> {
   checkInputFormat(flags, true);
   const isBrave = flags.inputFormat !== "star";
   const { lowestThreshold, threshold } = flags.threshold ?? {};
-  if (lowestThreshold !== undefined && !isBrave) {
-    const hint = "give one number, or --input-format sta-rs or constellation";
-    throw new StarError("USAGE", "a range for --threshold is for Brave's messages", hint);
-  }
   if (
     flags.format === "p3a" &&
     (flags.inputFormat !== "constellation" || flags.perReport || flags.auxStats)
@@ -154,7 +150,7 @@ export function command(): Command {
   addStreams(aggregating, "reports")
     .option(
       "--threshold <N>",
-      "print no count below N, and reject reports made for a higher threshold; Brave's messages also allow a range, such as 20..50",
+      "print no count below N, and reject reports made for a higher threshold; a range such as 20..50 holds each report in it to its own; input with several thresholds needs one or the other",
       thresholdOrRange,
     )
     .option("--files-from <FILE>", "also read the report files that this file lists, one to a line", nonEmpty)
