@@ -50,9 +50,9 @@ round() (
   star keygen --force --seed fixture --threshold 3 "${@:4}"
   if [[ $3 == lite ]]; then
     rm star.key
-    star encode --lite --seed fixture measurements.ndjson -o reports.ndjson
+    star encode --lite --no-strict --seed fixture measurements.ndjson -o reports.ndjson
   else
-    star blind --seed fixture --state client.state --force measurements.ndjson -o requests.ndjson
+    star blind --no-strict --seed fixture --state client.state --force measurements.ndjson -o requests.ndjson
     star eval --seed fixture requests.ndjson -o responses.ndjson
     star encode --state client.state --keep-state responses.ndjson -o reports.ndjson
   fi

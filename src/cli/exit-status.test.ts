@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { mock, serve, withReports } from "../testing/loopback.js";
 import { postSealed } from "../testing/servers.js";
-import { finished, ROOT, toLines, Workspace } from "../testing/workspace.js";
+import { finished, ROOT, Workspace } from "../testing/workspace.js";
 import { createProgram, pathOf } from "./program.js";
 
 const page = readFileSync(join(ROOT, "docs/guarantees.md"), "utf8");
@@ -44,27 +44,22 @@ async function expectDeath(child: ChildProcess, signal: NodeJS.Signals, name: st
 
 test("every command that offers --strict is listed, and exits as the page says", async () => {
   const listed = table("with `--strict`");
-  const strict = namesOf(({ options }) => options.some(({ long }) => long === "--strict"));
+  const strict = namesOf(({ options }) => options.some(({ long, hidden }) => long === "--strict" && !hidden));
   expect(Object.keys(listed).sort()).toEqual(strict.sort());
 
   const { space } = await withReports(2);
   await space.ok("star keygen; star ohttp seal reports.ndjson > sealed; echo junk > junk");
-  space.write("long", toLines([{ measurement: 1, aux: "a".repeat(100) }]));
   const faulty = {
     aggregate: "reports.ndjson junk",
     "ohttp relay": "sealed junk",
     "ohttp open": "sealed junk",
     eval: "junk",
-    encode: "long",
-    blind: "--state state --force long",
-    tally: "long",
-    plan: "long",
   };
   for (const [name, status] of Object.entries(listed)) {
     const lenient = await space.run(`star ${name} ${faulty[name]}`);
     const run = await space.run(`star ${name} --strict ${faulty[name]}`);
     expect([lenient.status, run.status], name).toEqual([0, Number(status)]);
-    if (run.status === 3) expect(run.stdout.length, name).toBe(lenient.stdout.length);
+    expect(run.stdout.length, name).toBe(lenient.stdout.length);
   }
   for (const name of ["aggregate", "ohttp relay", "ohttp open"]) {
     expect(await space.fails(`star ${name} --strict junk`, 1)).toContain("no valid report");

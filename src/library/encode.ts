@@ -2,7 +2,7 @@ import { Encoder } from "../encoder/encoder.js";
 import { askEach } from "../encoder/exchange.js";
 import { StarError } from "../errors.js";
 import { located } from "../measurements/entry.js";
-import { fitAux } from "../measurements/read.js";
+import { fit, type Misfits, refusalOf } from "../measurements/fit.js";
 import type { JsonValue } from "../protocol/json.js";
 import { type Measurement, privateMisfit, toMeasurement } from "../protocol/measurement.js";
 import { MAX_EPOCH, type Parameters } from "../protocol/parameters.js";
@@ -29,7 +29,7 @@ export interface EncodeOptions {
   readonly epoch?: number | "now" | undefined;
   /** Ask the server once for every input, even for equal measurements. */
   readonly perClient?: boolean | undefined;
-  /** Fail on aux that would be cut. */
+  /** With `false`, long aux is cut, and a measurement that outgrows the padding makes a report that stands out. */
   readonly strict?: boolean | undefined;
   /** Threads to use. By default all the work is done on the caller's. */
   readonly jobs?: number | undefined;
@@ -42,20 +42,23 @@ async function* measurementsOf(
   parameters: Parameters,
   strict?: boolean,
 ): AsyncGenerator<Measurement[]> {
-  const { layers, auxBytes } = parameters;
-  const notes = { count: 0, withAux: 0 };
+  const misfits: Misfits = {};
+  let index = 0;
   for await (const input of inputs) {
-    const place = (): string => `input ${notes.count}`;
+    const place = (): string => `input ${index}`;
     let measurement: Measurement;
     try {
-      measurement = toMeasurement(input?.measurement, input?.aux, layers);
+      measurement = toMeasurement(input?.measurement, input?.aux, parameters.layers);
       const misfit = privateMisfit(measurement, parameters);
       if (misfit) throw misfit;
     } catch (error) {
       throw located(place(), error);
     }
-    yield [fitAux(measurement, place, { auxBytes, strict }, notes)];
-    notes.count++;
+    const fitted = fit(measurement, place, parameters, misfits);
+    if (strict !== false && (misfits.cut ?? misfits.long))
+      throw refusalOf(misfits, parameters, "strict: false allows it");
+    yield [fitted];
+    index++;
   }
 }
 

@@ -1,52 +1,29 @@
 import { StarError } from "../errors.js";
-import { cutAux } from "../protocol/canonical.js";
-import {
-  excessOf,
-  type Measurement,
-  privateMisfit,
-  type Room,
-  toMeasurement,
-} from "../protocol/measurement.js";
-import { MAX_AUX_BYTES } from "../protocol/parameters.js";
+import { type Measurement, privateMisfit, type Room, toMeasurement } from "../protocol/measurement.js";
 import { repairedText } from "../text/repairs.js";
 import type { Doubt, OnDoubt, Source } from "../text/source.js";
 import { badInput, type Entry, type InputFormat, located, type Selection } from "./entry.js";
+import { fit, type Misfits, refusalOf, type Seen, seenAgain } from "./fit.js";
 import { jsonEntries } from "./json.js";
 import { lineEntries } from "./lines.js";
 
-/** Longer aux is cut, and a longer measurement is noted. A private round takes neither, and no aux at all. */
 export interface ReadOptions extends Selection, Room {
   /** Count bad records and go on. */
   readonly skipInvalid?: boolean | undefined;
   /** One record is wanted, so there is no going on past a bad one. */
   readonly single?: boolean | undefined;
-  /** Aux that would be cut is an error. */
+  /** If false, long aux is cut and a long measurement is noted. A private round still takes neither. */
   readonly strict?: boolean | undefined;
 }
 
-/** How often something was seen, where first, and the most bytes that it had. */
-interface Seen {
-  readonly count: number;
-  readonly first: string;
-  readonly longest?: number | undefined;
-}
-
 /** What a reading had to leave out. It is filled in as the reading goes. */
-export interface ReadNotes {
+export interface ReadNotes extends Misfits {
   count: number;
   withAux: number;
   skipped?: Seen;
-  cut?: Seen;
-  /** Measurements that make longer reports. */
-  long?: Seen;
   /** The flags and names that have found nothing in any record. */
   unmatched?: readonly string[];
   doubts?: Map<Doubt, Seen>;
-}
-
-function seenAgain(seen: Seen | undefined, place: () => string, bytes?: number): Seen {
-  const { count = 0, first = place(), longest = 0 } = seen ?? {};
-  return { count: count + 1, first, longest: bytes && Math.max(longest, bytes) };
 }
 
 function noteDoubt(doubt: Doubt, place: () => string, notes: ReadNotes): void {
@@ -87,36 +64,7 @@ async function entriesOf(
   return (await import("./csv.js")).csvEntries(source.name, text, selection, onDoubt);
 }
 
-/** The advice for aux of this many bytes. */
-export function auxAdvice(bytes: number): string {
-  return bytes > MAX_AUX_BYTES
-    ? `the longest has ${bytes} bytes, and --aux-bytes goes up to ${MAX_AUX_BYTES}`
-    : `--aux-bytes ${Math.max(bytes, 2)} would have fitted`;
-}
-
-/** Cuts the aux to the round's length, and notes whatever outgrows the round. */
-export function fitAux(
-  measurement: Measurement,
-  place: () => string,
-  options: ReadOptions,
-  notes: ReadNotes,
-): Measurement {
-  const { parts, aux } = measurement;
-  const { auxBytes = 0, strict } = options;
-  const excess = excessOf(measurement, options);
-  if (excess.part) notes.long = seenAgain(notes.long, place, excess.part);
-  if (aux === undefined) return measurement;
-  notes.withAux++;
-  if (!excess.aux) return measurement;
-  if (strict) {
-    throw badInput(
-      `${place()}: the aux has ${excess.aux} bytes, and the round allows ${auxBytes}`,
-      `${auxAdvice(excess.aux)}; without --strict it is cut`,
-    );
-  }
-  notes.cut = seenAgain(notes.cut, place, excess.aux);
-  return { parts, aux: cutAux(aux, auxBytes) };
-}
+const ALLOW = "--no-strict allows it";
 
 /** A client's input is its own data, so the first bad record stops the reading unless told otherwise. */
 export async function* readMeasurements(
@@ -126,6 +74,7 @@ export async function* readMeasurements(
 ): AsyncGenerator<Measurement[]> {
   let firstHint = "";
   let unmatched: readonly string[] | undefined;
+  const refused = (): boolean => options.strict !== false && (notes.cut ?? notes.long) !== undefined;
   for (const source of sources) {
     const onDoubt: OnDoubt = (doubt, line) => noteDoubt(doubt, () => `${source.name} line ${line}`, notes);
     for await (const entries of await entriesOf(source, options, onDoubt)) {
@@ -150,12 +99,17 @@ export async function* readMeasurements(
           firstHint ||= error.hint;
           continue;
         }
-        measurements.push(fitAux(measurement, place, options, notes));
+        if (measurement.aux !== undefined) notes.withAux++;
+        measurements.push(fit(measurement, place, options, notes));
       }
       notes.count += measurements.length;
-      yield measurements;
+      if (!refused()) yield measurements;
+      // Files are read on, for the lengths that fit them all. A pipe may never end.
+      else if (sources.some(({ size }) => size === undefined))
+        throw refusalOf(notes, options, `star plan measures the whole input; ${ALLOW}`);
     }
   }
+  if (refused()) throw refusalOf(notes, options, ALLOW);
   if (unmatched?.length) notes.unmatched = unmatched;
   if (notes.skipped && notes.count === 0)
     throw badInput(`no record could be used; the first is at ${notes.skipped.first}`, firstHint);

@@ -23,7 +23,12 @@ type Flags = CommonFlags & MeasurementFlags & ParameterFlags & ResultFlags;
 async function run(files: string[], flags: Flags): Promise<void> {
   const paths = orStandardInput(files);
   const { threshold, auxBytes, layers, privacy } = chooseParameters(flags, findPublished(flags.dir));
-  const input = new MeasurementInput(paths, flags, { auxBytes, layers });
+  // Padding changes no row, and neither does the length of aux that is left out.
+  const input = new MeasurementInput(
+    paths,
+    flags,
+    flags.showAux === false ? { layers } : { auxBytes, layers },
+  );
   const output = new Outputs(flags.dir, paths).open(flags.output);
 
   const root = await withProgress(

@@ -117,7 +117,7 @@ const PARAMETER_FLAGS = {
   threshold: ["--threshold <N>", "how many clients must send a value before it is revealed"],
   field: ["--field <NAME>", "the field of the secret sharing, f129 or f255"],
   padBytes: ["--pad-bytes <N>", "pad each measurement to a multiple of N bytes"],
-  auxBytes: ["--aux-bytes <N>", "the bytes for attached data (aux) in every report; longer aux is cut"],
+  auxBytes: ["--aux-bytes <N>", "the bytes for attached data (aux) in every report"],
   harden: ["--harden <KDF>", "slow down guessing: none, pbkdf2:ITERATIONS or scrypt:LOG2N"],
   layers: ["--layers <N>", "nest measurements of N attributes, 2 to 16, to reveal common prefixes"],
   collection: ["--collection <NAME>", "the name that keeps these rounds apart from others"],

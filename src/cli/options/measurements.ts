@@ -2,7 +2,8 @@
 
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { badInput, INPUT_FORMATS, type Selection } from "../../measurements/entry.js";
-import { auxAdvice, type ReadNotes, type ReadOptions, readMeasurements } from "../../measurements/read.js";
+import { auxAdvice, padAdvice } from "../../measurements/fit.js";
+import { type ReadNotes, type ReadOptions, readMeasurements } from "../../measurements/read.js";
 import type { Measurement, Room } from "../../protocol/measurement.js";
 import { grouped, plural } from "../../words.js";
 import { openInputs } from "../streams.js";
@@ -56,7 +57,9 @@ export function measurementOptions(): Option[] {
   return [
     ...selectionOptions(),
     inGroup(new Option("--skip-invalid", "skip and count bad records, instead of stopping")),
-    inGroup(new Option("--strict", "fail on aux that would be cut")),
+    // It is the default, and stays for the scripts that give it.
+    new Option("--strict").hideHelp(),
+    inGroup(new Option("--no-strict", "cut long aux, and allow a measurement that outgrows the padding")),
   ];
 }
 
@@ -100,13 +103,11 @@ export class MeasurementInput implements AsyncIterable<Measurement[]> {
     if (skipped) warn(`skipped ${plural(skipped.count, "bad record")}, first at ${skipped.first}`);
     if (cut) {
       const what = this.shape.auxBytes === 0 ? "dropped" : `cut to ${this.shape.auxBytes} bytes`;
-      warn(
-        `aux was ${what} in ${plural(cut.count, "record")}, first at ${cut.first}; ${auxAdvice(cut.longest ?? 0)}`,
-      );
+      warn(`aux was ${what} in ${plural(cut.count, "record")}, first at ${cut.first}; ${auxAdvice(cut)}`);
     }
     if (long) {
       warn(
-        `the measurement outgrew the padding of ${plural(this.shape.padBytes ?? 0, "byte")} in ${plural(long.count, "record")}, first at ${long.first}, so those reports are longer and stand out; --pad-bytes ${(long.longest ?? 0) + 1} would have fitted`,
+        `the measurement outgrew the padding of ${plural(this.shape.padBytes ?? 0, "byte")} in ${plural(long.count, "record")}, first at ${long.first}, so those reports are longer and stand out; ${padAdvice(long)}`,
       );
     }
     for (const [{ what, advice }, seen] of doubts) {
