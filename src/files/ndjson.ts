@@ -7,6 +7,7 @@ export async function writeNdjson(output: Output, values: AsyncIterable<object>)
   const serializer = ndjson.stringify();
   for await (const value of values) {
     serializer.write(value);
-    await output.write(serializer.read());
+    // The package ends a line as the system does, which on Windows is CRLF.
+    await output.write(`${serializer.read().trimEnd()}\n`);
   }
 }

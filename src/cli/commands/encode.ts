@@ -20,7 +20,7 @@ import { addStreams, chooseParameters, define, nonEmpty } from "../options/commo
 import { MeasurementInput, measurementOptions } from "../options/measurements.js";
 import { proxyOption, serverUrl } from "../options/network.js";
 import { Outputs, openInputs, orStandardInput, writesToScreen } from "../streams.js";
-import { adviseOnThreshold, note, thenTell } from "../terminal/messages.js";
+import { adviseOnTestKeys, adviseOnThreshold, note, thenTell } from "../terminal/messages.js";
 import { type Status, withProgress } from "../terminal/progress.js";
 
 interface Flags extends ClientFlags {
@@ -120,6 +120,7 @@ async function fromState(paths: readonly string[], flags: Flags, path: string): 
   const { setup } = state;
   checkParameterFlags(flags, setup.parameters, path);
   requireTestKeys(flags.seed, setup.test);
+  adviseOnTestKeys(setup.test);
   const encoder = new Encoder({ jobs: flags.jobs, seed: flags.seed ?? state.secret });
   return {
     setup,

@@ -17,7 +17,7 @@ import {
 } from "../options/common.js";
 import { addPrivacyOptions, givenPrivacy, type PrivacyFlags } from "../options/privacy.js";
 import { adviseOnPrivacy, warnOfRefusal } from "../terminal/advice.js";
-import { adviseOnThreshold, note, warn } from "../terminal/messages.js";
+import { adviseOnTestKeys, adviseOnThreshold, note, warn } from "../terminal/messages.js";
 
 interface Flags extends CommonFlags, ParameterFlags, PrivacyFlags {
   readonly epoch?: number;
@@ -65,7 +65,7 @@ async function run(flags: Flags): Promise<void> {
     warnOfChanges(replaced, published);
     warnOfRefusal(replaced, published);
   }
-  if (published.test) note("warning: keys made from a seed are for tests, and protect nothing");
+  adviseOnTestKeys(published.test);
   adviseOnThreshold(published.threshold);
   adviseOnPrivacy(published);
 }

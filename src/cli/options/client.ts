@@ -5,6 +5,7 @@ import { StarError } from "../../errors.js";
 import type { Parameters } from "../../protocol/parameters.js";
 import { type PublicParameters, requireTestKeys } from "../../protocol/public-parameters.js";
 import { type StarSetup, starSetup } from "../../protocol/setup.js";
+import { adviseOnTestKeys } from "../terminal/messages.js";
 import {
   addParameters,
   type CommonFlags,
@@ -46,5 +47,6 @@ export function checkParameterFlags(flags: ParameterFlags, parameters: Parameter
 export function checkedSetup(published: PublicParameters, flags: ClientFlags): StarSetup {
   checkParameterFlags(flags, published, "star.json");
   requireTestKeys(flags.seed, published.test);
+  adviseOnTestKeys(published.test);
   return starSetup(published, flags.epoch);
 }

@@ -44,6 +44,10 @@ export function adviseOnThreshold(threshold: number): void {
   if (threshold === 1) note("warning: threshold 1 hides nothing: every report opens by itself");
 }
 
+export function adviseOnTestKeys(test: boolean | undefined): void {
+  if (test) note("warning: keys made from a seed are for tests, and protect nothing");
+}
+
 export const EXIT = { success: 0, failure: 1, usage: 2, refusedSomething: 3 } as const;
 
 let reported: number | undefined;
