@@ -1,2 +1,12 @@
 #!/usr/bin/env node
-import "../dist/cli/main.js";
+// Nothing is imported before this check, since an older Node may not even parse it.
+// The range is that of `engines`: Node 21 to 22.2 lack `process.getBuiltinModule`.
+const [major, minor] = process.versions.node.split(".").map(Number);
+
+if ((major === 20 && minor >= 19) || (major === 22 && minor >= 3) || major > 22) {
+  import("../dist/cli/main.js");
+} else {
+  console.error(`star: error: star does not run on Node ${process.versions.node}`);
+  console.error("star: hint: use Node 22.3 or later, or Node 20 from 20.19 on");
+  process.exitCode = 1;
+}

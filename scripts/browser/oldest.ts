@@ -1,6 +1,7 @@
-// The oldest browsers that the client supports. `Object.hasOwn` sets all three, and private methods come next.
+// The oldest browsers that the client supports. `Object.hasOwn` sets Safari and Chrome, and
+// IndexedDB's strict durability sets Firefox.
 
-export const OLDEST = { Safari: "15.4", Chrome: "93", Firefox: "92" };
+export const OLDEST = { Safari: "15.4", Chrome: "93", Firefox: "126" };
 
 /** Runs in the page. By MDN's browser-compat-data 8.1, at least one of those browsers lacks each of these. */
 export function removeNewerApis(): void {
@@ -16,19 +17,16 @@ export function removeNewerApis(): void {
     [Array, "fromAsync"],
     [Array.prototype, `${copying} toSpliced`],
     [ArrayBuffer.prototype, "resize transfer transferToFixedLength"],
-    [Crypto.prototype, "randomUUID"],
     [Error, "captureStackTrace isError"],
     [Headers.prototype, "getSetCookie"],
-    [IDBFactory.prototype, "databases"],
     [JSON, "isRawJSON rawJSON"],
     [Map, "groupBy"],
     [Map.prototype, "getOrInsert getOrInsertComputed"],
     [Math, "f16round sumPrecise"],
-    [Navigator.prototype, "locks"],
     [Object, "groupBy"],
     [Promise, "try withResolvers"],
     [ReadableStream, "from"],
-    [ReadableStream.prototype, "pipeThrough pipeTo values"],
+    [ReadableStream.prototype, "values"],
     [RegExp, "escape"],
     [Response, "json"],
     [Response.prototype, "bytes"],
