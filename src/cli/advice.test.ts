@@ -105,3 +105,14 @@ test("ohttp relay warns of mixed key ids and lengths, even far apart, and passes
   expect(await relay(line(7, 1148))).toMatch(/^star: warning: the sealed reports have 2 lengths.*\n$/);
   expect(space.read("mixed").trimEnd().split("\n")).toHaveLength(1001);
 });
+
+test("each command that uses keys from a seed warns of them once", async () => {
+  const work = new Workspace();
+  const warnings = async (script: string): Promise<number> =>
+    (await work.run(script, "1")).stderr.split("keys made from a seed").length - 1;
+  expect(await warnings("star keygen --seed s")).toBe(1);
+  expect(await warnings("star encode")).toBe(1);
+  expect(await warnings("star blind --state state -o requests")).toBe(1);
+  expect(await warnings("star eval --quiet requests | star encode --state state")).toBe(1);
+  expect(await warnings("star keygen --dir real; star encode --dir real")).toBe(0);
+});

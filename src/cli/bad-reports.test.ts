@@ -176,7 +176,10 @@ describe("mixed rounds", () => {
   });
 
   test("do not spoil each other", async () => {
-    const { rows } = await aggregate(variants.map((changes) => group(changes, 6)).join(""));
+    const { rows } = await aggregate(
+      variants.map((changes) => group(changes, 6)).join(""),
+      "--threshold 1..6",
+    );
     expect(rows.map(({ round, count }) => [round, count])).toEqual(
       variants.map((changes) => [liteRound({ threshold: K, ...changes }).label, 6]).sort(),
     );

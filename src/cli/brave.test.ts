@@ -137,7 +137,6 @@ test.each([
   ],
   ["aggregate --input-format sta-rs flat", 2, "give --sta-epoch"],
   ["aggregate --sta-epoch e flat", 2, "needs --input-format sta-rs"],
-  ["aggregate --threshold 2..3 nested", 2, "is for Brave's messages"],
   ["aggregate --input-format constellation --threshold 3..2 nested", 2, "such as 20..50"],
   ["aggregate --input-format constellation --threshold 2..3..4 nested", 2, "such as 20..50"],
   ["aggregate --input-format constellation --threshold 2.. nested", 2, "a whole number"],

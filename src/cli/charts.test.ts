@@ -34,7 +34,7 @@ test.each(["", "--layers 2 --field f255"])(
     const [, lengths, bytes] = /With (--pad-bytes \d+ --aux-bytes \d+),[^\d]*(\d+)\sbytes/.exec(
       await work.ok(`star plan ${flags} m`),
     );
-    const reports = await work.ok(`star keygen ${flags} ${lengths}; star encode --strict m`);
+    const reports = await work.ok(`star keygen ${flags} ${lengths}; star encode m`);
     expect(new Set(reports.split(/(?<=\n)/).map(({ length }) => length))).toEqual(new Set([Number(bytes)]));
   },
 );
@@ -43,7 +43,7 @@ test("inspect shows group sizes and lengths, and warns of what gives values away
   const work = new Workspace();
   work.write("m", toLines(sample));
   await work.ok(
-    "star keygen --threshold 3 --collection c; star encode m > even; star encode --lite --dir none --pad-bytes 16 m > uneven",
+    "star keygen --threshold 3 --collection c; star encode m > even; star encode --lite --dir none --pad-bytes 16 --no-strict m > uneven",
   );
   const even = await work.run("star inspect --format ndjson even even");
   expect(await parseLines(even.stdout)).toEqual([

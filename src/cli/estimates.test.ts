@@ -28,7 +28,7 @@ test("rows have estimates, and no message takes dummies for clients", async () =
 
 test("CSV and the table give estimates to the private round alone", async () => {
   const work = withReports(reportsOf(times(20, ["x", "y"]), { layers: 2 }));
-  expect(await work.ok("star aggregate --format csv --no-round --no-aux reports")).toBe(
+  expect(await work.ok("star aggregate --threshold 3..20 --format csv --no-round --no-aux reports")).toBe(
     `measurement,count,rest,estimate,low,high
 a,100,,402,337,476
 b,20,,80,20,109
@@ -36,7 +36,7 @@ b,20,,80,20,109
 "[""x""]",20,0,,,
 `,
   );
-  expect(await work.ok("star aggregate --format table reports")).toMatch(
+  expect(await work.ok("star aggregate --threshold 3..20 --format table reports")).toMatch(
     /count +rest\n.*count +estimate +95% interval\na +100 +402 +337–476 +█/s,
   );
 });

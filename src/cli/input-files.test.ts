@@ -44,7 +44,7 @@ test("losses and doubts get one warning each, even under --quiet", async () => {
   const space = new Workspace();
   space.write("m.csv", "measurement,aux\na,hush\n,hush\na,hush hush\n,\na,hush hush hush\nhush ,\nhush\n");
   const { stdout, stderr } = await space.run(
-    "star tally -q --threshold 3 --aux-bytes 6 --skip-invalid m.csv",
+    "star tally -q --threshold 3 --aux-bytes 6 --skip-invalid --no-strict m.csv",
   );
   expect(stdout).toBe('{"measurement":"a","count":3,"aux":["hush","hush","hush"]}\n');
   expect(stderr.trimEnd().split("\n")).toEqual([
@@ -57,17 +57,17 @@ test("losses and doubts get one warning each, even under --quiet", async () => {
   expect(await space.fails(`${ROUND} --aux-bytes 6 --skip-invalid --strict m.csv`)).toContain(
     "line 4: the aux has 11",
   );
-  expect((await space.run(`${ROUND} --aux-bytes 0 --skip-invalid m.csv`)).stderr).toContain(
+  expect((await space.run(`${ROUND} --aux-bytes 0 --skip-invalid --no-strict m.csv`)).stderr).toContain(
     "aux was dropped in 3",
   );
 });
 
-test("a measurement that outgrows the padding gets a warning, which names the padding that fits", async () => {
+test("under --no-strict a long measurement gets a warning, which names the padding that fits", async () => {
   const space = new Workspace();
   space.write("m.ndjson", toLines(["12345", "hush12", "hushé hush"]));
   await space.ok("star keygen --pad-bytes 8");
   for (const command of ["encode", "blind --state state"]) {
-    const { status, stderr } = await space.run(`star ${command} -q m.ndjson`);
+    const { status, stderr } = await space.run(`star ${command} -q --no-strict m.ndjson`);
     expect([status, stderr]).toEqual([
       0,
       expect.stringMatching(

@@ -2,7 +2,7 @@ import { Encoder } from "../encoder/encoder.js";
 import { askEach } from "../encoder/exchange.js";
 import { StarError } from "../errors.js";
 import { located } from "../measurements/entry.js";
-import { fit, type Misfits, refusalOf } from "../measurements/fit.js";
+import { fitted, type Misfits, refusalOf } from "../measurements/fit.js";
 import type { JsonValue } from "../protocol/json.js";
 import { type Measurement, privateMisfit, toMeasurement } from "../protocol/measurement.js";
 import { MAX_EPOCH, type Parameters } from "../protocol/parameters.js";
@@ -54,10 +54,10 @@ async function* measurementsOf(
     } catch (error) {
       throw located(place(), error);
     }
-    const fitted = fit(measurement, place, parameters, misfits);
+    const made = fitted(measurement, place, parameters, misfits);
     if (strict !== false && (misfits.cut ?? misfits.long))
       throw refusalOf(misfits, parameters, "strict: false allows it");
-    yield [fitted];
+    yield [made];
     index++;
   }
 }

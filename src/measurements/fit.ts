@@ -26,7 +26,7 @@ export interface Misfits {
 }
 
 /** Cuts the aux to the round's length, and notes whatever outgrows the round. */
-export function fit(
+export function fitted(
   measurement: Measurement,
   place: () => string,
   room: Room,

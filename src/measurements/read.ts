@@ -3,7 +3,7 @@ import { type Measurement, privateMisfit, type Room, toMeasurement } from "../pr
 import { repairedText } from "../text/repairs.js";
 import type { Doubt, OnDoubt, Source } from "../text/source.js";
 import { badInput, type Entry, type InputFormat, located, type Selection } from "./entry.js";
-import { fit, type Misfits, refusalOf, type Seen, seenAgain } from "./fit.js";
+import { fitted, type Misfits, refusalOf, type Seen, seenAgain } from "./fit.js";
 import { jsonEntries } from "./json.js";
 import { lineEntries } from "./lines.js";
 
@@ -100,7 +100,7 @@ export async function* readMeasurements(
           continue;
         }
         if (measurement.aux !== undefined) notes.withAux++;
-        measurements.push(fit(measurement, place, options, notes));
+        measurements.push(fitted(measurement, place, options, notes));
       }
       notes.count += measurements.length;
       if (!refused()) yield measurements;

@@ -108,9 +108,12 @@ test("--threshold is a floor for counts and a ceiling for the work, in every lay
   const nested = range(4).map((x) =>
     nestedMessage(["a", "b"], { x, threshold: 2 }, { inner: { x, threshold: 3 } }),
   );
-  expect([counts(await run(nested, NESTED)), counts(await run(nested, { ...NESTED, threshold: 2 }))]).toEqual(
-    [["a 4", "a/b 4"], ["a 4"]],
-  );
+  await expect(run(nested, NESTED)).rejects.toThrow("several thresholds (2, 3)");
+  expect(counts(await run(nested, { ...NESTED, lowestThreshold: 2, threshold: 3 }))).toEqual([
+    "a 4",
+    "a/b 4",
+  ]);
+  expect(counts(await run(nested, { ...NESTED, threshold: 2 }))).toEqual(["a 4"]);
 });
 
 test("nested messages of any depth, framing and epoch give the count of each prefix, spilled or not", async () => {
@@ -195,5 +198,6 @@ test("an inner layer with a lower threshold does not open inside a value that st
   const renamed = message(9);
   // The first byte of the attribute, behind the epoch, a length of 8 bytes and one of 4.
   renamed[13] ^= 2;
-  expect(counts(await run([...range(3).map(message), renamed], NESTED))).toEqual(["a 3", "a/b 3"]);
+  const options = { ...NESTED, lowestThreshold: 1, threshold: 3 };
+  expect(counts(await run([...range(3).map(message), renamed], options))).toEqual(["a 3", "a/b 3"]);
 });
