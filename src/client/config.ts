@@ -69,6 +69,7 @@ export function parseConfig(text: string, name = "the config"): Config {
       return parsed;
     throw file.damaged(`"${member}" must be an http or https URL without a user name or a password`);
   }
+  if (members.publicKeys && !members.gateway) throw file.damaged("it looks like star.json");
   const gateway = fromBase64url(members.gateway);
   if (!gateway || !usableKey(gateway)) throw file.damaged('"gateway" must be gateway.pub in base64url');
   const mailbox = members.version === 2 && members.mailbox === true;

@@ -2,20 +2,21 @@
 // marker with a digest of the rest, so that a cut or altered file is refused before any report is made.
 
 import { createHash, type Hash, randomBytes } from "node:crypto";
-import { closeSync, existsSync, openSync, readSync, statSync } from "node:fs";
-import { StarError } from "../errors.js";
-import { PRIVATE, requireRegularFile } from "../files/files.js";
+import { existsSync, readSync, statSync } from "node:fs";
+import { ifPossible, StarError } from "../errors.js";
+import { PRIVATE, requireRegularFile, withOpen } from "../files/files.js";
 import { Replacement } from "../files/replacement.js";
 import { attempt } from "../files/system-error.js";
 import { toBase64url } from "../protocol/base64url.js";
 import { parseJson } from "../protocol/json.js";
+import { wrongFile } from "../protocol/own-files.js";
 import { formatVersion } from "../protocol/parameters.js";
 import { parseParameters } from "../protocol/public-parameters.js";
 import { type StarSetup, starSetup } from "../protocol/setup.js";
 import { VersionedFile } from "../protocol/versioned-file.js";
 import { Backlog } from "../spill/backlog.js";
 import { jsonValues } from "../text/json-values.js";
-import { readLines } from "../text/lines.js";
+import { MAX_LINE_BYTES, readLines } from "../text/lines.js";
 import { textOf } from "../text/repairs.js";
 import { fileSource, type Source } from "../text/source.js";
 import { plural } from "../words.js";
@@ -33,16 +34,20 @@ function markerOf(digest: Hash): string {
   return `${MARKER_START}"${digest.digest("base64url")}"}`;
 }
 
+function textAt(path: string, position: number, length: number): string {
+  const bytes = Buffer.alloc(length);
+  return bytes.toString(
+    "latin1",
+    0,
+    withOpen(path, "r", (fd) => readSync(fd, bytes, 0, length, position)),
+  );
+}
+
 /** Refuses to replace anything but an empty file or a state that was never finished. */
 function checkReplaceable(path: string): void {
   const size = statSync(path, { throwIfNoEntry: false })?.size ?? 0;
   if (size === 0) return;
-  const fd = openSync(path, "r");
-  const [head, tail] = [0, Math.max(0, size - 64)].map((position) => {
-    const bytes = Buffer.alloc(64);
-    return bytes.toString("latin1", 0, readSync(fd, bytes, 0, bytes.length, position));
-  });
-  closeSync(fd);
+  const [head, tail] = [0, Math.max(0, size - 64)].map((position) => textAt(path, position, 64));
   const isState = head.startsWith(HEADER_START) || HEADER_START.startsWith(head);
   if (isState && !/\n\{"end":"[\w-]+"\}\s*$/.test(tail)) return;
   throw new StarError(
@@ -128,6 +133,12 @@ export async function readState(path: string): Promise<State> {
   }
   // It is read more than once.
   requireRegularFile(path, "read");
+  return checkedState(path).catch((error: unknown) => {
+    throw wrongFile(ifPossible(() => textAt(path, 0, MAX_LINE_BYTES)) ?? "", path, "state") ?? error;
+  });
+}
+
+async function checkedState(path: string): Promise<State> {
   const digest = createHash("sha256");
   let header: VersionedFile | undefined;
   let last: string | undefined;
@@ -181,14 +192,19 @@ async function checkCount(state: State, responses: Responses): Promise<void> {
 
 /** Pairs the state's batches with their responses. */
 export async function* resume(state: State, responses: Responses): AsyncGenerator<AnsweredBatch> {
+  let latest: [text: string, place: string] | undefined;
   try {
     await checkCount(state, responses);
     for await (const blinded of state.batches()) {
       yield await answerBatch(state.setup, blinded, async () => {
-        const [text, place] = responses.shift() ?? ["", "a missing response"];
+        latest = responses.shift();
+        const [text, place] = latest ?? ["", "a missing response"];
         return [parseJson(text), place];
       });
     }
+  } catch (error) {
+    latest ??= responses.shift();
+    throw (latest && wrongFile(...latest, "responses")) ?? error;
   } finally {
     responses.close();
   }

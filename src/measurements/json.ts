@@ -1,4 +1,6 @@
+import type { StarError } from "../errors.js";
 import { isObject, type JsonObject, parseExactJson } from "../protocol/json.js";
+import { lookalikeOf, looksLike } from "../protocol/own-files.js";
 import { endOfValue, type JsonPiece, jsonValues, NOT_JSON, RECORD_TOO_LONG } from "../text/json-values.js";
 import { MAX_LINE_BYTES, withoutBom } from "../text/lines.js";
 import { type Doubt, type Lookahead, SAMPLE_BYTES } from "../text/source.js";
@@ -99,6 +101,28 @@ function unwrappingHint(record: unknown): string | undefined {
   return `if the records are the list in ${list}, pass the file through jq -c '${path.map(jqStep).join("")}[]', and give --measurement a name within one record`;
 }
 
+function wrongKindOf(record: unknown, name: string): StarError | undefined {
+  const lacks = `so it has no member ${JSON.stringify(name)}`;
+  if (Array.isArray(record)) {
+    return badInput(
+      `the record is an array of ${record.length}, ${lacks}`,
+      isObject(record[0])
+        ? "if it is a list of records, give --input-format json, or pass the file through jq -c '.[]'"
+        : "leave --measurement out to count the whole array, or pick an item by its position, as in --measurement 0",
+    );
+  }
+  if (record === null) return badInput(`the record is null, ${lacks}`, "give it a value");
+  if (!isObject(record))
+    return badInput(
+      `the record is a plain value, ${lacks}`,
+      "leave --measurement out to count the value itself",
+    );
+  const found = lookalikeOf(record, "measurements");
+  // Anyone's record may have one member with a name such as "sealed".
+  if (!found || (found.members?.length === 1 && Object.keys(record).length > 1)) return undefined;
+  return badInput(`not a measurement: ${looksLike(found)}`, "give the file that holds the measurements");
+}
+
 function readText(text: string, selection: Selection, settled: boolean): Picked {
   const record = parseExactJson(text);
   if (record === undefined) throw badInput(whyNotJson(text), FORMAT_HINT);
@@ -112,7 +136,15 @@ function readText(text: string, selection: Selection, settled: boolean): Picked 
   }
   const names = (): string[] => (isObject(record) ? Object.keys(record) : []);
   const get = (name: string): unknown => adjusted(member(record, name), name, selection);
-  const { value, aux } = pick({ get, names, hintForMissing: () => unwrappingHint(record) }, selection);
+  const { value, aux } = pick(
+    {
+      get,
+      names,
+      hintForMissing: () => unwrappingHint(record),
+      wrongKind: (name) => wrongKindOf(record, name),
+    },
+    selection,
+  );
   return { value, aux, unmatched: () => unmatchedIn(record, selection) };
 }
 

@@ -1,5 +1,6 @@
 // Applies --measurement, --aux and --number to a record of any format, and finds what is doubtful in it.
 
+import type { StarError } from "../errors.js";
 import { parseExactJson } from "../protocol/json.js";
 import type { Doubt } from "../text/source.js";
 import { badInput, type Picked, type Selection } from "./entry.js";
@@ -10,6 +11,8 @@ interface NamedValues {
   names(): readonly string[];
   /** The way out for a missing name, where another name may not be one. */
   hintForMissing?(): string | undefined;
+  /** The error for a missing name, where the record is not of a kind that has such names. */
+  wrongKind?(name: string): StarError | undefined;
 }
 
 const NAMES_LISTED = 20;
@@ -33,6 +36,8 @@ export function pick(
   const values = resolveNames(measurement, exists).map((name) => {
     const value = fields.get(name);
     if (value !== undefined && value !== null) return value;
+    const wrongKind = value === undefined && fields.wrongKind?.(name);
+    if (wrongKind) throw wrongKind;
     throw badInput(
       `${JSON.stringify(name)} is ${value === null ? "empty or null" : "missing"}; the record's names are ${listNames(fields.names())}`,
       value === null

@@ -3,6 +3,7 @@
 import { StarError } from "../errors.js";
 import { isInteger, isObject, type JsonObject, parseJson } from "./json.js";
 import { toMeasurement } from "./measurement.js";
+import { parseAs } from "./own-files.js";
 import { VersionedFile } from "./versioned-file.js";
 
 export interface Question {
@@ -163,6 +164,10 @@ function findRepeatedName(json: string): string | undefined {
 
 /** `name` is what errors call the file. */
 export function parseQuestions(text: string, name: string): Questions {
+  return parseAs("questions", checkedQuestions, text, name);
+}
+
+function checkedQuestions(text: string, name: string): Questions {
   try {
     JSON.parse(text.replace(/^\uFEFF/, ""));
   } catch (error) {

@@ -1,6 +1,7 @@
 import { fromBase64url, toBase64url } from "./base64url.js";
 import { FIELDS, isBelowModulus, X_BYTES } from "./fields.js";
 import { isObject, parseJson } from "./json.js";
+import { lookalikeOf, looksLike } from "./own-files.js";
 import { type Fault, parseRound, type Round } from "./round.js";
 import { fromUtf8 } from "./utf8.js";
 
@@ -80,29 +81,18 @@ export function checkBody(round: Round, { tag, share, ciphertext }: ReportBody):
   return undefined;
 }
 
-/** The member that gives away each kind of line that gets piped to the wrong stage. */
-const LOOKALIKES = {
-  measurement: "a measurement or a result; star encode turns measurements into reports",
-  blinded: "a randomness request; pass it through star eval, then star encode --state",
-  evaluated: "a randomness response; pass it through star encode --state",
-  error: "an error from the randomness server",
-  sealed: "a sealed report; pass it through star ohttp open",
-  publicKeys: "star.json",
-};
-
-function notAReport(value: unknown): Malformed {
-  const member = isObject(value) && Object.keys(LOOKALIKES).find((name) => Object.hasOwn(value, name));
-  if (member) {
-    return {
-      kind: "not-a-report",
-      reason: `not a report: it looks like ${LOOKALIKES[member as keyof typeof LOOKALIKES]}`,
-    };
-  }
-  const what = isObject(value)
-    ? 'it needs the strings "round", "tag", "share" and "ciphertext"'
-    : `it looks like ${LOOKALIKES.measurement}`;
-  return { kind: "not-a-report", reason: `not a report: ${what}` };
+function whyNoReport(value: unknown): string {
+  const found = lookalikeOf(value, "reports");
+  if (found) return looksLike(found);
+  return isObject(value) && "error" in value
+    ? "it looks like an error from the randomness server"
+    : 'it needs the strings "round", "tag", "share" and "ciphertext"';
 }
+
+const notAReport = (value: unknown): Malformed => ({
+  kind: "not-a-report",
+  reason: `not a report: ${whyNoReport(value)}`,
+});
 
 /** The way out for reports that a queue, or `cat`, has joined without newlines. */
 export const SPLIT_ADVICE = "star filter --split puts each on a line of its own";

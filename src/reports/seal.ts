@@ -1,34 +1,44 @@
 // The client's side of the oblivious path: the gateway's public keys, and the stage that seals to them.
 
-import { existsSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { formatSealed } from "../delivery/mailbox.js";
 import { StarError } from "../errors.js";
-import { attempt } from "../files/system-error.js";
+import { errorCode, systemError } from "../files/system-error.js";
 import { nativeHpke } from "../native/hpke.js";
 import { sealBase } from "../native/hpke-batch.js";
 import { requestHeader, requestInfo } from "../ohttp/encapsulation.js";
 import { decodeKeyConfigs } from "../ohttp/key-config.js";
 import { encodeReportRequest } from "../ohttp/report-message.js";
 import { createSealer, type Sealer } from "../ohttp/sealed-report.js";
+import { wrongFile } from "../protocol/own-files.js";
 import { type Converted, convertLines, type SourceChunk, stageOf } from "./chunks.js";
 import { plainReport } from "./sealed-lines.js";
 
-/** The bytes of a `gateway.pub`, and what seals to them. */
-export async function readGatewayPub(path: string): Promise<{ keys: Uint8Array; seal: Sealer }> {
-  if (!existsSync(path)) {
+function readKeys(path: string): Buffer {
+  try {
+    return readFileSync(path);
+  } catch (error) {
+    if (errorCode(error) !== "ENOENT") throw systemError(`read ${path}`, error);
     throw new StarError(
       "MISSING",
       `${path} does not exist`,
       "copy gateway.pub from the gateway's operator, and name it with --gateway or its folder with --dir",
     );
   }
-  const keys = new Uint8Array(attempt(`read ${path}`, () => readFileSync(path)));
+}
+
+/** The bytes of a `gateway.pub`, and what seals to them. */
+export async function readGatewayPub(path: string): Promise<{ keys: Uint8Array; seal: Sealer }> {
+  const bytes = readKeys(path);
+  const keys = new Uint8Array(bytes);
   try {
     return { keys, seal: await createSealer(keys, nativeHpke) };
   } catch (error) {
-    throw error instanceof StarError
-      ? new StarError(error.code, `${path}: ${error.message}`, error.hint)
-      : error;
+    if (!(error instanceof StarError)) throw error;
+    throw (
+      wrongFile(bytes.toString(), path, "gateway.pub") ??
+      new StarError(error.code, `${path}: ${error.message}`, error.hint)
+    );
   }
 }
 

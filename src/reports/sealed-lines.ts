@@ -3,6 +3,7 @@
 import { REQUEST_OVERHEAD } from "../ohttp/encapsulation.js";
 import { MAX_SEALED_BYTES } from "../ohttp/report-message.js";
 import { isObject, parseJson } from "../protocol/json.js";
+import { lookalikeOf, looksLike } from "../protocol/own-files.js";
 import { checkBody, formatReport } from "../protocol/report.js";
 import type { Fault, Round } from "../protocol/round.js";
 import { decodeQuickly, fromBase64urlPooled } from "./report-lines.js";
@@ -46,8 +47,8 @@ export function parseSealed(line: Buffer): Uint8Array | Fault {
   const value = parseJson(line.toString());
   if (value === undefined) return { kind: "not-json", reason: "not JSON, or cut short" };
   if (!isObject(value) || value.sealed === undefined) {
-    const what =
-      isObject(value) && "ciphertext" in value ? "it looks like a plain report" : 'it has no "sealed"';
+    const found = lookalikeOf(value, "sealed");
+    const what = found ? looksLike(found) : 'it has no "sealed"';
     return { kind: "not-sealed", reason: `not a sealed report: ${what}` };
   }
   const sealed = fromBase64urlPooled(value.sealed);

@@ -2,6 +2,7 @@
 
 import { basename, join } from "node:path";
 import { readIfPresent, readRequired } from "../files/files.js";
+import { parseAs } from "../protocol/own-files.js";
 import { type PublicParameters, parseParameters } from "../protocol/public-parameters.js";
 
 export const publicPath = (dir: string): string => join(dir, "star.json");
@@ -19,10 +20,10 @@ export function isKeyFile(path: string): boolean {
 
 export function findPublished(dir: string): PublicParameters | undefined {
   const text = readIfPresent(publicPath(dir));
-  return text === undefined ? undefined : parseParameters(text, publicPath(dir));
+  return text === undefined ? undefined : parseAs("star.json", parseParameters, text, publicPath(dir));
 }
 
 export function readPublished(dir: string, alternative = ""): PublicParameters {
   const hint = `copy it from the key holder, name its folder with --dir, or make keys with star keygen${alternative}`;
-  return parseParameters(readRequired(publicPath(dir), hint), publicPath(dir));
+  return parseAs("star.json", parseParameters, readRequired(publicPath(dir), hint), publicPath(dir));
 }

@@ -13,6 +13,7 @@ import { folderStore } from "../../library/client-node.js";
 import type { Selection } from "../../measurements/entry.js";
 import { type JsonValue, parseExactJson } from "../../protocol/json.js";
 import { prefixOf } from "../../protocol/measurement.js";
+import { parseAs } from "../../protocol/own-files.js";
 import { grouped, plural } from "../../words.js";
 import { define, nonEmpty, withSubcommands } from "../options/common.js";
 import { readOneMeasurement, selectionOptions } from "../options/measurements.js";
@@ -37,7 +38,7 @@ function someSeconds(text: string): number {
 }
 
 function readConfig(path: string): Config {
-  return parseConfig(readRequired(path, "make it with star client config"), path);
+  return parseAs("config", parseConfig, readRequired(path, "make it with star client config"), path);
 }
 
 /** Node's `fetch` ignores proxies, adds headers that name the runtime, and sends every report over one connection. */
@@ -71,7 +72,14 @@ async function print(value: object): Promise<void> {
   await standardOutput(process.stdout).write(`${JSON.stringify(value)}\n`);
 }
 
-async function runRecord(name: string, flags: StoreFlags & Selection): Promise<void> {
+async function runRecord(name: string, flags: StoreFlags & Selection, { args }: Command): Promise<void> {
+  if (args.length > 1) {
+    throw new StarError(
+      "USAGE",
+      "the value comes on standard input, and NAME is the only argument",
+      "pipe it in, as in: echo VALUE | star client record NAME --input-format lines",
+    );
+  }
   const config = readConfig(flags.config);
   const { layers } = config.parameters;
   const { parts, aux = "null" } = await readOneMeasurement(flags, layers);
@@ -166,7 +174,7 @@ function record(): Command {
   );
   withStore(record);
   for (const option of selectionOptions()) record.addOption(option);
-  return record.action(runRecord);
+  return record.allowExcessArguments().action(runRecord);
 }
 
 function flush(): Command {

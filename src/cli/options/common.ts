@@ -182,8 +182,9 @@ function size(text: string): number {
 
 /** A wrong folder should show now, not on the day when the input first outgrows the memory. `define` refuses a URL. */
 function folder(path: string): string {
-  if (URL_START.test(path) || ifPossible(() => statSync(path).isDirectory())) return path;
-  throw new InvalidArgumentError("Give a folder that exists.");
+  const stats = ifPossible(() => statSync(path));
+  if (URL_START.test(path) || stats?.isDirectory()) return path;
+  throw new InvalidArgumentError(stats ? "Give a folder, not a file." : "Give a folder that exists.");
 }
 
 export function addMemoryOptions(command: Command): Command {
