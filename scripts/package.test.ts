@@ -71,7 +71,7 @@ test("an install from a git URL builds itself and runs a round", async () => {
   const work = await withCopy();
   const git = "git -C copy -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false";
   await work.ok(
-    `${git} init -q; ${git} add -A; ${git} commit -qm copy; url=git+file://$PWD/copy; cd app; ${INSTALL} "$url"`,
+    `${git} init -q; ${git} add -A; ${git} commit -qm copy; url=git+file://$PWD/copy; cd app; ${INSTALL} --allow-git=root "$url"`,
   );
   expect(await work.ok(`cd app; ${ROUND}`)).toBe(RESULT);
 });

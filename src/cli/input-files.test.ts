@@ -55,7 +55,7 @@ test("losses and doubts get one warning each, even under --quiet", async () => {
   expect(stderr).not.toContain("hush");
   expect(await space.fails(`${ROUND} m.csv`)).toMatch(/m.csv line 3: .*\n.*--skip-invalid/);
   expect(await space.fails(`${ROUND} --aux-bytes 6 --skip-invalid --strict m.csv`)).toContain(
-    "line 4: the aux has 11",
+    "line 4: the aux is longer than the 6 bytes",
   );
   expect((await space.run(`${ROUND} --aux-bytes 0 --skip-invalid --no-strict m.csv`)).stderr).toContain(
     "aux was dropped in 3",

@@ -29,14 +29,15 @@ describe.each(vectors.rounds)("$name", ({ seed, parameters, publicKey, measureme
   test("reports, by every way to randomness", async () => {
     const work = new Workspace();
     work.write("m", toLines(measurements));
-    if (mode === "lite") return expect(await work.ok(`star encode --lite ${flags} m`)).toBe(expected);
+    if (mode === "lite")
+      return expect(await work.ok(`star encode --lite --no-strict ${flags} m`)).toBe(expected);
 
     await work.ok(`star keygen ${flags}`);
     expect(JSON.parse(work.read("star.json")).publicKeys[epoch]).toBe(publicKey);
     const ways = [
-      `star encode --seed ${seed} m`,
-      `star encode --seed ${seed} --per-client --eval-command "star eval" m`,
-      `star blind --seed ${seed} --state s m | star eval | star encode --state s`,
+      `star encode --no-strict --seed ${seed} m`,
+      `star encode --no-strict --seed ${seed} --per-client --eval-command "star eval" m`,
+      `star blind --no-strict --seed ${seed} --state s m | star eval | star encode --state s`,
     ];
     expect(await Promise.all(ways.map((way) => work.ok(way)))).toEqual(ways.map(() => expected));
   });
