@@ -36,11 +36,8 @@ function markerOf(digest: Hash): string {
 
 function textAt(path: string, position: number, length: number): string {
   const bytes = Buffer.alloc(length);
-  return bytes.toString(
-    "latin1",
-    0,
-    withOpen(path, "r", (fd) => readSync(fd, bytes, 0, length, position)),
-  );
+  const read = withOpen(path, "r", (fd) => readSync(fd, bytes, 0, length, position));
+  return bytes.toString("latin1", 0, read);
 }
 
 /** Refuses to replace anything but an empty file or a state that was never finished. */

@@ -120,7 +120,10 @@ function wrongKindOf(record: unknown, name: string): StarError | undefined {
   const found = lookalikeOf(record, "measurements");
   // Anyone's record may have one member with a name such as "sealed".
   if (!found || (found.members?.length === 1 && Object.keys(record).length > 1)) return undefined;
-  return badInput(`not a measurement: ${looksLike(found)}`, "give the file that holds the measurements");
+  return badInput(
+    `not a measurement: ${looksLike(found)}`,
+    "give the file that holds the measurements, or pick a member of this one with --measurement",
+  );
 }
 
 function readText(text: string, selection: Selection, settled: boolean): Picked {

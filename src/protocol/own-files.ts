@@ -20,7 +20,7 @@ const OWN_FILES = {
   "star.key": { what: "the secret star.key", members: ["version", "seeds"], maker: "star keygen" },
   "gateway.pub": { what: "gateway.pub", maker: "star ohttp keygen" },
   "gateway.key": { what: "the secret gateway.key", members: ["version", "keys"], maker: "star ohttp keygen" },
-  config: { what: "a client's config", members: ["version", "parameters"], maker: "star client config" },
+  config: { what: "a client's config", members: ["gateway", "parameters"], maker: "star client config" },
   questions: { what: "a file of questions", members: ["version", "questions"] },
   store: { what: "a client's store", members: ["version", "values", "reports"] },
   summary: { what: "a summary", members: ["version", "lines", "revealed"] },
