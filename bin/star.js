@@ -4,6 +4,8 @@
 const [major, minor] = process.versions.node.split(".").map(Number);
 
 if ((major === 20 && minor >= 19) || (major === 22 && minor >= 3) || major > 22) {
+  // A server has read no file yet, so an early reload has nothing to do.
+  if (process.argv[2] === "serve") process.on("SIGHUP", () => {});
   import("../dist/cli/main.js");
 } else {
   console.error(`star: error: star does not run on Node ${process.versions.node}`);

@@ -21,7 +21,7 @@ async function withKeys(keygen = "") {
   return { space, client, json: async (script: string) => JSON.parse(await space.ok(script)) };
 }
 
-async function deployed({ keygen = "", randomness = "" } = {}) {
+async function deployed({ keygen = "", randomness = "--quota none" } = {}) {
   const keys = await withKeys(keygen);
   const { space } = keys;
   space.write("token.txt", "secret-token\n");

@@ -67,7 +67,7 @@ test("a post is taken whole or refused with its cause, and is spelled anew", asy
     "--quota 300 --mailbox mail --metrics-listen 127.0.0.1:0 --allow-origin *",
   );
   const { url } = server;
-  const [good, other, long] = await office.sealed(["a", "a", "a".repeat(300)]);
+  const [good, other, long] = await office.sealed(["a", "a", "a".repeat(300)], "--no-strict");
   const changed = (at) => lineOf(bytesOf(other).map((byte, index) => (index === at ? byte ^ 1 : byte)));
   for (const [lines, status, error, headers] of [
     [[], 400, "bad-request"],

@@ -14,7 +14,7 @@ test("a script answers questions, and its user sees them and refuses", async () 
   const { url } = await office.serve();
   space.write("q.json", QUESTIONS);
   const made = await space.run(`star client config --server ${url} --mailbox --questions q.json -o c.json`);
-  expect(made.stderr).toContain("at most 5 reports an epoch; --quota 10");
+  expect(made.stderr).toContain("5 reports an epoch");
   const json = async (script) => JSON.parse(await space.ok(script));
   await space.ok(`echo build | star client record command --input-format lines ${AT}; star client flush ${AT}
     echo 3 | star client record seconds ${AT}; echo '"test"' | DO_NOT_TRACK=1 star client record command ${AT}`);

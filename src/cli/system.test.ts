@@ -30,7 +30,7 @@ test("two collections run by themselves, through late reports, a new threshold a
       ...(await serve(space, command, servers[name] && Number(new URL(servers[name].url).port))),
     };
   }
-  await start("keys", "randomness --rotate --dir web --dir app");
+  await start("keys", "randomness --quota none --rotate --dir web --dir app");
   const store = `--store store --late ${LATE} ${COLLECTIONS.map((each) => `--accept ${servers.keys.url}/${each}/star.json`).join(" ")}`;
   const collect = `star collect ${store} --results results --purge`;
   await Promise.all(
@@ -89,17 +89,17 @@ test("two collections run by themselves, through late reports, a new threshold a
       return waiting.length === 0;
     });
 
-  await repeatUntil("a late report joins a result that is out already", async () => {
+  await repeatUntil("a report comes after collect has seen its epoch", async () => {
     const [late, ...others] = await newClients();
     await closing(epochOf("web"));
     waiting.push(...others);
     await flushAll();
-    await space.ok(collect);
+    const { stderr } = await space.run(collect);
     waiting.push(late);
     return (
       (await flush(late)) &&
       (await late.client.status()).sent === 1 &&
-      space.list("results/web").includes(`${late.epoch}.ndjson`)
+      stderr.includes(`web epoch ${late.epoch} still takes late reports`)
     );
   });
 

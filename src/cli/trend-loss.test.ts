@@ -194,6 +194,6 @@ test("a private fall is not claimed if fewer rejected reports than the threshold
 test("a private epoch stays private though none of its reports is valid", async () => {
   const work = await withEpochs(counted({ a: 20 }, PRIVATE), junk(37));
   changeSummary(work, 1, () => ({ epsilon: 1, delta: 1e-8 }));
-  expect((await shown(work)).chart).toContain("Nothing was revealed: epoch 1.");
+  expect((await shown(work)).chart).toContain("The reports were lost or unusable: epoch 1.");
   expect(await rowsOf(work)).toMatchObject([{ epoch: 0 }]);
 });

@@ -111,6 +111,17 @@ test("an epoch that nobody saw open has the parameters of a neighbour", async ()
   expect(outcomes).toEqual(["other-parameters", "stored", "stored"]);
 });
 
+test("such an epoch's rows are held to the higher threshold", async () => {
+  const { publish, gateway, run, counts } = deployment();
+  await (await gateway()).close();
+  publish(2, { threshold: 3 });
+  const { take } = await gateway();
+  for (const [value, threshold] of Object.entries({ forged: 2, real: 3 }))
+    for (let sent = 0; sent < threshold; sent++) await take(report(value, { epoch: 1, threshold }));
+  publish(9, { threshold: 3 });
+  expect([await run(), counts(1)]).toEqual([["aggregated 1"], ["real 3"]]);
+});
+
 test("an epoch's parameters can change only until it has a report", async () => {
   const { publish, gateway, run, counts } = deployment();
   const { take, reload } = await gateway();

@@ -8,7 +8,15 @@ import { ifPossible } from "../errors.js";
 import type { Lock } from "../files/lock.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
 import { hasPrivateRound } from "../results/summary.js";
-import { EpochFolder, epochsIn, isTooLate, keepParameters, type Snapshot, snapshot } from "../store/store.js";
+import {
+  EpochFolder,
+  epochsIn,
+  isTooLate,
+  keepParameters,
+  parametersOfEpoch,
+  type Snapshot,
+  snapshot,
+} from "../store/store.js";
 import { READ_BYTES, type Source, streamSource } from "../text/source.js";
 import { hasWholeRows, madeFromOthers, readResult } from "./results.js";
 import { type RunOptions, type Step, underLease } from "./run.js";
@@ -29,6 +37,12 @@ function sourceOf({ path, size }: Snapshot): Source {
   return { ...streamSource(path, open, size), layout: "lines" };
 }
 
+/** A gateway takes the parameters of both neighbours for an epoch that nobody saw open. The higher one protects both. */
+function thresholdOfMix(store: string, { collection, epoch }: EpochFolder): number | undefined {
+  const thresholds = new Set(parametersOfEpoch(store, collection, epoch).map(({ threshold }) => threshold));
+  return thresholds.size > 1 ? Math.max(...thresholds) : undefined;
+}
+
 async function* publish(
   folder: EpochFolder,
   published: PublicParameters,
@@ -46,7 +60,8 @@ async function* publish(
     folder.keepCounted(snapshots);
     // A run that finds nothing new should not wait for the aggregator to load.
     const { writeResult } = await import("./rows.js");
-    const origin = { parameters: folder.parameters(), published, inputs: digestOf(snapshots) };
+    const threshold = thresholdOfMix(options.store, folder);
+    const origin = { parameters: folder.parameters(), threshold, published, inputs: digestOf(snapshots) };
     summary = await writeResult(results, epoch, snapshots.map(sourceOf), { ...options, ...origin, lease });
     yield { did: "aggregated", epoch, summary };
   }

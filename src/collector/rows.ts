@@ -29,6 +29,8 @@ interface EpochOptions extends RowOptions, Pick<EpochSummary, "inputs" | "loss">
   /** What the store kept of the epoch, if anyone saw it open. */
   readonly parameters: Parameters | undefined;
   readonly published: PublicParameters;
+  /** By default that of `parameters`. */
+  readonly threshold?: number | undefined;
   /** The lines that were left out of the sources, by the time that those have been read. */
   readonly refused?: Rejections;
   readonly lease: Lock;
@@ -63,7 +65,7 @@ export async function writeResult(
     file.write(text);
   }
   try {
-    const threshold = parameters?.threshold;
+    const { threshold = parameters?.threshold } = options;
     const aggregation = await aggregate(sources, { threshold, aux, memory, tmpDir, jobs });
     try {
       const layout = { aux, auxStats, round: true, perReport: false, layered: aggregation.ledger.layered };

@@ -11,19 +11,14 @@ import { nativeHpke } from "../native/hpke.js";
 import { encodeKeyConfigs, type GatewayKey, generateGatewayKey, keyConfigOf } from "../ohttp/key-config.js";
 import { fromBase64url, toBase64url } from "../protocol/base64url.js";
 import { isInteger, isObject } from "../protocol/json.js";
+import { parseAs } from "../protocol/own-files.js";
 import { VersionedFile } from "../protocol/versioned-file.js";
 import { gatewayKeyPath, gatewayPubPath } from "../store/key-folder.js";
 
 const VERSION = 1;
 const KEY_IDS = 256;
 
-/** The newest comes first. */
-export function readGatewayKeys(dir: string): GatewayKey[] {
-  const path = gatewayKeyPath(dir);
-  const text = readRequired(
-    path,
-    "run this where the gateway's key is, name its folder with --dir, or make one with star ohttp keygen",
-  );
+function parseGatewayKeys(text: string, path: string): GatewayKey[] {
   const hint = "restore it, or start over with star ohttp keygen --force and hand out the new gateway.pub";
   const file = new VersionedFile(text, path, hint, [VERSION]);
   const entries = file.members.keys;
@@ -39,6 +34,14 @@ export function readGatewayKeys(dir: string): GatewayKey[] {
   if (new Set(keys.map(({ keyId }) => keyId)).size < keys.length)
     throw file.damaged('two keys have one "keyId"');
   return keys;
+}
+
+/** The newest comes first. */
+export function readGatewayKeys(dir: string): GatewayKey[] {
+  const path = gatewayKeyPath(dir);
+  const hint =
+    "run this where the gateway's key is, name its folder with --dir, or make one with star ohttp keygen";
+  return parseAs("gateway.key", parseGatewayKeys, readRequired(path, hint), path);
 }
 
 /** Only the newest key is offered, so that all clients come to use one (RFC 9458 §7). */

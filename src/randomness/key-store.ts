@@ -10,6 +10,7 @@ import { isLocked, type Lock, withLock } from "../files/lock.js";
 import { removeLeftovers, replaceFile, requireReplaceable } from "../files/replacement.js";
 import { fingerprint } from "../protocol/fingerprint.js";
 import { isObject } from "../protocol/json.js";
+import { parseAs } from "../protocol/own-files.js";
 import { DEFAULTS } from "../protocol/parameters.js";
 import {
   formatParameters,
@@ -42,7 +43,7 @@ function readKeyText(dir: string): string {
 }
 
 export function readKeys(dir: string): Keys {
-  return parseKeys(readKeyText(dir), secretPath(dir));
+  return parseAs("star.key", parseKeys, readKeyText(dir), secretPath(dir));
 }
 
 /** Whether `publicText` is the `star.json` that follows from the keys. */
@@ -199,7 +200,7 @@ export class CurrentKey {
     const keyText = readKeyText(this.dir);
     const publicText = readIfPresent(publicPath(this.dir));
     if (this.known?.keyText === keyText && this.known.publicText === publicText) return this.known.key;
-    const keys = parseKeys(keyText, secretPath(this.dir));
+    const keys = parseAs("star.key", parseKeys, keyText, secretPath(this.dir));
     if (this.collection !== undefined && keys.collection !== this.collection) {
       throw new StarError(
         "BAD_FILE",

@@ -4,6 +4,7 @@ import { failureOf } from "../delivery/answer.js";
 import { StarError } from "../errors.js";
 import { readRequired } from "../files/files.js";
 import { AGENT } from "../http/message.js";
+import { parseAs } from "../protocol/own-files.js";
 import { type PublicParameters, parseParameters } from "../protocol/public-parameters.js";
 
 const TIMEOUT_MS = 10_000;
@@ -28,7 +29,7 @@ export async function acceptedText(source: string | URL, hint = HINT): Promise<s
 }
 
 export async function readAccepted(source: string | URL, hint?: string): Promise<PublicParameters> {
-  return parseParameters(await acceptedText(source, hint), nameOf(source));
+  return parseAs("star.json", parseParameters, await acceptedText(source, hint), nameOf(source));
 }
 
 export function twoForOneCollection(collection: string): StarError {

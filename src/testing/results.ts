@@ -8,7 +8,7 @@ import { summarize } from "../aggregator/ledger.js";
 import { rowsPath, summaryPath } from "../collector/results.js";
 import { liteRandomness, makeReport } from "../protocol/client.js";
 import { toMeasurement } from "../protocol/measurement.js";
-import { DEFAULTS, type Parameters } from "../protocol/parameters.js";
+import { DEFAULTS, MAX_THRESHOLD, type Parameters } from "../protocol/parameters.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
 import { liteSetup } from "../protocol/setup.js";
 import { ndjsonRows } from "../results/row.js";
@@ -49,7 +49,12 @@ export async function writeEpoch(
   { final = true, edit = (rows: string): string => rows, period = undefined as number | undefined } = {},
 ): Promise<void> {
   const source = { name: "reports", bytes: streamOf(Buffer.from(reports.join("\n"))) };
-  const aggregation = await aggregate([source], { jobs: 1, memory: 64 << 20 });
+  const aggregation = await aggregate([source], {
+    jobs: 1,
+    memory: 64 << 20,
+    lowestThreshold: 1,
+    threshold: MAX_THRESHOLD,
+  });
   const layout = { aux: true, round: true, perReport: false, layered: aggregation.ledger.layered };
   const text = edit([...ndjsonRows(aggregation.rows(), layout)].join(""));
   const rows = createHash("sha256").update(text).digest("hex");

@@ -18,6 +18,7 @@ import {
   type Questions,
 } from "../../protocol/questions.js";
 import { roundOf } from "../../protocol/round.js";
+import { defaultReports } from "../../randomness/quota.js";
 import { nameOf, readAccepted } from "../../store/accepted.js";
 import { findPublished, gatewayPubPath, publicPath, readPublished } from "../../store/key-folder.js";
 import { type CommonFlags, define, dirOption, nonEmpty, outputOption, secondsIn } from "../options/common.js";
@@ -82,12 +83,15 @@ function readQuestions(path: string, parameters: Parameters): Questions {
   return questions;
 }
 
-function tellCost(questions: Questions, { privacy, period }: PublicParameters): void {
+function tellCost(questions: Questions, { privacy, period, threshold }: PublicParameters): void {
   const reports = mostReports(questions);
-  // A client pays again for randomness whose answer was lost.
-  note(
-    `a client sends at most ${reports} reports an epoch; --quota ${2 * reports} leaves it room for lost answers`,
-  );
+  const allowed = defaultReports(threshold);
+  if (reports <= allowed)
+    note(`a client sends at most ${reports} reports an epoch, which the default quota covers`);
+  else
+    warn(
+      `a client sends up to ${reports} reports an epoch, and the default quota takes ${allowed} from one address; have the key holder raise the threshold to ${2 * reports}, or ask less`,
+    );
   if (privacy)
     note(
       `for a reader of the results, they add up to epsilon ${times(reports, privacy.epsilon)} and delta ${times(reports, privacy.delta)} an epoch`,

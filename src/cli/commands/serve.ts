@@ -8,7 +8,7 @@ import { acceptedSources, addStoreOptions, type StoreFlags } from "../options/st
 import { addServerOptions, type ServerFlags, serve } from "../server.js";
 import { Outputs } from "../streams.js";
 import { warnOfRefusal } from "../terminal/advice.js";
-import { note, warn } from "../terminal/messages.js";
+import { adviseOnTestKeys, note, warn } from "../terminal/messages.js";
 
 interface RandomnessFlags extends ServerFlags {
   readonly dir: readonly string[];
@@ -42,8 +42,7 @@ function onRotated({ old, keys, repaired, countsError }: Rotated): void {
 async function adviseOnFolders({ dir: dirs, mailbox, quota }: RandomnessFlags): Promise<void> {
   const { folderParameters } = await import("../../randomness/key-store.js");
   const served = dirs.map(folderParameters);
-  if (served.some(({ test }) => test))
-    note("warning: keys made from a seed are for tests, and protect nothing");
+  adviseOnTestKeys(served.some(({ test }) => test));
   if (!mailbox || quota === undefined) return;
   for (const { collection, threshold, layers = 1 } of served)
     if (quota === "none" || quota >= threshold * layers)
