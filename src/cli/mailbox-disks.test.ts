@@ -66,6 +66,8 @@ test("other programs' folders and hidden files neither block a release nor count
 
 test.each([
   ["a damaged line", "sed -i '1s/sealed/seal#d/' mail/web/0/*.ndjson", 1],
+  ["a file that is cut short", "sed -i 2d mail/web/0/*.ndjson", 1],
+  ["a lost file", "rm mail/web/0/*.ndjson", 0],
   ["a lost folder", "rm -r mail/web/0", 0],
 ])("the collector is told of %s", async (_, damage, lines) => {
   const { office, space, server } = await withMail();
@@ -87,6 +89,23 @@ test("a lost batch is told once, and a torn last line is no loss", async () => {
   rmSync(space.path("mail/web/0/batch"));
   expect((await collected(office, url)).stderr).toContain("warning: web epoch 0 gets no result");
   expect(await collected(office, url)).toMatchObject({ status: 0, stderr: "" });
+});
+
+test("a released epoch whose folder goes under a running server is told as lost", async () => {
+  const { office, space, url } = await withMail();
+  await office.rotate().then(() => office.list(url));
+  await space.ok("mv mail/web/0 gone");
+  expect((await collected(office, url)).stderr).toContain("warning: web epoch 0 gets no result");
+});
+
+test("while two sound pins differ, the mail is kept", async () => {
+  const { office, space, server } = await withMail();
+  await server.stop();
+  await space.ok(`sed -i 's/"sealedBytes":6/"sealedBytes":7/' mail/web/0/pin.json; star rotate`);
+  const { url } = await office.serve();
+  expect(await space.fails(office.collect(url))).toContain("cannot release web epoch 0");
+  await space.ok(`rm mail/web/0/pin.json; ${office.collect(url)}`);
+  expect(office.counts(0)).toEqual(["a 2"]);
 });
 
 test("dummies that are cut short are drawn again", async () => {

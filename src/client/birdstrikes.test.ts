@@ -66,7 +66,10 @@ async function byMail(office) {
 
 async function byRelay(office) {
   const store = "--store reports --accept star.json --late 1";
-  const [server, gateway] = await Promise.all([office.serve("-q --quota none"), serve(office.space, `gateway ${store}`)]);
+  const [server, gateway] = await Promise.all([
+    office.serve("-q --quota none"),
+    serve(office.space, `gateway ${store}`),
+  ]);
   const relay = await serve(office.space, `relay --to ${gateway.url}`);
   const flags = `--server ${server.url} --relay ${relay.url} --spread 0`;
   // One more rotation makes the last epoch final.

@@ -6,14 +6,15 @@ import type { FileHandle } from "node:fs/promises";
 import { join } from "node:path";
 import { AppendLog } from "../files/append-log.js";
 import { requireRoom } from "../files/files.js";
-import type { EpochFolder } from "./store.js";
+import type { EpochFolder, Snapshot } from "./store.js";
 
 /** For `collect`, whose results may be on the same disk, and which frees the store only after writing them. */
 const SPARE_BYTES = 64 << 20;
 
 /** Each file is new and has one writer, so a torn line can only be a file's last. */
 export class EpochLog extends AppendLog<"stored" | "too-late"> {
-  private path = "";
+  /** The file in use, and how much of it is on disk. */
+  synced: Snapshot = { path: "", size: 0 };
 
   /** The names of its files start with `prefix`. */
   constructor(
@@ -29,15 +30,17 @@ export class EpochLog extends AppendLog<"stored" | "too-late"> {
     const file = this.currentFile() ?? (await this.create());
     requireRoom(folder.path, SPARE_BYTES);
     await this.store(file, text);
+    this.synced = { ...this.synced, size: this.synced.size + Buffer.byteLength(text) };
     if (!folder.has("final")) return "stored";
     // A purge that has listed the files already would miss this one.
-    if (folder.has("purged")) rmSync(this.path, { force: true });
+    if (folder.has("purged")) rmSync(this.synced.path, { force: true });
     return "too-late";
   }
 
   private create(): Promise<FileHandle> {
     this.folder.make();
-    this.path = join(this.folder.path, `${this.prefix}${randomBytes(8).toString("hex")}.ndjson`);
-    return this.openFile(this.path, "ax");
+    const path = join(this.folder.path, `${this.prefix}${randomBytes(8).toString("hex")}.ndjson`);
+    this.synced = { path, size: 0 };
+    return this.openFile(path, "ax");
   }
 }

@@ -77,7 +77,8 @@ export function releaseIn(file: VersionedFile, { digest, loss }: JsonObject): Re
   return { digest, loss: loss as Loss | undefined };
 }
 
-export const NO_COPY_HINT = "put a sound copy there, or remove the epoch's folder, which gives up its mail";
+export const NO_COPY_HINT =
+  "put a sound copy there, or remove the epoch's folder from the mail folder and from star.mail, which gives up its mail";
 
 export class MailFolder extends EpochFolder {
   file(name: "pin.json" | "dummies" | "batch" | "released.json"): string {

@@ -93,6 +93,10 @@ export class MailEpochs {
         throw error;
       });
       this.stuck.delete(epoch);
+      if (folder.has("published")) return;
+      // The folder has gone since, or has come back from a copy.
+      this.releases.delete(epoch);
+      await once(this.releases, epoch, () => this.release(folder));
     });
     await Promise.all([...work, this.keepOpen(published)].map((each) => each.catch(this.tell)));
   }
@@ -192,7 +196,7 @@ export class MailEpochs {
       decided: folder.release()?.digest,
     };
     const { digest, skipped } = await this.thread.use((pool) => pool.run("writeBatch", task));
-    const isDamaged = skipped > 0 || folder.has("damaged");
+    const isDamaged = skipped > 0 || folder.lacksMail();
     const loss = withdrawn.length > 0 ? "stolen-key" : isDamaged ? "damaged-mail" : undefined;
     await createVersioned(folder.file("released.json"), { digest, loss } satisfies Release);
     // This reading also puts the release on record, before anyone can fetch the batch.

@@ -31,6 +31,7 @@ import type { Collection } from "../collections.js";
 import { isStolen, keyIdOf } from "../mail-record.js";
 import type { Identity } from "../quota.js";
 import { MailEpochs } from "./epochs.js";
+import type { RecordedFolder } from "./recorded-folder.js";
 import type { MailThread } from "./thread.js";
 
 const TICK_MS = 500;
@@ -251,7 +252,9 @@ export class Mailbox {
     requireRoom(folder.path, 0, 2 * sizes.reduce((sum, size) => sum + size, 0));
     const log = this.logs.get(keyId) ?? new EpochLog(folder, `${keyId}-`);
     this.logs.set(keyId, log);
-    return log.append(...lines);
+    const outcome = await log.append(...lines);
+    if (outcome === "stored") folder.noteSize(log.synced);
+    return outcome;
   }
 
   private async settle(): Promise<void> {

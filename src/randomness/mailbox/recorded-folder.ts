@@ -1,16 +1,19 @@
 // An epoch's mail folder, together with what the key folder remembers of it. `mail-record.ts` has the layout.
 
-import { existsSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { ifPossible, StarError } from "../../errors.js";
-import { PRIVATE, syncFolder } from "../../files/files.js";
+import { PRIVATE, readIfPresent, syncFolder } from "../../files/files.js";
 import { replaceFile } from "../../files/replacement.js";
 import { attempt } from "../../files/system-error.js";
 import { MailFolder, NO_COPY_HINT, type Pin, type Release, type Released } from "../../store/mail.js";
+import type { Snapshot } from "../../store/store.js";
 import { isStolen, keyIdOf, makeRecordFolder, recordPath } from "../mail-record.js";
 
 /** The files that stay after a release: the batch, and those that say nothing of any report. */
 const KEPT = ["pin.json", "final", "batch", "released.json", "purged", "published", "fetched", "deleted"];
+
+const SIZE = ".size";
 
 export interface MailPlace {
   readonly mailbox: string;
@@ -80,6 +83,23 @@ export class RecordedFolder extends MailFolder {
     ifPossible(() => this.record.mark("fetched"));
   }
 
+  /** Notes that so much of a file of mail was acknowledged. A note that is lost only claims less, so it needs no sync. */
+  noteSize({ path, size }: Snapshot): void {
+    ifPossible(() =>
+      writeFileSync(join(this.record.path, basename(path) + SIZE), `${size}`, { mode: PRIVATE }),
+    );
+  }
+
+  /** Whether the folder, or a file of it, has been lost or cut short. */
+  lacksMail(): boolean {
+    const isShort = (note: string): boolean => {
+      const path = join(this.path, basename(note, SIZE));
+      const size = statSync(path, { throwIfNoEntry: false })?.size ?? 0;
+      return size < Number(readIfPresent(note)) && !existsSync(`${path}.withdrawn`);
+    };
+    return this.has("damaged") || this.record.reportFiles(SIZE).some(isShort);
+  }
+
   /** A file whose name has no key id came under the epoch's first key. */
   stolenMail({ parameters }: Pin): string[] {
     return this.reportFiles().filter((path) =>
@@ -100,6 +120,8 @@ export class RecordedFolder extends MailFolder {
         else remove();
       }
       if (others.length > 0) syncFolder(this.path);
+      if (existsSync(this.record.path))
+        for (const note of this.record.reportFiles(SIZE)) rmSync(note, { force: true });
     });
   }
 
@@ -108,7 +130,15 @@ export class RecordedFolder extends MailFolder {
     // The record is written last, so it is read first: another replica may be writing both.
     const kept = ifPossible(readKept);
     const own = ifPossible(readOwn);
-    if (own && kept) return own;
+    if (own && kept) {
+      if (JSON.stringify(own) === JSON.stringify(kept)) return own;
+      const message = `${this.file(name)} differs from ${this.record.file(name)}, so the epoch's mail is held back`;
+      throw new StarError(
+        "BAD_FILE",
+        message,
+        "remove the damaged one, and the server restores it from the other",
+      );
+    }
     if (!own && !kept) return readOwn() ?? readKept();
     const [from, to] = (own ? [this, this.record] : [this.record, this]).map((each) => each.file(name));
     if (own) makeRecordFolder(this.record);
