@@ -10,7 +10,7 @@ import { parseLines, ROOT, Workspace } from "../testing/workspace.js";
 
 const AT = "--config c.json --store s";
 const FLUSH = `star client flush ${AT}`;
-const CONFIG = "star client config --server http://127.0.0.1:1 --relay http://127.0.0.1:1";
+const CONFIG = "star client config --server http://127.0.0.1:1";
 
 async function withKeys(keygen = "") {
   const space = new Workspace();
@@ -25,25 +25,20 @@ async function deployed({ keygen = "", randomness = "--quota none" } = {}) {
   const keys = await withKeys(keygen);
   const { space } = keys;
   space.write("token.txt", "secret-token\n");
-  const [server, gateway] = await Promise.all([
-    serve(space, `randomness -j 1 ${randomness}`.trim()),
-    serve(space, "gateway -o reports.ndjson"),
-  ]);
-  const relay = await serve(space, `relay --to ${gateway.url}`);
-  await space.ok(`star client config --server ${server.url} --relay ${relay.url} --spread 0 -o c.json`);
-  return { ...keys, server, relay, received: () => linesIn(space.read("reports.ndjson")) };
+  space.write("collector.token", "collector-secret\n");
+  const server = await serve(space, `randomness -j 1 --mailbox mail ${randomness}`);
+  await space.ok(`star client config --server ${server.url} -o c.json`);
+  const received = async () => linesIn(await space.ok("cat mail/*/*/*.ndjson 2> /dev/null || true"));
+  return { ...keys, server, received };
 }
 
 describe("config", () => {
-  test("the spread is given as a length, or follows from the period", async () => {
-    const { space } = await withKeys("--period 1h");
-    const configs = await parseLines(
-      await space.ok(`${CONFIG}; for s in 0 90 30m; do ${CONFIG} --spread $s; done`),
-    );
-    expect(configs.map(({ spread }) => spread)).toEqual([900, 0, 90, 1800]);
-    expect(configs[0].parameters).toEqual(JSON.parse(space.read("star.json")));
-    expect(await space.fails(`${CONFIG} --spread soon`, 2)).toContain("such as 30m");
-    expect((await space.run(`${CONFIG} --spread 2h`)).stderr).toContain("longer than an epoch");
+  test("it is the same with --mailbox, and knows no relay", async () => {
+    const { space } = await withKeys();
+    const [plain, flagged] = await parseLines(await space.ok(`${CONFIG}; ${CONFIG} --mailbox`));
+    expect([plain.parameters, plain]).toEqual([JSON.parse(space.read("star.json")), flagged]);
+    for (const flag of ["--relay", "--files", "--spread"])
+      expect(await space.fails(`${CONFIG} ${flag} 1`, 2)).toContain("unknown option");
   });
 
   test("it can be saved as UTF-16, as PowerShell does", async () => {
@@ -52,15 +47,9 @@ describe("config", () => {
     expect(await json(`star client status ${AT}`)).toMatchObject({ names: [] });
   });
 
-  test("it warns of test keys and plain HTTP", async () => {
+  test("it warns of test keys", async () => {
     const { space } = await withKeys("--seed s");
-    const { stdout, stderr } = await space.run(`${CONFIG} --files http://files.invalid/star`);
-    expect(JSON.parse(stdout)).toMatchObject({
-      version: 1,
-      spread: 3600,
-      files: "http://files.invalid/star",
-    });
-    expect(stderr).toMatch(/files.invalid is plain HTTP.*\n.*test keys/);
+    expect((await space.run(CONFIG)).stderr).toContain("test keys");
   });
 });
 
@@ -90,7 +79,7 @@ test("record takes exactly one record that fits, and forget needs no config", as
 });
 
 test("a whole round with layers, through a proxy, keeps big integers exact", async () => {
-  const { space, json, received, server, relay } = await deployed({ keygen: "--layers 2" });
+  const { space, json, server } = await deployed({ keygen: "--layers 2 --collection web" });
   const proxy = await httpProxy();
   const flush = `${FLUSH} --proxy ${proxy.address}`;
   const big = "12345678901234567890123";
@@ -99,25 +88,18 @@ test("a whole round with layers, through a proxy, keeps big integers exact", asy
     `star client record b ${AT} --input-format csv --measurement os,id --number id`,
     `os,id\nx,${big}\n`,
   );
-  expect(await json(flush)).toMatchObject({ encoded: 2, sent: 0, waiting: 2 });
-  expect(await json(`star client status ${AT}`)).toMatchObject({ reports: [{ epoch: 0 }, { epoch: 0 }] });
-  expect(received()).toEqual([]);
-
-  await space.ok("star rotate");
-  expect(await json(flush)).toMatchObject({ encoded: 0, sent: 2, waiting: 0 });
-  const [published, evaluate, send] = [
-    `GET ${server.url}/star.json`,
+  expect(await json(flush)).toMatchObject({ encoded: 2, sent: 2, waiting: 0 });
+  expect(proxy.asked).toEqual([
+    `GET ${server.url}/web/star.json`,
     `POST ${server.url}/eval`,
-    `POST ${relay.url}/`,
-  ];
-  expect(proxy.asked).toEqual([published, evaluate, evaluate, published, send, send]);
-  expect(proxy.sockets).toHaveLength(6);
-  const rows = await space.ok("star aggregate --no-round reports.ndjson");
+    `POST ${server.url}/web/mail/0`,
+  ]);
+  const rows = await space.ok("cat mail/web/0/*.ndjson | star ohttp open | star aggregate --no-round");
   expect(rows).toContain(`"measurement":["x",${big}],"count":2`);
   expect(rows).toContain(`"aux":[${big}]`);
 });
 
-test("a lower threshold is refused with its code, and old reports are dropped with a warning", async () => {
+test("a lower threshold is refused with its code", async () => {
   const { space, client } = await deployed();
   await client().record("a", "x");
   await space.ok("star rotate --threshold 1");
@@ -128,9 +110,6 @@ test("a lower threshold is refused with its code, and old reports are dropped wi
 
   await space.ok("star rotate --threshold 2");
   expect(await client().flush()).toMatchObject({ encoded: 1 });
-  const late = await space.run(`star rotate --to 30 --force -q > /dev/null; ${FLUSH} --quiet`);
-  expect(late.stderr).toContain("warning: dropped 1 report");
-  expect(JSON.parse(late.stdout)).toMatchObject({ dropped: { "too-old": 1 }, waiting: 0 });
 });
 
 test("a quota delays a flush, and a missing token fails it", async () => {
@@ -138,15 +117,15 @@ test("a quota delays a flush, and a missing token fails it", async () => {
   for (const name of ["a", "b"]) await client().record(name, name);
   expect(await space.run(FLUSH)).toMatchObject({ status: 1, stdout: '{"error":"REFUSED"}\n' });
   const flush = `${FLUSH} --token-file token.txt`;
-  expect(await json(flush)).toMatchObject({ encoded: 1, waiting: 2, delayed: "rate-limited" });
+  expect(await json(flush)).toMatchObject({ encoded: 1, waiting: 1, delayed: "rate-limited" });
   await space.ok("star rotate");
-  expect(await json(flush)).toMatchObject({ encoded: 1, sent: 1, waiting: 1 });
+  expect(await json(flush)).toMatchObject({ encoded: 1, sent: 1, waiting: 0 });
 });
 
 test("being offline is a quiet result, and a fault that lasts is told", async () => {
   const { space, client } = await withKeys();
   const url = await mock((_body, response) => response.destroy());
-  await space.ok(`star client config --server ${url} --relay ${url} -o c.json`);
+  await space.ok(`star client config --server ${url} -o c.json`);
   for (const store of ["s", "t"]) await client(store).record("a", "x");
   expect(await space.fails(`${FLUSH} --proxy ftp://127.0.0.1`, 2)).toContain("--proxy is not");
   const offline = await space.run(`${FLUSH} -q`);
@@ -162,11 +141,9 @@ test("several processes on one store lose nothing and repeat nothing", async () 
   const { space, client, received } = await deployed();
   const together = (command: string) => Promise.all([1, 2, 3, 4].map((n) => space.ok(`n=${n}; ${command}`)));
   await together(`echo '"x"' | star client record name$n ${AT}; ${FLUSH}`);
-  await space.ok("star rotate");
   await together(FLUSH);
   expect(await client().status()).toEqual({ names: [], reports: [], sent: 4, dropped: {} });
-  expect(received()).toHaveLength(4);
-  expect(await space.ok("star aggregate reports.ndjson")).toContain('"count":4');
+  expect(new Set(await received()).size).toBe(4);
 });
 
 describe("a kill", () => {
@@ -191,13 +168,9 @@ describe("a kill", () => {
     expect([...kept]).toEqual(["1", "2"]);
   });
 
-  test("in each update of flush sends the one report that was due, and makes one of the value", async () => {
+  test("in each update of flush makes one report of the value", async () => {
     const { space, client, received } = await deployed();
-    await client("before").record("a", "old");
-    await client("before").flush();
     await client("before").record("a", "new");
-    await space.ok("star rotate");
-    const [{ text }] = JSON.parse(space.read("before/outbox.json")).reports;
     // What the killed process had claimed is free again a minute later.
     const now = Date.now;
     const clock = vi.spyOn(Date, "now").mockImplementation(() => now() + 60_000);
@@ -206,37 +179,21 @@ describe("a kill", () => {
     // An update of the store takes more than three steps, and the test above breaks every one of them.
     for (let step = 1; ; step += 3) {
       restore(space);
-      const earlier = received().length;
+      const earlier = (await received()).length;
       const run = await space.run(`BREAK_AT=${step} exec ${starWith("break-at-step")} client flush ${AT}`);
-      if (run.status === 0) return expect(step).toBeGreaterThan(30);
+      if (run.status === 0) return expect(step).toBeGreaterThan(15);
       expect(run.signal, run.stderr).toBe("SIGKILL");
       await client().flush();
-      expect(await client().status()).toEqual({ names: [], reports: [{ epoch: 1 }], sent: 1, dropped: {} });
-      expect(new Set(received().slice(earlier))).toEqual(new Set([text]));
+      expect(await client().status()).toEqual({ names: [], reports: [], sent: 1, dropped: {} });
+      expect(new Set((await received()).slice(earlier)).size).toBe(1);
     }
   });
-});
-
-test("a relay's 404 is a warning under --quiet, at the client and at a relay whose --to is wrong", async () => {
-  const space = new Workspace();
-  await space.ok("star keygen --threshold 2; star ohttp keygen");
-  const keys = await serve(space, "randomness -j 1");
-  const relay = await serve(space, `relay --quiet --to ${keys.url}`);
-  const client = "--config c.json --store outbox";
-  await space.ok(`star client config --server ${keys.url} --relay ${relay.url} --spread 0 -o c.json
-    echo 1 | star client record n ${client}; star client flush ${client}; star rotate`);
-  const { look, ...outbox } = JSON.parse(space.read("outbox/outbox.json"));
-  space.write("outbox/outbox.json", JSON.stringify(outbox));
-  const { status, stderr } = await space.run(`star client flush --quiet ${client}`);
-  expect([status, stderr]).toEqual([0, expect.stringMatching(new RegExp(`warning: .*${relay.url}.* 404`))]);
-  await relay.stop();
-  expect(relay.printed()).toMatch(/warning: cannot use the gateway .* 404; check it, and --to/);
 });
 
 test("--timeout ends a flush on a silent network, and an application's process ends with its flush", async () => {
   const { space, client } = await withKeys();
   const silent = await mock(() => {});
-  await space.ok(`star client config --server ${silent} --relay ${silent} -o c.json`);
+  await space.ok(`star client config --server ${silent} -o c.json`);
   for (const store of ["s", "t"]) await client(store).record("a", 1);
   const { status, stdout, stderr } = await space.run(`${FLUSH} --timeout 0.5`);
   expect([status, JSON.parse(stdout)]).toMatchObject([0, { delayed: "offline", waiting: 1 }]);
@@ -262,7 +219,7 @@ test("every request has the one agent, and a lasting refusal reaches cron", asyn
     agents.push(headers["user-agent"]);
     response.writeHead(method === "GET" ? 200 : 403).end(space.read("star.json"));
   });
-  await space.ok(`star client config --server ${server} --relay ${server} -o c.json`);
+  await space.ok(`star client config --server ${server} -o c.json`);
   await client().record("a", 1);
   const { status, stdout, stderr } = await space.run(`${FLUSH} --quiet`);
   expect([status, JSON.parse(stdout)]).toMatchObject([0, { delayed: "unavailable", server, status: 403 }]);

@@ -242,7 +242,7 @@ test("a flush takes three requests for 256 values, and uses up a quota that is s
     return client.flush();
   }
   expect(await flushed(256)).toMatchObject({ encoded: 256, sent: 256, waiting: 0 });
-  expect(asked).toEqual(["/star.json", "/eval", "/web/mail/0"]);
+  expect(asked).toEqual(["/web/star.json", "/eval", "/web/mail/0"]);
   expect(await flushed(20)).toMatchObject({ encoded: 11, sent: 11, waiting: 9, delayed: "rate-limited" });
   await office.rotate();
   await office.space.ok(office.collect(url));

@@ -8,7 +8,6 @@ import { describe, expect, test, vi } from "vitest";
 import { groupBy } from "../group-by.js";
 import { createClient, memoryStore } from "../library/client.js";
 import { seedChance } from "../testing/fuzz.js";
-import { serve } from "../testing/loopback.js";
 import { PostOffice } from "../testing/mailbox.js";
 import { parseLines, sharedFile } from "../testing/workspace.js";
 
@@ -59,29 +58,12 @@ function tally(airports) {
   return new Map(Array.from(groupBy(answers, String), ([key, { length }]) => [key, length]));
 }
 
-async function byMail(office) {
-  const { url } = await office.serve("--quota 100000 --mailbox mail");
-  return { flags: `--server ${url} --mailbox`, collect: office.collect(url) };
-}
-
-async function byRelay(office) {
-  const store = "--store reports --accept star.json --late 1";
-  const [server, gateway] = await Promise.all([
-    office.serve("-q --quota none"),
-    serve(office.space, `gateway ${store}`),
-  ]);
-  const relay = await serve(office.space, `relay --to ${gateway.url}`);
-  const flags = `--server ${server.url} --relay ${relay.url} --spread 0`;
-  // One more rotation makes the last epoch final.
-  return { flags, collect: `star rotate; star collect ${store} --results results` };
-}
-
 /** The rows of `trend`, after each of `epochs` has had its airports as clients. */
-async function trendOf(epochs, keygen, deliver) {
+async function trendOf(epochs, keygen) {
   const office = await PostOffice.withKeys(keygen);
-  const { flags, collect } = await deliver(office);
+  const { url } = await office.serve("--quota 100000 --mailbox mail");
   office.space.write("q.json", JSON.stringify({ version: 1, questions }));
-  const config = await office.space.ok(`star client config ${flags} --questions q.json`);
+  const config = await office.space.ok(`star client config --server ${url} --questions q.json`);
   for (const airports of epochs) {
     const clients = airports.map(() => createClient({ config, store: memoryStore() }));
     for (const [index, client] of clients.entries()) {
@@ -91,23 +73,17 @@ async function trendOf(epochs, keygen, deliver) {
       await client.flush();
     }
     await office.rotate();
-    // The gateway may need a moment to see the rotation.
-    for (const client of clients)
-      await vi.waitUntil(async () => (await client.flush()).waiting === 0, 60_000);
   }
   const rows = await parseLines(
-    await office.space.ok(`${collect}; star trend results --questions q.json --format ndjson`),
+    await office.space.ok(`${office.collect(url)}; star trend results --questions q.json --format ndjson`),
   );
   return rows.map((row) => ({ ...row, key: `${row.question}: ${row.answer}` }));
 }
 
 describe.skipIf(!file)("the bird strikes", ALL ? { timeout: 7_200_000 } : {}, () => {
-  test.each([
-    ["a mailbox", byMail],
-    ["a relay", byRelay],
-  ])("through %s, every count and share is the one computed in the clear", async (_, deliver) => {
+  test("every count and share is the one computed in the clear", async () => {
     const epochs = years(1);
-    const rows = await trendOf(epochs, `--threshold ${THRESHOLD}`, deliver);
+    const rows = await trendOf(epochs, `--threshold ${THRESHOLD}`);
     for (const [epoch, airports] of epochs.entries()) {
       const [truth, clients] = [tally(airports), airports.length];
       const own = rows.filter((row) => row.epoch === epoch);
@@ -133,7 +109,7 @@ describe.skipIf(!file)("the bird strikes", ALL ? { timeout: 7_200_000 } : {}, ()
     // One year's airports are too few for a sample, so every epoch has all the years', with new coins.
     const airports = years(2).flat();
     const epochs = Array(ALL ? 6 : 2).fill(airports);
-    const rows = await trendOf(epochs, "--threshold 10 --epsilon 1 --delta 1e-3", byMail);
+    const rows = await trendOf(epochs, "--threshold 10 --epsilon 1 --delta 1e-3");
     const truth = tally(airports);
     // A hidden answer's interval starts at 0, and would flatter the figure.
     const shares = rows.filter(({ share }) => share !== null);

@@ -8,7 +8,7 @@ import { memoryStore } from "./store.js";
 const never = () => new Promise(() => {});
 const endlessBody = () => new Response(new ReadableStream({ pull: never }));
 
-/** A value waits and a report is due. Timers stand still, so that only the test moves them. */
+/** A value waits. Timers stand still, so that only the test moves them. */
 async function midway(store = memoryStore()) {
   const world = new World();
   const client = world.client({ store });
@@ -30,7 +30,7 @@ const asking = (world, route, hook) =>
   });
 
 test.each(
-  ["parameters", "eval", "relay"].flatMap((route) => [never, endlessBody].map((hook) => [route, hook])),
+  ["parameters", "eval", "mail"].flatMap((route) => [never, endlessBody].map((hook) => [route, hook])),
 )(
   "timeoutMs ends a flush whose fetch ignores its signal at %s (%#), and nothing is lost",
   async (route, hook) => {
@@ -38,10 +38,8 @@ test.each(
     const asked = asking(world, route, hook);
     const flushing = client.flush({ timeoutMs: 2000 });
     await asked;
-    await vi.advanceTimersByTimeAsync(route === "eval" ? 1000 : 2000);
-    // Encoding gets only half of the time, so that the report that is due still leaves.
-    const sent = Number(route === "eval");
-    expect(await flushing).toMatchObject({ delayed: "offline", sent, waiting: 2 - sent });
+    await vi.advanceTimersByTimeAsync(2000);
+    expect(await flushing).toMatchObject({ delayed: "offline", sent: 0, waiting: 1 });
     expect(world.requests.find((each) => each.route === route).init.signal.aborted).toBe(true);
     expect(vi.getTimerCount()).toBe(0);
 
@@ -70,10 +68,10 @@ test("a signal ends a flush, also one that waits for an earlier flush", async ()
   const [one, two] = [client.flush(first), client.flush(second)];
   await asked;
   second.abort();
-  expect(await two).toMatchObject({ encoded: 0, waiting: 2, delayed: "offline" });
+  expect(await two).toMatchObject({ encoded: 0, waiting: 1, delayed: "offline" });
   first.abort();
-  expect(await one).toMatchObject({ encoded: 0, waiting: 2, delayed: "offline" });
-  expect(await client.flush(first)).toMatchObject({ waiting: 2 });
+  expect(await one).toMatchObject({ encoded: 0, waiting: 1, delayed: "offline" });
+  expect(await client.flush(first)).toMatchObject({ waiting: 1 });
   expect(world.asked()).toEqual(["parameters", "eval"]);
   expect([getEventListeners(first.signal, "abort"), vi.getTimerCount()]).toEqual([[], 0]);
 });

@@ -8,12 +8,12 @@ test("the latest value wins until it is encoded, and a later one waits for the n
   await client.record("a", "first");
   await client.record("a", "second", "aux");
   expect(world.asked()).toEqual([]);
-  expect(await client.flush()).toMatchObject({ encoded: 1, sent: 0, waiting: 1 });
+  expect(await client.flush()).toMatchObject({ encoded: 1, sent: 1, waiting: 0 });
   await client.record("a", "third");
-  expect(await client.flush()).toMatchObject({ encoded: 0, sent: 0, waiting: 2 });
-  expect(await client.status()).toEqual({ names: ["a"], reports: [{ epoch: 0 }], sent: 0, dropped: {} });
+  expect(await client.flush()).toMatchObject({ encoded: 0, sent: 0, waiting: 1 });
+  expect(await client.status()).toEqual({ names: ["a"], reports: [], sent: 1, dropped: {} });
   world.rotate();
-  expect(await client.flush()).toMatchObject({ encoded: 1, sent: 1, waiting: 1 });
+  expect(await client.flush()).toMatchObject({ encoded: 1, sent: 1, waiting: 0 });
   world.rotate();
   await client.flush();
   expect(await world.counted()).toEqual(["0 second aux", "1 third"]);
@@ -35,7 +35,7 @@ test("what does not fit is refused, and what just fits looks like any other repo
   world.rotate();
   await client.flush();
   expect(await world.counted()).toEqual(["0 1", "0 12345 12"]);
-  expect(world.received[0].text.length).toBe(world.received[1].text.length);
+  expect(world.received[0].length).toBe(world.received[1].length);
 });
 
 test.each([
@@ -51,19 +51,24 @@ test.each([
   expect(await world.counted()).toEqual([line, line]);
 });
 
-test("no request holds a name, a value, a cookie or a referrer, and only one the token", async () => {
-  const world = new World({ files: true });
+test("no request holds a name, a value, a cookie or a referrer, and star.json is fetched without the token", async () => {
+  const world = new World();
   const client = world.client({ token: "t0ken" });
   await client.record("secret-name", "secret-value");
   await client.flush();
   world.rotate();
   await client.flush();
   expect(world.requests.map(({ route, init }) => [route, init.headers])).toEqual([
-    ["copy", {}],
+    ["parameters", {}],
     ["eval", { "content-type": "application/json", authorization: "Bearer t0ken" }],
-    ["copy", {}],
-    ["gateway", {}],
-    ["relay", { "content-type": "message/ohttp-req" }],
+    [
+      "mail",
+      {
+        "content-type": "application/x-ndjson",
+        "star-gateway-key": expect.any(String),
+        authorization: "Bearer t0ken",
+      },
+    ],
   ]);
   for (const { init } of world.requests) {
     expect(init).toMatchObject({
@@ -75,7 +80,7 @@ test("no request holds a name, a value, a cookie or a referrer, and only one the
     expect(Buffer.from(init.body ?? "").toString()).not.toMatch(/secret-|t0ken/);
   }
   expect(await world.counted()).toEqual(["0 secret-value"]);
-  expect(world.received[0].text).not.toMatch(/secret-|t0ken/);
+  expect(world.received[0]).not.toMatch(/secret-|t0ken/);
 });
 
 test.each([{ token: null }, { token: "a b" }, { store: undefined }])("refuses the option %o", (options) => {

@@ -7,7 +7,7 @@ import { ifPossible, StarError } from "../errors.js";
 import type { JsonValue } from "../protocol/json.js";
 import { toMeasurement } from "../protocol/measurement.js";
 import { answerTo, MAX_NAME_LENGTH } from "../protocol/questions.js";
-import { type Config, parseConfig, versionOf } from "./config.js";
+import { type Config, parseConfig } from "./config.js";
 import * as consent from "./consent.js";
 import type { Flush, FlushResult, Transact } from "./flush.js";
 import { Outbox } from "./outbox.js";
@@ -127,7 +127,7 @@ export function openClient(
       const state = stateIn(text);
       result = step(outboxOf(state));
       // Only a recorded value starts an outbox, so a flush that is under way cannot undo `forget`.
-      return text === undefined && state.values.length === 0 ? text : formatState(state, versionOf(config));
+      return text === undefined && state.values.length === 0 ? text : formatState(state);
     }, signal);
     return result as T;
   }
@@ -168,7 +168,7 @@ export function openClient(
       const idle = await step((outbox) => outbox.isIdle() && outbox.outlook());
       if (idle) return { encoded: 0, sent: 0, dropped: {}, ...idle };
       const { Flush } = await load();
-      return new Flush(config, step, transport, token, deadline).run(bound.timeoutMs);
+      return new Flush(config, step, transport, token, deadline).run();
     }
     function late(): never {
       givenUp.abort();

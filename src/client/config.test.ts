@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { HOUR, offline, pass, World } from "../testing/world.js";
-import { formatConfig, parseConfig } from "./config.js";
+import { World } from "../testing/world.js";
+import { parseConfig } from "./config.js";
 
 const SHIPPED = { threshold: 2, field: "f255", harden: "pbkdf2:2" };
 
@@ -15,36 +15,15 @@ test.each([
   { layers: 2 },
   { collection: "other" },
   { testSeed: "known" },
-])("a star.json with %j is refused, while closed reports still leave", async (changes) => {
+])("a star.json with %j is refused, and the value stays", async (changes) => {
   const world = new World(SHIPPED);
   const client = world.client();
-  await client.record("a", "first");
-  await client.flush();
-  world.rotate();
-  world.hooks.relay = offline;
-  await client.flush();
-  world.hooks = {};
   world.rotate(changes);
   world.asked();
-  pass(HOUR);
   await client.record("a", "second");
   await expect(client.flush()).rejects.toMatchObject({ code: "POLICY" });
-  expect(world.asked()).toEqual(["parameters", "relay"]);
-  expect(await client.status()).toEqual({ names: ["a"], reports: [], sent: 1, dropped: {} });
-});
-
-test.each([
-  [{ threshold: 1 }, 1],
-  [{ collection: "other" }, 0],
-  [{ testSeed: "known" }, 0],
-])("a star.json with %j closes the epoch of %i reports", async (changes, sent) => {
-  const world = new World(SHIPPED);
-  const client = world.client();
-  await client.record("a", 1);
-  await client.flush();
-  world.rotate(changes);
-  await expect(client.flush()).rejects.toMatchObject({ code: "POLICY" });
-  expect(world.received).toHaveLength(sent);
+  expect(world.asked()).toEqual(["parameters"]);
+  expect(await client.status()).toEqual({ names: ["a"], reports: [], sent: 0, dropped: {} });
 });
 
 test("stronger parameters are followed, and what they have no room for is dropped and counted", async () => {
@@ -57,27 +36,39 @@ test("stronger parameters are followed, and what they have no room for is droppe
   expect(await client.flush()).toMatchObject({ encoded: 2, dropped: { "does-not-fit": 1 } });
   world.rotate();
   await client.flush();
-  expect(JSON.parse(world.received[0].text).round).toBe("1.star.f255.2.scrypt:2.1.app");
+  expect(JSON.parse(world.received[0]).round).toBe("1.star.f255.2.scrypt:2.1.app");
   expect(await world.counted()).toEqual(["1 x", "1 x"]);
 });
 
 // Applications ship this, so every later release must read it.
-const VERSION_1 =
-  '{"version":1,"server":"https://server.invalid/","relay":"https://relay.invalid/","files":"https://files.invalid/star/","spread":3600,"parameters":{"version":1,"collection":"app","threshold":50,"field":"f129","padBytes":64,"auxBytes":64,"harden":"none","epoch":0,"publicKeys":{"0":"4vKuCmq8TnGohKlhxQBRX1jjC2qlgt2NtqZZReCNLXY"}},"gateway":"ACkBACAJAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAEAAEAAQ"}';
+const VERSION_2 =
+  '{"version":2,"server":"https://server.invalid/","mailbox":true,"parameters":{"version":1,"collection":"app","threshold":50,"field":"f129","padBytes":64,"auxBytes":64,"harden":"none","epoch":0,"publicKeys":{"0":"4vKuCmq8TnGohKlhxQBRX1jjC2qlgt2NtqZZReCNLXY"}},"gateway":"ACkBACAJAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAEAAEAAQ"}';
 
-test("reads and writes a config of version 1", () => {
-  expect(parseConfig(VERSION_1)).toMatchObject({ spread: 3600, parameters: { threshold: 50 } });
-  expect(formatConfig(parseConfig(VERSION_1))).toBe(VERSION_1);
+test("reads a config of version 2", () => {
+  expect(parseConfig(VERSION_2)).toMatchObject({ parameters: { threshold: 50 } });
+});
+
+test.each([1, 2])("a relay's config of version %i is refused with the upgrade step", (version) => {
+  const config = {
+    ...JSON.parse(VERSION_2),
+    version,
+    mailbox: undefined,
+    relay: "https://relay.invalid/",
+    spread: 0,
+  };
+  expect(() => new World().client({ config })).toThrow(
+    expect.objectContaining({ hint: expect.stringContaining("star client config") }),
+  );
 });
 
 test.each([
-  [{ version: 3 }, "UNKNOWN_VERSION"],
+  [{ version: 9 }, "UNKNOWN_VERSION"],
   [{ server: "ftp://server.invalid" }, "BAD_FILE"],
-  [{ relay: "https://me:secret@relay.invalid" }, "BAD_FILE"],
-  [{ spread: -1 }, "BAD_FILE"],
+  [{ server: "https://me:secret@server.invalid" }, "BAD_FILE"],
+  [{ server: "http://server.invalid" }, "BAD_FILE"],
   [{ parameters: undefined }, "BAD_FILE"],
   [{ gateway: "AAAA" }, "BAD_FILE"],
 ])("a config with %j is refused at once", (changes, code) => {
-  const config = { ...JSON.parse(VERSION_1), ...changes };
+  const config = { ...JSON.parse(VERSION_2), ...changes };
   expect(() => new World().client({ config })).toThrow(expect.objectContaining({ code }));
 });

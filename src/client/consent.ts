@@ -2,12 +2,10 @@
 
 import { ifPossible } from "../errors.js";
 import { isObject, parseJson } from "../protocol/json.js";
-import { withoutWaiting } from "./outbox.js";
 import { formatState, parseState } from "./store.js";
 
 type Text = string | undefined;
 
-/** It has version 2, so that a release which knows no opt-out refuses the store. */
 const optedOutText = (kept?: string): string => JSON.stringify({ version: 2, optedOut: true, kept });
 
 /** If the user has opted out, what the store will hold again after an opt-in. */
@@ -21,7 +19,7 @@ export function optOutIn(text: Text): { readonly kept: Text } | undefined {
 export function optOut(text: Text): Text {
   if (optOutIn(text)) return text;
   const state = text === undefined ? undefined : ifPossible(() => parseState(text));
-  return optedOutText(state && formatState(withoutWaiting(state), 1));
+  return optedOutText(state && formatState({ ...state, values: [], reports: [] }));
 }
 
 export const optIn = (text: Text): Text => (optOutIn(text) ?? { kept: text }).kept;

@@ -123,7 +123,7 @@ test("a client keeps only the sealed line, retries with those bytes, and never m
   for (const _ of [1, 2]) pass((await client.flush()).nextFlushMs);
   const stored = JSON.parse(await textOf(store));
   expect([stored.version, stored.values, posts]).toEqual([
-    2,
+    3,
     [],
     Array(2).fill(`${stored.reports[0].text}\n`),
   ]);
@@ -142,29 +142,6 @@ test("mail whose flush died in mid-post is sent by the very next one", async () 
     void client.record("a", 1).then(() => client.flush());
   });
   expect(await createClient({ config, store }).flush()).toMatchObject({ sent: 1, waiting: 0 });
-});
-
-test("a store of version 1 is migrated, and what cannot be mailed is dropped and counted", async () => {
-  const { office, url, config } = await deployed();
-  const relayed = await office.space.ok(
-    `star client config --server ${url} --relay ${url}/nowhere --spread 0`,
-  );
-  const store = memoryStore();
-  const before = createClient({ config: relayed, store });
-  await before.record("a", "closed").then(before.flush);
-  await office.rotate();
-  await before.record("a", "open").then(before.flush);
-  await before.record("b", "waiting");
-  expect(JSON.parse(await textOf(store))).toMatchObject({
-    version: 1,
-    reports: [{ epoch: 0 }, { epoch: 1 }],
-  });
-  pass(HOUR);
-  const result = await createClient({ config, store }).flush();
-  expect(result).toMatchObject({ encoded: 1, sent: 2, dropped: { "too-late": 1 }, waiting: 0 });
-  await office.rotate();
-  await office.space.ok(office.collect(url));
-  expect([office.counts(0), office.counts(1)]).toEqual([[], ["open 1", "waiting 1"]]);
 });
 
 test("a config with another gateway key has its reports refused, and counted as such", async () => {

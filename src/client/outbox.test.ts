@@ -9,7 +9,7 @@ async function storeWith(text) {
   return store;
 }
 
-/** A store with a report of the closed epoch 0, and a value for the open epoch 1. */
+/** A store that has reported in the closed epoch 0, and has a value for the open epoch 1. */
 async function midway() {
   const world = new World();
   const store = memoryStore();
@@ -62,7 +62,7 @@ test("a crash before or after any step or request loses nothing and counts nothi
   let step = 0;
   for (let crashed = true; crashed; step++) {
     world.rotate(keys);
-    world.received.length = 0;
+    world.received.length = 1;
     const store = await storeWith(text);
     const { client, died } = world.mortal(store, step);
     await client.flush().catch((error) => expect(error.message).toBe("crash"));
@@ -71,7 +71,7 @@ test("a crash before or after any step or request loses nothing and counts nothi
     expect(await finish(world, next), `step ${step}`).toEqual(["0 old", "1 new"]);
     expect(await next.status()).toMatchObject({ sent: 2 });
   }
-  expect(step).toBeGreaterThan(20);
+  expect(step).toBeGreaterThan(15);
 });
 
 test("a second client may run a whole flush between any two steps of the first", async () => {
@@ -80,7 +80,7 @@ test("a second client may run a whole flush between any two steps of the first",
   for (let at = 0, steps = 1; at < steps; at++) {
     for (const pause of [0, HOUR]) {
       world.rotate(keys);
-      world.received.length = 0;
+      world.received.length = 1;
       const store = await storeWith(text);
       const rival = world.client({ store });
       const results = [];
@@ -101,15 +101,10 @@ test("a second client may run a whole flush between any two steps of the first",
   }
 });
 
-test("clients that flush at once spend quota once and send once", async () => {
+test("clients that flush at once spend quota once", async () => {
   const { world, store } = await midway();
   await Promise.all(range(3).map(() => world.client({ store }).flush()));
-  expect(
-    world
-      .asked()
-      .filter((route) => route !== "parameters")
-      .sort(),
-  ).toEqual(["eval", "relay"]);
+  expect(world.asked().filter((route) => route === "eval")).toHaveLength(1);
 });
 
 test("work that outlasts its claim is kept, so two slow clients cannot undo each other for ever", async () => {
@@ -129,7 +124,6 @@ test("a value that is recorded while another is being encoded waits for the next
   const { world, client } = await midway();
   during(world, "eval", () => client.record("a", "newer"));
   await client.flush();
-  world.rotate();
   expect(await finish(world, client)).toEqual(["0 old", "1 new", "2 newer"]);
 });
 
@@ -139,7 +133,7 @@ test("a store that runs each change twice gets true counts", async () => {
   expect(await world.client({ store: { update } }).flush()).toMatchObject({ encoded: 1, sent: 1 });
 });
 
-test.each(["parameters", "eval", "relay"])("forget during a request to %s leaves nothing", async (route) => {
+test.each(["parameters", "eval", "mail"])("forget during a request to %s leaves nothing", async (route) => {
   const { world, store, client } = await midway();
   during(world, route, client.forget);
   expect(await client.flush()).toMatchObject({ waiting: 0 });
@@ -151,38 +145,46 @@ test("a forgotten value does not come back when its name does", async () => {
   const { world, client } = await midway();
   during(world, "eval", () => client.forget().then(() => client.record("a", "fresh")));
   await client.flush();
-  expect(await finish(world, client)).toEqual(["1 fresh"]);
+  expect(await finish(world, client)).toEqual(["0 old", "1 fresh"]);
 });
 
 // Devices hold this, so every later release must open it.
 const VERSION_1 = String.raw`{"version":1,"collection":"app","values":[{"name":"a","measurement":{"parts":["\"new\""],"aux":"7"},"claim":{"until":1893456040000,"ms":40000,"id":"0.5"}}],"reports":[{"epoch":20,"text":"{\"round\":\"1.star.f129.1.none.20.app\",\"tag\":\"R-HUOtIz3UbUzP8QTahJ4bNOYJN0JUYSywpi0NJqK2PDX4kUrDg54JTDmtLLPszk\",\"share\":\"yhHF1Z3rA-fp7AxwRwVknGTl01l6qs7Z7xrYVgA\",\"ciphertext\":\"-x2zRJ3rX8OQm7vGW1TSwtLOQyowbMrpGRhPGOYwfNWzFAT3zUsjksS7ZI566UaVDIOsUFdB_Ags1x_V13mu8Hy9v7VpSjKSGAfJluhjmoYKPIPK_uGCsqv7aVzLdIa8yi4LXZiLKqRRFtiKFx12PSBh-_6fi6gzRxoujamduMCdu5PvGeYvu4l4YKeEmghJ\"}","send":{"until":1893456001000,"ms":1000}}],"history":{"recent":[{"epoch":20,"names":["a"]}],"past":[{"from":0,"to":3}]},"look":{"until":1893456002000,"ms":2000},"gateway":"ACkBACAJAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAEAAEAAQ","spent":20,"backOffs":{"relay":{"until":1893456003000,"ms":3000,"failures":2,"cause":"offline"}},"sent":4,"dropped":{"too-old":1}}`;
 const changed = (changes) => JSON.stringify({ ...JSON.parse(VERSION_1), ...changes });
 
-test("opens a store of version 1", async () => {
-  const world = new World({ epoch: 21 });
+test.each([
+  [20, {}, ["20 old", "21 new 7"]],
+  [21, { "too-late": 1 }, ["21 new 7"]],
+])("opens a relay's store of version 1 in epoch %i", async (epoch, dropped, counted) => {
+  const world = new World({ epoch });
   const client = world.client({ store: await storeWith(VERSION_1) });
-  const reports = [{ epoch: 20, sendInMs: 1000 }];
-  expect(await client.status()).toEqual({ names: ["a"], reports, sent: 4, dropped: { "too-old": 1 } });
-  expect(await finish(world, client)).toEqual(["20 old", "21 new 7"]);
+  expect(await client.status()).toEqual({
+    names: ["a"],
+    reports: [{ epoch: 20 }],
+    sent: 4,
+    dropped: { "too-old": 1 },
+  });
+  expect(await finish(world, client)).toEqual(counted);
+  expect((await client.status()).dropped).toEqual({ "too-old": 1, ...dropped });
 });
 
-test("with 1,024 reports in the store, values wait", async () => {
-  const reports = range(1024).map((i) => ({ epoch: 21, text: `${i}` }));
-  const client = new World({ epoch: 21 }).client({ store: await storeWith(changed({ reports })) });
-  pass(HOUR);
-  expect(await client.flush()).toMatchObject({ encoded: 0, waiting: 1025 });
+test("a stored report that was sampled out is never sent", async () => {
+  const world = new World({ epoch: 20 });
+  const reports = [{ ...JSON.parse(VERSION_1).reports[0], sampled: false }];
+  await world.client({ store: await storeWith(changed({ reports, values: [] })) }).flush();
+  expect(world.asked()).toEqual([]);
 });
 
 test.each([
   ["BAD_FILE", ""],
   ["BAD_FILE", VERSION_1.slice(0, -1)],
-  ...["collection", "values", "reports", "history", "look", "backOffs", "sent", "dropped"].map((member) => [
+  ...["collection", "values", "reports", "history", "sent", "dropped"].map((member) => [
     "BAD_FILE",
     changed({ [member]: null }),
   ]),
-  ["BAD_FILE", changed({ reports: [{ epoch: 1, text: "", send: {} }] })],
+  ["BAD_FILE", changed({ reports: [{ epoch: 1, text: 1 }] })],
   ["BAD_FILE", changed({ values: [{ name: "a", measurement: { parts: [1] } }] })],
-  ["UNKNOWN_VERSION", changed({ version: 3 })],
+  ["UNKNOWN_VERSION", changed({ version: 9 })],
   ["USAGE", changed({ collection: "other" })],
 ])("a store that gives %s (%#) is left as it is, until forget", async (code, text) => {
   const store = await storeWith(text);

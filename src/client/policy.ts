@@ -59,13 +59,6 @@ export const findRefusal = (fetched: Terms, shipped: Terms): string | undefined 
 
 /** Without this, one rotation to threshold 1 would open every client's next report. */
 export function requireNoWeaker(fetched: PublicParameters, shipped: PublicParameters): void {
-  if (fetched.collection !== shipped.collection) {
-    throw new StarError(
-      "POLICY",
-      "the current star.json is for another collection than the config, so nothing was encoded",
-      `ship a config whose --server and --files lead to the collection ${shipped.collection}`,
-    );
-  }
   const why = findRefusal(fetched, shipped);
   if (why === undefined) return;
   throw new StarError(

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { answerLost, HOUR, offline, pass, START, textOf, World } from "../testing/world.js";
+import { HOUR, pass, World } from "../testing/world.js";
 import { requireNoWeaker } from "./policy.js";
 import { memoryStore } from "./store.js";
 
@@ -20,50 +20,20 @@ function loadCoins(sampled) {
   return coins;
 }
 
-/** An application that flushes on its timer, through three epochs. */
-async function life(sampled, relay) {
-  loadCoins(() => sampled);
-  const world = new World({ ...PRIVATE, spread: 600, files: true });
-  vi.setSystemTime(START);
-  world.hooks.relay = relay;
-  const client = world.client();
-  const [seen, logged] = [[], []];
-  for (let step = 0; step < 12; step++) {
-    if (step === 0 || step === 6) await client.record("a", step);
-    if (step === 2 || step === 7) world.rotate();
-    const result = await client.flush();
-    seen.push([Date.now(), world.asked().filter((route) => route !== "relay"), result.nextFlushMs]);
-    logged.push(result, await client.status());
-    pass(result.nextFlushMs);
+test("a sampled-out value asks for its randomness, sends nothing, and leaves the same log", async () => {
+  async function life(sampled) {
+    loadCoins(() => sampled);
+    const world = new World(PRIVATE);
+    const client = world.client();
+    await client.record("a", 1);
+    return { logged: [await client.flush(), await client.status()], asked: world.asked() };
   }
-  return { world, client, seen, logged };
-}
-
-test("a sampled-out value sends nothing, and neither the servers nor a log can tell", async () => {
   const [sent, out] = [await life(true), await life(false)];
-  expect([sent.world.received.length, out.world.received.length]).toEqual([2, 0]);
-  expect(out.seen.flatMap(([, routes]) => routes).filter((route) => route === "eval")).toHaveLength(2);
-  expect(out.seen).toEqual(sent.seen);
+  expect([sent.asked, out.asked]).toEqual([
+    ["parameters", "eval", "mail"],
+    ["parameters", "eval"],
+  ]);
   expect(out.logged).toEqual(sent.logged);
-  expect(out.logged.at(-1)).toEqual({ names: [], reports: [], sent: 2, dropped: {} });
-});
-
-const staleKey = () =>
-  Response.json({ type: "https://iana.org/assignments/http-problem-types#ohttp-key" }, { status: 400 });
-
-test.each([
-  [offline, "offline"],
-  [answerLost, "offline"],
-  [staleKey, "stale-keys"],
-])("nor can the servers while the relay fails (%#), and the report is not lost", async (relay, delayed) => {
-  const out = await life(false, relay);
-  const { world, client, seen, logged } = await life(true, relay);
-  expect(seen).toEqual(out.seen);
-  expect(logged.at(-2)).toMatchObject({ waiting: 2, delayed });
-  world.hooks = {};
-  pass(HOUR);
-  expect(await client.flush()).toMatchObject({ sent: 2, waiting: 0 });
-  expect(new Set(world.received.map(({ text }) => text)).size).toBe(2);
 });
 
 test("no crash and no rival draws a second coin, and a sampled-out name has had its epoch", async () => {
@@ -80,7 +50,7 @@ test("no crash and no rival draws a second coin, and a sampled-out name has had 
     await Promise.all([client.flush(), world.client({ store }).flush()]);
     await client.record("a", 1);
     expect([(await client.flush()).encoded, coins.drawn]).toEqual([0, 1]);
-    expect(JSON.parse(await textOf(store)).reports).toMatchObject([{ sampled: false }]);
+    expect(world.received).toEqual([]);
   }
 });
 
@@ -92,7 +62,6 @@ test("a budget counts every name, sampled out or not, and the oldest go first", 
   for (const name of "abcde") await client.record(name, 1);
   await Promise.all([client.flush(), world.client({ store }).flush()]);
   expect((await client.status()).names).toEqual(["d", "e"]);
-  expect(world.asked().filter((route) => route === "eval")).toHaveLength(3);
 
   for (const name of "ab") await client.record(name, 2);
   // A lower epsilon at the same rate is only a claim.

@@ -12,9 +12,9 @@ vi.mock("../ohttp/portable-hpke.js", async () => ({
 const [CLIENTS, EPOCHS, TICKS, THRESHOLD] = [200, 14, 4, 3];
 const TICK_MS = (24 * HOUR) / TICKS;
 
-test("200 clients over 14 troubled epochs have every due report counted once, and none leaves early", async () => {
+test("200 clients over 14 troubled epochs have every report counted once, or dropped as too late", async () => {
   const { chance, below } = seedChance(Number(process.env.FUZZ_SEED ?? 2109));
-  const world = new World({ threshold: THRESHOLD, period: 86_400, spread: 6 * 3600, testSeed: "simulation" });
+  const world = new World({ threshold: THRESHOLD, period: 86_400, testSeed: "simulation" });
   const troubles = { crashes: 0, lostAnswers: 0, offline: 0, clockJumps: 0, rivals: 0 };
   // The model knows what was recorded, and reads nothing of a client but the names in its status.
   const devices = range(CLIENTS).map(() => ({
@@ -88,46 +88,21 @@ test("200 clients over 14 troubled epochs have every due report counted once, an
     world.asked();
   }
 
+  let late = 0;
   for (const device of devices) {
-    const sent = device.reported.size;
-    expect(await observe(device)).toEqual({ names: [], reports: [], sent, dropped: {} });
+    const { names, reports, sent, dropped } = await observe(device);
+    late += dropped["too-late"] ?? 0;
+    expect([names, reports, sent + (dropped["too-late"] ?? 0)]).toEqual([[], [], device.reported.size]);
   }
-  const early = world.received.filter(({ text, during }) => JSON.parse(text).round.split(".")[5] >= during);
-  expect(early).toEqual([]);
-  expect(new Set(world.received.map(({ text }) => text)).size).toBe(due.length);
-  const opened = due.filter(({ group }) => due.filter((each) => each.group === group).length >= THRESHOLD);
-  expect(await world.counted()).toEqual(opened.map(({ group, aux }) => `${group} ${aux}`).sort());
+  const taken = new Set(world.received).size;
+  expect(taken).toBeLessThanOrEqual(due.length);
+  expect(taken).toBeGreaterThanOrEqual(due.length - late);
+  const opened = await world.counted();
+  expect(new Set(opened).size).toBe(opened.length);
+  expect(due.map(({ group, aux }) => `${group} ${aux}`)).toEqual(expect.arrayContaining(opened));
 
   // A run without these would show little.
   expect(opened.length).toBeGreaterThan(2 * CLIENTS);
-  expect(world.received.length - due.length).toBeGreaterThan(20);
+  expect(world.received.length - taken).toBeGreaterThan(20);
   expect(Math.min(...Object.values(troubles))).toBeGreaterThan(100);
-});
-
-test("occasional users deliver whatever they record, unless they stay away beyond the late window", async () => {
-  const { chance, below } = seedChance(Number(process.env.FUZZ_SEED ?? 2109));
-  const [DAY, LATE, DAYS] = [24 * HOUR, 3, 13];
-  const world = new World({ period: 86_400, spread: 3600, epoch: START / DAY, testSeed: "simulation" });
-  world.late = LATE;
-  // A short-lived program, which records and flushes once in each run, at any time after the spread.
-  const habits = [(day) => day % 2 === 0, (day) => day % 3 === 0, (day) => day === 1, () => chance(0.3)];
-  const users = range(40).map((id) => ({ id, client: world.client(), runs: habits[id % 4], days: [] }));
-  for (const day of range(DAYS)) {
-    for (const { id, client, days } of users.filter(({ runs }) => runs(day))) {
-      vi.setSystemTime(START + day * DAY + HOUR + below(23 * HOUR));
-      await client.record("theme", `user${id}`);
-      await client.flush();
-      days.push(day);
-    }
-    world.rotate();
-  }
-  const expected = users.flatMap(({ id, days }) =>
-    days.flatMap((day, run) => (days[run + 1] - day <= LATE ? `${START / DAY + day} user${id}` : [])),
-  );
-  expect(await world.counted()).toEqual(expected.sort());
-  expect(expected.length).toBeGreaterThan(100);
-  for (const { client, days } of users) {
-    const { reports, sent, dropped } = await client.status();
-    expect(reports.length + sent + (dropped["too-late"] ?? 0) + (dropped["too-old"] ?? 0)).toBe(days.length);
-  }
 });

@@ -10,8 +10,8 @@ import { type Dropped, type OutboxState, withoutCover } from "./store.js";
 export interface ClientStatus {
   /** The names whose value waits to be encoded. */
   readonly names: readonly string[];
-  /** A report has `sendInMs` once its epoch is known to be closed. */
-  readonly reports: readonly { readonly epoch: number; readonly sendInMs?: number }[];
+  /** Those that the mailbox has yet to acknowledge. */
+  readonly reports: readonly { readonly epoch: number }[];
   /** Since the store was made. */
   readonly sent: number;
   readonly dropped: Readonly<Dropped>;
@@ -23,8 +23,8 @@ export interface ClientStatus {
 }
 
 function answersTo(questions: Questions, state: OutboxState, hasEnded: boolean): ClientStatus["questions"] {
-  const { values, reports, sample, open, history } = state;
-  const held = [...sample, ...reports].flatMap(({ answer }) => answer ?? []);
+  const { values, reports, open, history } = state;
+  const held = reports.flatMap(({ answer }) => answer ?? []);
   const waiting = [...new Set([...held, ...values.map(({ name }) => name)])];
   const sent = open && !hasEnded ? namesIn(history, open.epoch).filter((name) => !held.includes(name)) : [];
   const to = (name: string, answers: readonly string[]): JsonValue[] =>
@@ -38,7 +38,7 @@ function answersTo(questions: Questions, state: OutboxState, hasEnded: boolean):
 }
 
 export function statusOf(state: OutboxState, config: Config): ClientStatus {
-  const { values, reports, sample, open, sent, dropped } = state;
+  const { values, reports, open, sent, dropped } = state;
   const { questions, parameters } = config;
   const clock = new Clock(config, Date.now());
   const names = values.map(({ name }) => name);
@@ -47,10 +47,7 @@ export function statusOf(state: OutboxState, config: Config): ClientStatus {
     names: questions
       ? [...new Set(names.flatMap((name) => questionAnsweredBy(name, questions) ?? []))]
       : names,
-    reports: withoutCover([...sample, ...reports]).map(({ epoch, send }) => ({
-      epoch,
-      ...(send && { sendInMs: Math.min(clock.msLeft(send), send.ms) }),
-    })),
+    reports: withoutCover(reports).map(({ epoch }) => ({ epoch })),
     sent,
     dropped,
     ...(questions && { questions: answersTo(questions, state, hasEnded) }),

@@ -1,7 +1,6 @@
 // What a client keeps, and how that is one text in a store. `outbox.ts` has every change that it can undergo.
 
-import type { Packed } from "../delivery/delivery.js";
-import { StarError } from "../errors.js";
+import { ifPossible, StarError } from "../errors.js";
 import { isObject, type JsonObject } from "../protocol/json.js";
 import type { Measurement } from "../protocol/measurement.js";
 import { VersionedFile } from "../protocol/versioned-file.js";
@@ -41,16 +40,16 @@ export interface RecordedValue {
   claim?: (Wait & { readonly id: string }) | undefined;
 }
 
-export interface HeldReport extends Packed {
+export interface HeldReport {
   readonly epoch: number;
+  /** A sealed line, unless `sealedTo` is absent. */
+  readonly text: string;
+  /** The digest of the gateway's key. A report that was made for a relay has none, and is sealed as it leaves. */
+  readonly sealedTo?: string | undefined;
   /** The start of the epoch's public key that it was made under. */
   readonly key?: string;
-  /** Mail is due at once. Any other report has no time until its epoch is known to be closed. A claim moves it. */
-  send?: Wait;
-  /** In a private round, its coin. Nothing reads the coin until `send` is over. */
-  readonly sampled?: boolean;
   /** It stands in for a value that was dropped, and counts for nothing. */
-  readonly cover?: true;
+  readonly cover?: true | undefined;
   /** If it answers a question, its measurement, for the user to see. */
   readonly answer?: string | undefined;
 }
@@ -72,9 +71,6 @@ export interface BackOff extends Wait, Setback {
   readonly failures: number;
 }
 
-/** The two lists that reports are sent from. */
-export type Queue = "reports" | "sample";
-
 /** Counts by cause. */
 export type Dropped = Record<string, number>;
 
@@ -83,26 +79,14 @@ export interface OutboxState {
   /** The longest waiting comes first. */
   values: RecordedValue[];
   reports: HeldReport[];
-  /**
-   * The private reports whose time has come, and whose coin said to send them. They give their coins away, so
-   * they have no say in what is asked of the server or the static host, or in when the next flush is.
-   */
-  sample: HeldReport[];
   readonly history: History;
-  /** Until `star.json` is to be fetched again. */
-  nextRefresh?: Wait | undefined;
-  /** That time, or the end of the device's period if it comes first. Unlike that wait, no step clears it. */
-  presumedOpenUntil?: number;
   /** With questions: the epoch that was last seen open, until it is due to end. */
   open?: Wait & { readonly epoch: number };
   /** The ε spent in one period of the device's own time, which no key holder can cut short. */
   spending?: { readonly period: number; readonly epsilon: number };
-  /** The gateway's key as the static host last gave it, in base64url. */
-  gateway?: string | undefined;
   /** The epoch whose quota is used up. */
   quotaSpentIn?: number | undefined;
-  /** The randomness server has one, and so has each queue. */
-  readonly backOffs: Partial<Record<"server" | Queue, BackOff | undefined>>;
+  backOff?: BackOff | undefined;
   sent: number;
   readonly dropped: Dropped;
 }
@@ -111,25 +95,14 @@ export const emptyState = (collection: string): OutboxState => ({
   collection,
   values: [],
   reports: [],
-  sample: [],
   history: { recent: [], past: [] },
-  backOffs: {},
   sent: 0,
   dropped: {},
 });
 
-/** Some members have other names in the text, which docs/files.md describes. */
-export function formatState(state: OutboxState, version: number): string {
-  const { sample, nextRefresh, quotaSpentIn, backOffs, ...same } = state;
-  return JSON.stringify({
-    version: same.reports.some(({ sealedTo }) => sealedTo) ? 2 : version,
-    ...same,
-    leaving: sample,
-    look: nextRefresh,
-    spent: quotaSpentIn,
-    backOffs: { server: backOffs.server, relay: backOffs.reports, leaving: backOffs.sample },
-  });
-}
+const VERSION = 3;
+
+export const formatState = (state: OutboxState): string => JSON.stringify({ version: VERSION, ...state });
 
 const ERASE = "forget() or star client forget erases it";
 
@@ -144,40 +117,70 @@ const isMeasurement = (value: unknown): boolean =>
   isObject(value) && areTexts(value.parts) && (value.aux === undefined || isText(value.aux));
 const isValue = ({ name, measurement, claim }: JsonObject): boolean =>
   isText(name) && isMeasurement(measurement) && isWait(claim);
-const isReport = ({ epoch, text, send, sampled = true, sealedTo = "", answer = "" }: JsonObject): boolean =>
-  areNumbers(epoch) && areTexts([text, sealedTo, answer]) && isWait(send) && typeof sampled === "boolean";
+const isReport = ({ epoch, text, sealedTo = "", answer = "" }: JsonObject): boolean =>
+  areNumbers(epoch) && areTexts([text, sealedTo, answer]);
 const isRecent = ({ epoch, names, epsilon = 0 }: JsonObject): boolean =>
   areNumbers(epoch) && areTexts(names) && Number.isFinite(epsilon);
 
 function isWhole(members: JsonObject): boolean {
-  const { collection, values, reports, leaving = [], history, look, backOffs, sent, dropped } = members;
-  const { presumedOpenUntil = 0, spending = {} } = members;
+  const { collection, values, reports, history, open, backOff, spending = {}, sent, dropped } = members;
   return (
     isText(collection) &&
     isListOf(values, isValue) &&
     isListOf(reports, isReport) &&
-    isListOf(leaving, isReport) &&
     isObject(history) &&
     isListOf(history.recent, isRecent) &&
     isListOf(history.past, ({ from, to }) => areNumbers(from, to)) &&
-    [look, members.open].every(isWait) &&
+    [open, backOff].every(isWait) &&
     isListOf([spending], ({ period = 0, epsilon = 0 }) => areNumbers(period) && Number.isFinite(epsilon)) &&
-    isObject(backOffs) &&
-    isListOf(Object.values(backOffs), (backOff) => isWait(backOff) && areNumbers(backOff.failures)) &&
     isObject(dropped) &&
-    areNumbers(sent, presumedOpenUntil, ...Object.values(dropped))
+    areNumbers(sent, ...Object.values(dropped))
   );
 }
 
+/** Versions 1 and 2 also have a relay's times, and private reports whose coin has yet to be read. */
+function migrated(members: JsonObject): JsonObject {
+  const {
+    collection,
+    values,
+    reports,
+    leaving = [],
+    history,
+    open,
+    spending,
+    spent,
+    sent,
+    dropped,
+  } = members;
+  const all = [reports, leaving].flat() as JsonObject[];
+  const kept = all.filter(({ sampled }) => sampled !== false);
+  return {
+    collection,
+    values,
+    reports: kept.map(({ epoch, text, sealedTo, cover, answer }) => ({
+      epoch,
+      text,
+      sealedTo,
+      cover,
+      answer,
+    })),
+    history,
+    open,
+    spending,
+    quotaSpentIn: spent,
+    sent: Number.isInteger(sent) && (sent as number) + all.length - kept.length,
+    dropped,
+  };
+}
+
 export function parseState(text: string, collection?: string): OutboxState {
-  const file = new VersionedFile(text, "the client's store", ERASE, [1, 2]);
-  if (!isWhole(file.members)) throw file.damaged("a member is missing or has the wrong type");
-  if (collection !== undefined && file.members.collection !== collection) {
+  const file = new VersionedFile(text, "the client's store", ERASE, [1, 2, VERSION]);
+  const { version, ...stored } = file.members;
+  const members = version === VERSION ? stored : ifPossible(() => migrated(stored));
+  if (!members || !isWhole(members)) throw file.damaged("a member is missing or has the wrong type");
+  if (collection !== undefined && members.collection !== collection) {
     const hint = `give each collection a store of its own; ${ERASE}`;
     throw new StarError("USAGE", "the client's store belongs to another collection", hint);
   }
-  const { version: _, leaving = [], look, spent, backOffs, ...same } = file.members;
-  const { server, relay: reports, leaving: sample } = backOffs as JsonObject;
-  const renamed = { sample: leaving, nextRefresh: look, quotaSpentIn: spent };
-  return { ...same, ...renamed, backOffs: { server, reports, sample } } as OutboxState;
+  return members as unknown as OutboxState;
 }

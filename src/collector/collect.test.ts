@@ -10,7 +10,7 @@ import { DEFAULTS } from "../protocol/parameters.js";
 import { formatParameters } from "../protocol/public-parameters.js";
 import { roundOf } from "../protocol/round.js";
 import { plainReport } from "../reports/sealed-lines.js";
-import { EpochFolder } from "../store/store.js";
+import { StoreFolder } from "../store/store.js";
 import { Workspace } from "../testing/workspace.js";
 import { collect } from "./collect.js";
 
@@ -63,7 +63,7 @@ function deployment() {
       ([, value, count]) => `${value} ${count}`,
     );
   const summary = (epoch) => JSON.parse(space.read(`results/web/${epoch}.summary.json`));
-  const files = (epoch) => new EpochFolder(store, "web", epoch).reportFiles();
+  const files = (epoch) => new StoreFolder(store, "web", epoch).reportFiles();
   publish(0);
   return { space, publish, gateway, run, counts, summary, files };
 }
@@ -228,10 +228,10 @@ test("a gateway with a stale star.json acknowledges nothing that a final result 
 test("a report that is written just as its epoch is purged is refused, and does not stay", async () => {
   const { space, gateway, files } = deployment();
   const { take } = await gateway();
-  const { has } = EpochFolder.prototype;
-  const spy = vi.spyOn(EpochFolder.prototype, "has").mockImplementation(function (mark) {
+  const { is } = StoreFolder.prototype;
+  const spy = vi.spyOn(StoreFolder.prototype, "is").mockImplementation(function (mark) {
     if (files(0).length > 0) for (const each of ["final", "purged"]) space.write(`store/web/0/${each}`, "");
-    return has.call(this, mark);
+    return is.call(this, mark);
   });
   onTestFinished(() => spy.mockRestore());
   expect([await take(report("a")), files(0)]).toEqual(["too-late", []]);

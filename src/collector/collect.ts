@@ -8,15 +8,8 @@ import { ifPossible } from "../errors.js";
 import type { Lock } from "../files/lock.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
 import { hasPrivateRound } from "../results/summary.js";
-import {
-  EpochFolder,
-  epochsIn,
-  isTooLate,
-  keepParameters,
-  parametersOfEpoch,
-  type Snapshot,
-  snapshot,
-} from "../store/store.js";
+import type { Snapshot } from "../store/epoch-folder.js";
+import { epochsIn, isTooLate, keepParameters, parametersOfEpoch, StoreFolder } from "../store/store.js";
 import { READ_BYTES, type Source, streamSource } from "../text/source.js";
 import { hasWholeRows, madeFromOthers, readResult } from "./results.js";
 import { type RunOptions, type Step, underLease } from "./run.js";
@@ -38,13 +31,13 @@ function sourceOf({ path, size }: Snapshot): Source {
 }
 
 /** A gateway takes the parameters of both neighbours for an epoch that nobody saw open. The higher one protects both. */
-function thresholdOfMix(store: string, { collection, epoch }: EpochFolder): number | undefined {
+function thresholdOfMix(store: string, { collection, epoch }: StoreFolder): number | undefined {
   const thresholds = new Set(parametersOfEpoch(store, collection, epoch).map(({ threshold }) => threshold));
   return thresholds.size > 1 ? Math.max(...thresholds) : undefined;
 }
 
 async function* publish(
-  folder: EpochFolder,
+  folder: StoreFolder,
   published: PublicParameters,
   options: CollectOptions,
   lease: Lock,
@@ -54,10 +47,8 @@ async function* publish(
   let summary = readResult(results, epoch);
   // Rows that do not match their summary are made again, since nothing could mend them after a purge.
   if (!summary?.final || (options.purge && !(await hasWholeRows(results, summary)))) {
-    const snapshots = (folder.counted() ?? folder.reportFiles().map(snapshot)).filter(({ size }) => size);
+    const snapshots = folder.count().filter(({ size }) => size);
     if (snapshots.length === 0) return;
-    // A refused report can still reach a file after `final`, and the run after a kill must write the same rows.
-    folder.keepCounted(snapshots);
     // A run that finds nothing new should not wait for the aggregator to load.
     const { writeResult } = await import("./rows.js");
     const threshold = thresholdOfMix(options.store, folder);
@@ -65,11 +56,11 @@ async function* publish(
     summary = await writeResult(results, epoch, snapshots.map(sourceOf), { ...options, ...origin, lease });
     yield { did: "aggregated", epoch, summary };
   }
-  if (hasPrivateRound(summary)) folder.mark("published");
+  if (hasPrivateRound(summary)) folder.become("published");
 }
 
 async function* collectEpoch(
-  folder: EpochFolder,
+  folder: StoreFolder,
   published: PublicParameters,
   options: CollectOptions,
   lease: Lock,
@@ -77,16 +68,16 @@ async function* collectEpoch(
   const { collection, epoch } = folder;
   const results = join(options.results, collection);
   if (folder.reportFiles().length === 0) return;
-  if (!folder.has("final")) {
+  if (!folder.is("final")) {
     // The mark is made before any final result, so a final result without the mark never counted these reports.
     if (readResult(results, epoch)?.final)
       throw madeFromOthers(results, epoch, `the reports in ${folder.path}`);
     if (!isTooLate(epoch, published, options.late)) return yield { did: "withheld", epoch };
-    folder.mark("final");
+    folder.become("final");
   }
   // What is left of a purged epoch would give a partial result.
-  if (!folder.has("purged") && !folder.has("published")) yield* publish(folder, published, options, lease);
-  if (!options.purge && !folder.has("purged")) return;
+  if (!folder.is("purged") && !folder.is("published")) yield* publish(folder, published, options, lease);
+  if (!options.purge && !folder.is("purged")) return;
   lease.requireHeld();
   folder.purge();
   yield { did: "purged", epoch };
@@ -100,7 +91,7 @@ export async function* collect(published: PublicParameters, options: CollectOpti
   ifPossible(() => keepParameters(store, published));
   const closed = (): number[] => epochsIn(folder).filter((each) => each < published.epoch);
   yield* underLease(folder, options, closed, (epoch, lease) =>
-    collectEpoch(new EpochFolder(store, published.collection, epoch), published, options, lease),
+    collectEpoch(new StoreFolder(store, published.collection, epoch), published, options, lease),
   );
   keepParameters(store, published);
 }

@@ -3,7 +3,7 @@
 import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { type Failure, failureOf, under } from "../delivery/answer.js";
-import { mailUrl } from "../delivery/mailbox.js";
+import { collectionUrl } from "../delivery/mailbox.js";
 import { StarError } from "../errors.js";
 import type { Lock } from "../files/lock.js";
 import { publishedKeys, readGatewayKeys } from "../gateway/key-files.js";
@@ -92,7 +92,7 @@ class RemoteMailbox {
   }
 
   private urlOf({ parameters: { collection, epoch } }: Released): URL {
-    return mailUrl(this.options.mailbox, collection, epoch);
+    return collectionUrl(this.options.mailbox, collection, `mail/${epoch}`);
   }
 
   private async ask(method: "get" | "delete", url: URL): Promise<Buffer> {

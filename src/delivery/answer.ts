@@ -22,8 +22,6 @@ export interface Failure {
   readonly remedy?: string | undefined;
   /** Absent if no whole answer came. */
   readonly status?: number;
-  /** The origin that was asked, where a client has several. */
-  readonly server?: string;
   /** The wait that the server asked for. */
   readonly retryAfterMs?: number;
 }

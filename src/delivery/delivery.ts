@@ -1,22 +1,7 @@
-// What a flush needs of the way by which its reports reach the collector.
+// What comes of sending reports, to a mailbox or through a relay.
 
 import type { RefusalCause } from "../ohttp/report-message.js";
 import type { Failure } from "./answer.js";
-
-/** A report as a client keeps it until it is delivered. */
-export interface Packed {
-  readonly text: string;
-  /** For mail, whose text is a sealed line: the digest of the gateway's key. */
-  readonly sealedTo?: string | undefined;
-}
-
-/** Reports of one epoch, which leave in one request. */
-export interface Parcel extends Pick<Packed, "sealedTo"> {
-  readonly epoch: number;
-  readonly reports: readonly string[];
-  /** The gateway's key, if a static host has given one. */
-  readonly gatewayKey?: Uint8Array | undefined;
-}
 
 /**
  * - `try-again`: the cause passes.
@@ -31,11 +16,3 @@ export interface Undelivered extends Failure {
 }
 
 export type Verdict = { readonly kind: "acknowledged" } | Undelivered;
-
-export interface Delivery {
-  /** How many values may share a request for their randomness, and how many reports a parcel. */
-  readonly batch: number;
-  pack(report: string): Promise<Packed>;
-  /** A parcel may be sent again until it is answered, since the collector counts a report once. */
-  send(parcel: Parcel): Promise<Verdict>;
-}

@@ -13,8 +13,7 @@ export const CLIENT_LIMITS = { timeoutMs: 30_000, maxAnswerBytes: 1 << 20 } as c
 const NO_ANSWER: Failure = { failure: "no whole answer came", passing: true };
 
 async function bodyOf(response: Response): Promise<Uint8Array> {
-  // An application's own `fetch` may have no web streams.
-  if (!response.body?.getReader) return new Uint8Array(await response.arrayBuffer());
+  if (!response.body) return new Uint8Array();
   const reader = response.body.getReader();
   const pieces: Uint8Array[] = [];
   for (let length = 0; length <= CLIENT_LIMITS.maxAnswerBytes; ) {
@@ -39,7 +38,7 @@ export function transportOver(fetch: Fetch): Transport {
       body: post?.body as BodyInit | undefined,
       credentials: "omit",
       referrerPolicy: "no-referrer",
-      // A cached validator would work as a cookie, and a redirect could lead past the relay.
+      // A cached validator would work as a cookie, and a redirect could lead anywhere.
       cache: "no-store",
       redirect: "manual",
       signal,
@@ -55,14 +54,14 @@ export function transportOver(fetch: Fetch): Transport {
   return (url, post, signal) => exchange(url, post, signal).catch(() => NO_ANSWER);
 }
 
-/** Ends each request at the limit, or when its own signal or else `deadline` aborts, whatever `transport` does. */
+/** Ends each request at the limit, or at the `deadline`, whatever `transport` does. */
 export function boundedTransport(transport: Transport, deadline: AbortSignal): Transport {
   const { timeoutMs } = CLIENT_LIMITS;
-  return async (url, post, signal = deadline) =>
-    signal.aborted
+  return async (url, post) =>
+    deadline.aborted
       ? NO_ANSWER
       : bounded(
-          { timeoutMs, signal },
+          { timeoutMs, signal: deadline },
           (own) => transport(url, post, own),
           () => NO_ANSWER,
         );

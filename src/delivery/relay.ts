@@ -1,11 +1,10 @@
-// Delivery by Oblivious HTTP: each report alone, through a relay, in a new seal for every try.
+// What the answer to a report that went through a relay means.
 
-import { KEY_PROBLEM, REQUEST_MEDIA_TYPE, RESPONSE_MEDIA_TYPE } from "../ohttp/encapsulation.js";
+import { KEY_PROBLEM, RESPONSE_MEDIA_TYPE } from "../ohttp/encapsulation.js";
 import { REFUSAL_CAUSES, REFUSAL_HEADER, type RefusalCause } from "../ohttp/report-message.js";
-import type { SealedReport, Sealer } from "../ohttp/sealed-report.js";
-import { toUtf8 } from "../protocol/utf8.js";
-import { type Answer, type Failure, failureOf, jsonIn, mediaTypeOf, type Transport } from "./answer.js";
-import type { Delivery, Undelivered, Verdict } from "./delivery.js";
+import type { SealedReport } from "../ohttp/sealed-report.js";
+import { type Answer, type Failure, failureOf, jsonIn, mediaTypeOf } from "./answer.js";
+import type { Undelivered, Verdict } from "./delivery.js";
 
 /** An answer that is not sealed can be the relay's invention, so it never refuses a report for good. */
 function judgePlain(answer: Answer): Undelivered {
@@ -41,21 +40,5 @@ export async function judgeAnswer(request: SealedReport, answer: Answer | Failur
     ...failed,
     kind: failed.passing ? "try-again" : "refused",
     ...(cause && { cause, failure: `${REFUSAL_CAUSES[cause]} (${cause})` }),
-  };
-}
-
-export function relayDelivery(
-  relay: URL,
-  transport: Transport,
-  sealerFor: (gatewayKey: Uint8Array | undefined) => Promise<Sealer>,
-): Delivery {
-  return {
-    batch: 1,
-    pack: async (text) => ({ text }),
-    async send({ reports: [report], gatewayKey }) {
-      const request = await (await sealerFor(gatewayKey))(toUtf8(report));
-      const post = { headers: { "content-type": REQUEST_MEDIA_TYPE }, body: request.sealed };
-      return { ...(await judgeAnswer(request, await transport(relay, post))), server: relay.origin };
-    },
   };
 }

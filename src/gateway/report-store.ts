@@ -3,7 +3,7 @@
 import { StarError } from "../errors.js";
 import { Admission, type AdmissionOptions } from "../store/admission.js";
 import { EpochLog } from "../store/epoch-log.js";
-import { EpochFolder, neglectedCollections, openStore } from "../store/store.js";
+import { neglectedCollections, openStore, StoreFolder } from "../store/store.js";
 import type { Sink } from "./service.js";
 
 const TICK_MS = 250;
@@ -18,7 +18,7 @@ export async function openReportStore(options: AdmissionOptions): Promise<Sink> 
   const logs = new Map<string, EpochLog>();
 
   /** A file that stayed open would keep its reports on the disk after a purge. */
-  async function closeLogs(isDone: (folder: EpochFolder) => boolean): Promise<void> {
+  async function closeLogs(isDone: (folder: EpochLog["folder"]) => boolean): Promise<void> {
     const done = [...logs].filter(([, log]) => isDone(log.folder));
     for (const [key] of done) logs.delete(key);
     await Promise.all(done.map(([, log]) => log.close()));
@@ -26,7 +26,7 @@ export async function openReportStore(options: AdmissionOptions): Promise<Sink> 
 
   const timer = setInterval(() => {
     void admission.refresh();
-    void closeLogs((folder) => !admission.expects(folder.collection, folder.epoch) || folder.has("final"));
+    void closeLogs((folder) => !admission.expects(folder.collection, folder.epoch) || folder.is("final"));
   }, TICK_MS).unref();
 
   return {
@@ -35,7 +35,7 @@ export async function openReportStore(options: AdmissionOptions): Promise<Sink> 
       if (refusal) return refusal;
       const { collection, epoch } = round;
       const key = `${collection}/${epoch}`;
-      const log = logs.get(key) ?? new EpochLog(new EpochFolder(options.store, collection, epoch));
+      const log = logs.get(key) ?? new EpochLog(new StoreFolder(options.store, collection, epoch));
       logs.set(key, log);
       return log.append(text);
     },

@@ -8,8 +8,6 @@ import { toUtf8 } from "./utf8.js";
 
 /** The same for any two copies of `star.json` that mean the same, however they are spelled. */
 export function fingerprint(published: PublicParameters): string {
-  // A release without format 3 ignores `closed`, and must find the same fingerprint in the files that it reads.
-  const covered = published.privacy ? published : { ...published, closed: undefined };
-  const text = canonicalize(JSON.parse(formatParameters(covered)), { normalize: false, depth: MAX_DEPTH });
+  const text = canonicalize(JSON.parse(formatParameters(published)), { normalize: false, depth: MAX_DEPTH });
   return bytesToHex(sha256(toUtf8(text))).slice(0, 32);
 }

@@ -12,11 +12,12 @@ import {
   openSync,
   readdirSync,
   readSync,
+  rmSync,
   writeSync,
 } from "node:fs";
 import { join } from "node:path";
 import type { StarError } from "../errors.js";
-import { PRIVATE, readIfPresent } from "../files/files.js";
+import { PRIVATE, readRequired } from "../files/files.js";
 import type { Lock } from "../files/lock.js";
 import { replaceFile } from "../files/replacement.js";
 import { isInteger, isObject } from "../protocol/json.js";
@@ -46,38 +47,20 @@ export interface Slot {
   readonly count: number;
 }
 
-/** The count in a version 1 file, which holds all the pseudonyms that start with one byte. */
-function countInVersion1(folder: string, pseudonym: string): number {
-  const path = join(folder, `${pseudonym.slice(0, 2)}.json`);
-  const text = readIfPresent(path);
-  if (text === undefined) return 0;
-  // Parsing a large file would cost ten times as much as the request, so the other counts are cut out first.
-  const [start, end] = [text.indexOf("{", 1) + 1, text.indexOf("}")];
-  const at = text.indexOf(`"${pseudonym}"`);
-  const entry = at < 0 ? "" : text.slice(at, end).split(",", 1)[0];
-  const file = new VersionedFile(text.slice(0, start) + entry + text.slice(end), path, HINT, [1]);
-  const { counts } = file.members;
-  const count = isObject(counts) && (counts[pseudonym] ?? 0);
-  if (isInteger(count, 0, 2 ** 53)) return count;
-  throw file.damaged('"counts" must map pseudonyms to whole numbers');
-}
-
 /** Open it under the folder's lock. A damaged file is an error: taking it for empty would hand out fresh quotas. */
 export class Counts {
   private readonly fd: number;
   private readonly bucket = Buffer.allocUnsafe(BUCKET_BYTES);
   private readonly damaged: (why: string) => StarError;
-  private readonly hasVersion1: boolean;
   private levels = 0;
   private changed = false;
 
   constructor(
-    private readonly folder: string,
+    folder: string,
     private readonly lock?: Lock,
   ) {
     const path = join(folder, "counts");
     const names = readdirSync(folder);
-    this.hasVersion1 = names.some((name) => name.endsWith(".json"));
     if (!names.includes("counts")) replaceFile(path, headerOf(0), { mode: PRIVATE, lock });
     this.fd = openSync(path, "r+");
     try {
@@ -90,6 +73,7 @@ export class Counts {
       if (startOf(this.levels) !== size || !isInteger(levels, 0, this.levels))
         throw this.damaged("it is cut short");
       if (levels < this.levels) this.countLevels();
+      for (const name of names) if (/^[\da-f]{2}\.json$/.test(name)) this.migrate(join(folder, name));
     } catch (error) {
       this.close();
       throw error;
@@ -110,12 +94,7 @@ export class Counts {
           bucket[at] === pseudonym[0] && pseudonym.equals(bucket.subarray(at, at + PSEUDONYM_BYTES));
         const count = bucket.readUIntBE(at + PSEUDONYM_BYTES, COUNT_BYTES);
         if (count > 0 && !isOwn) continue;
-        const position = start + at;
-        return {
-          pseudonym,
-          position,
-          count: count || (this.hasVersion1 ? countInVersion1(this.folder, pseudonym.toString("hex")) : 0),
-        };
+        return { pseudonym, position: start + at, count };
       }
     }
   }
@@ -138,6 +117,20 @@ export class Counts {
 
   close(): void {
     closeSync(this.fd);
+  }
+
+  /** Moves a version 1 file's counts into the table. A slot that has a count has taken its own over already. */
+  private migrate(path: string): void {
+    const file = new VersionedFile(readRequired(path, HINT), path, HINT, [1]);
+    const { counts } = file.members;
+    if (!isObject(counts) || !Object.values(counts).every((count) => isInteger(count, 0, 2 ** 47)))
+      throw file.damaged('"counts" must map pseudonyms to whole numbers');
+    for (const [pseudonym, count] of Object.entries(counts)) {
+      const slot = this.find(Buffer.from(pseudonym, "hex"));
+      if (slot.count === 0) this.add(slot, count as number);
+    }
+    this.sync();
+    rmSync(path);
   }
 
   /** The levels are synced first, so that no crash leaves the header ahead of them. */

@@ -89,8 +89,7 @@ export function publicPart(keys: Keys): PublicParameters {
 export function formatKeys(keys: Keys): string {
   const { period, testSeed, seeds, closed } = keys;
   const queued = changesToJson(keys.queued);
-  // A release without format 3 would drop queued privacy at its next rotation, so it must refuse the file.
-  const version = keys.queued?.privacy ? 3 : formatVersion(keys);
+  const version = formatVersion(keys);
   return `${JSON.stringify({ version, ...parametersOf(keys), period, testSeed, seeds, closed, queued }, null, 2)}\n`;
 }
 
@@ -105,6 +104,7 @@ export function parseKeys(text: string, name: string): Keys {
     throw file.damaged('"testSeed" must be a string');
   const queued = queuedIn(file);
   const { version, privacy, layers } = file.members;
+  // A stored file can have version 3 for its queue alone.
   const onlyQueued = version === 3 && privacy === undefined && queued?.privacy;
   return {
     ...file.parameters(onlyQueued ? (layers === undefined ? 1 : 2) : version),

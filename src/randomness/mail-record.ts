@@ -33,7 +33,7 @@ export function makeRecordFolder({ path }: MailFolder): void {
 
 /** Once the collector may hold an epoch's batch, each evaluation in that epoch would test a guess against it. */
 export function isReleased(dir: string, mailbox: string | undefined, { collection, epoch }: Round): boolean {
-  if (mailbox !== undefined && new MailFolder(mailbox, collection, epoch).has("final")) return true;
+  if (mailbox !== undefined && new MailFolder(mailbox, collection, epoch).is("final")) return true;
   return existsSync(new MailFolder(recordPath(dir), collection, epoch).file("released.json"));
 }
 

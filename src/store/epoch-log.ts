@@ -1,4 +1,4 @@
-// One writer's file among an epoch's. `store.ts` has the layout, and the rule of `final`.
+// One writer's file among an epoch's. `epoch-folder.ts` has the rule of `final`.
 
 import { randomBytes } from "node:crypto";
 import { rmSync } from "node:fs";
@@ -6,7 +6,7 @@ import type { FileHandle } from "node:fs/promises";
 import { join } from "node:path";
 import { AppendLog } from "../files/append-log.js";
 import { requireRoom } from "../files/files.js";
-import type { EpochFolder, Snapshot } from "./store.js";
+import type { EpochFolder, Snapshot } from "./epoch-folder.js";
 
 /** For `collect`, whose results may be on the same disk, and which frees the store only after writing them. */
 const SPARE_BYTES = 64 << 20;
@@ -26,14 +26,14 @@ export class EpochLog extends AppendLog<"stored" | "too-late"> {
 
   protected async commit(text: string): Promise<"stored" | "too-late"> {
     const { folder } = this;
-    if (folder.has("final")) return "too-late";
+    if (folder.is("final")) return "too-late";
     const file = this.currentFile() ?? (await this.create());
     requireRoom(folder.path, SPARE_BYTES);
     await this.store(file, text);
     this.synced = { ...this.synced, size: this.synced.size + Buffer.byteLength(text) };
-    if (!folder.has("final")) return "stored";
+    if (!folder.is("final")) return "stored";
     // A purge that has listed the files already would miss this one.
-    if (folder.has("purged")) rmSync(this.synced.path, { force: true });
+    if (folder.is("purged")) rmSync(this.synced.path, { force: true });
     return "too-late";
   }
 

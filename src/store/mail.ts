@@ -1,4 +1,4 @@
-// An epoch's folder in a mailbox. It is laid out as in `store.ts`, and follows the same rule of `final`.
+// An epoch's folder in a mailbox. `epoch-folder.ts` has the rule of `final`.
 //
 //   MAIL/COLLECTION/EPOCH/pin.json       the parameters, the gateway's key and the length of every line
 //                         dummies        a private epoch's, sealed
@@ -22,7 +22,8 @@ import { fromBase64url, toBase64url } from "../protocol/base64url.js";
 import { isInteger, type JsonObject } from "../protocol/json.js";
 import { formatParameters, type PublicParameters, parseParameters } from "../protocol/public-parameters.js";
 import type { VersionedFile } from "../protocol/versioned-file.js";
-import { EpochFolder, findVersioned } from "./store.js";
+import { EpochFolder } from "./epoch-folder.js";
+import { findVersioned } from "./store.js";
 
 export const MAIL_VERSION = 1;
 
@@ -80,7 +81,16 @@ export function releaseIn(file: VersionedFile, { digest, loss }: JsonObject): Re
 export const NO_COPY_HINT =
   "put a sound copy there, or remove the epoch's folder from the mail folder and from star.mail, which gives up its mail";
 
-export class MailFolder extends EpochFolder {
+export class MailFolder extends EpochFolder<"damaged" | "released" | "fetched" | "deleted"> {
+  protected readonly states = {
+    damaged: "damaged",
+    final: "final",
+    purged: "purged",
+    released: "published",
+    fetched: "fetched",
+    deleted: "deleted",
+  };
+
   file(name: "pin.json" | "dummies" | "batch" | "released.json"): string {
     return join(this.path, name);
   }

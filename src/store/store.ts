@@ -7,29 +7,24 @@
 //                          counted      the epoch's one result counts what the marks *.SIZE.counted say
 //                          published    a private epoch's result was written, and never is again
 //                          purged       the reports are being deleted, or are gone
-//
-// Nobody takes a lock to write. A gateway syncs a report and then looks for `final`, and `collect` makes
-// `final` and then lists the reports, so a report that was acknowledged is in every final result.
-// Marks are empty files, which even a full disk takes, so `collect` can always get as far as its purge.
 
-import { closeSync, existsSync, fstatSync, openSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, readdirSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { ifPossible } from "../errors.js";
 import {
   closeToOthers,
-  endOfLastLine,
   makeDurableFolder,
   PRIVATE,
   PRIVATE_FOLDER,
   readIfPresent,
   syncFolder,
-  withOpen,
 } from "../files/files.js";
 import { replaceFile } from "../files/replacement.js";
 import { attempt } from "../files/system-error.js";
 import { isObject } from "../protocol/json.js";
 import { formatParameters, type PublicParameters } from "../protocol/public-parameters.js";
 import { VersionedFile } from "../protocol/versioned-file.js";
+import { EpochFolder, type Snapshot, snapshot } from "./epoch-folder.js";
 import { findPublished, publicPath } from "./key-folder.js";
 
 const VERSION = 1;
@@ -55,76 +50,21 @@ export function epochsIn(folder: string, ending = ""): number[] {
     .sort((a, b) => a - b);
 }
 
-/** Only a mailbox uses the last three. */
-type Mark =
-  | "final"
-  | "counted"
-  | `${string}.${number}.counted`
-  | "published"
-  | "purged"
-  | "fetched"
-  | "deleted"
-  | "damaged";
+export class StoreFolder extends EpochFolder<"counted" | "published"> {
+  protected readonly states = {
+    final: "final",
+    counted: "counted",
+    published: "published",
+    purged: "purged",
+  };
 
-/** A file of reports, up to the size that it had at some moment. */
-export interface Snapshot {
-  readonly path: string;
-  readonly size: number;
-}
-
-/** A file's whole lines as they are now. What follows them is being written, or was never acknowledged. */
-export function snapshot(path: string): Snapshot {
-  const wholeLines = (fd: number): number => endOfLastLine(fd, fstatSync(fd).size);
-  return { path, size: attempt(`read ${path}`, () => withOpen(path, "r", wholeLines)) };
-}
-
-export class EpochFolder {
-  readonly path: string;
-
-  constructor(
-    store: string,
-    readonly collection: string,
-    readonly epoch: number,
-  ) {
-    this.path = join(store, collection, String(epoch));
-  }
-
-  make(): void {
-    makeDurableFolder(this.path, PRIVATE_FOLDER);
-  }
-
-  has(mark: Mark): boolean {
-    return existsSync(join(this.path, mark));
-  }
-
-  mark(mark: Mark): void {
-    if (this.has(mark)) return;
-    attempt(`write to ${this.path}`, () => {
-      closeSync(openSync(join(this.path, mark), "a", PRIVATE));
-      syncFolder(this.path);
-    });
-  }
-
-  /** The files that a shell's `*ENDING` would give. A file server may keep hidden files of its own beside them. */
-  reportFiles(ending = ".ndjson"): string[] {
-    return this.names()
-      .filter((name) => name.endsWith(ending) && !name.startsWith("."))
-      .map((name) => join(this.path, name));
-  }
-
-  /** Deletes the reports, and the marks that tell their sizes. */
-  purge(): void {
-    this.mark("purged");
-    attempt(`delete the reports in ${this.path}`, () => {
-      for (const path of [...this.reportFiles(), ...this.reportFiles("counted")])
-        rmSync(path, { force: true });
-      syncFolder(this.path);
-    });
-  }
-
-  /** What `keepCounted` was given, if it has been called. */
-  counted(): Snapshot[] | undefined {
-    if (!this.has("counted")) return this.countedInJson();
+  /** What the epoch's result counts. The first call decides it, since a refused report can still reach a file. */
+  count(): Snapshot[] {
+    if (!this.is("counted")) {
+      for (const { path, size } of this.countedInJson() ?? this.reportFiles().map(snapshot))
+        this.mark(`${basename(path)}.${size}.counted`);
+      this.become("counted");
+    }
     const sizes = new Map<string, number>();
     for (const mark of this.names()) {
       const [, name, size] = /^(.+)\.(\d+)\.counted$/.exec(mark) ?? [];
@@ -134,7 +74,22 @@ export class EpochFolder {
     return Array.from(sizes, ([name, size]) => ({ path: join(this.path, name), size }));
   }
 
-  /** Older stores hold the sizes in one file. `keepCounted` writes marks instead, since a full disk takes those. */
+  /** Deletes the reports, and the marks that tell their sizes. */
+  purge(): void {
+    this.become("purged");
+    attempt(`delete the reports in ${this.path}`, () => {
+      for (const path of [...this.reportFiles(), ...this.reportFiles("counted")])
+        rmSync(path, { force: true });
+      syncFolder(this.path);
+    });
+  }
+
+  /** `undefined` if no gateway and no `collect` saw the epoch while it was open. */
+  parameters(): PublicParameters | undefined {
+    return findPublished(this.path);
+  }
+
+  /** A stored epoch may have its sizes in one file, which `count` turns into marks. */
   private countedInJson(): Snapshot[] | undefined {
     const path = join(this.path, "counted.json");
     const file = findVersioned(path, VERSION, "restore it, or remove it if no result was published");
@@ -147,30 +102,13 @@ export class EpochFolder {
       size: size as number,
     }));
   }
-
-  keepCounted(snapshots: readonly Snapshot[]): void {
-    if (this.has("counted")) return;
-    for (const { path, size } of snapshots) this.mark(`${basename(path)}.${size}.counted`);
-    this.mark("counted");
-  }
-
-  /** `undefined` if no gateway and no `collect` saw the epoch while it was open. */
-  parameters(): PublicParameters | undefined {
-    return findPublished(this.path);
-  }
-
-  /** Of its files. A folder in it is some other program's, such as a file server's index. */
-  names(): string[] {
-    const entries = attempt(`read ${this.path}`, () => readdirSync(this.path, { withFileTypes: true }));
-    return entries.flatMap((entry) => (entry.isDirectory() ? [] : entry.name)).sort();
-  }
 }
 
 /** The collections in the store, other than the `accepted`, with reports that still wait for a final result. */
 export function neglectedCollections(store: string, accepted: readonly { collection: string }[]): string[] {
   const waits = (name: string, epoch: number): boolean => {
-    const folder = new EpochFolder(store, name, epoch);
-    return !folder.has("final") && folder.reportFiles().length > 0;
+    const folder = new StoreFolder(store, name, epoch);
+    return !folder.is("final") && folder.reportFiles().length > 0;
   };
   return attempt(`read ${store}`, () => readdirSync(store))
     .filter((name) => accepted.every(({ collection }) => collection !== name))
@@ -186,7 +124,7 @@ export function openStore(store: string): void {
 
 /** `star.json` tells only of the open epoch, and reports come once it has closed. */
 export function keepParameters(store: string, published: PublicParameters): void {
-  const folder = new EpochFolder(store, published.collection, published.epoch);
+  const folder = new StoreFolder(store, published.collection, published.epoch);
   folder.make();
   attempt(`read ${store}`, () => closeToOthers(dirname(folder.path)));
   const path = publicPath(folder.path);
@@ -199,7 +137,7 @@ export function keepParameters(store: string, published: PublicParameters): void
 /** The parameters that an epoch had. If the store lacks them, gives those of the nearest epochs before and after. */
 export function parametersOfEpoch(store: string, collection: string, epoch: number): PublicParameters[] {
   const of = (each: number): PublicParameters | undefined =>
-    new EpochFolder(store, collection, each).parameters();
+    new StoreFolder(store, collection, each).parameters();
   const own = of(epoch);
   if (own) return [own];
   const all = epochsIn(join(store, collection));

@@ -7,8 +7,6 @@ import type { Fetch } from "../delivery/fetch.js";
 import { aggregate } from "../library/aggregate.js";
 import { type Client, type ClientOptions, createClient } from "../library/client.js";
 import { nativeHpke } from "../native/hpke.js";
-import type { FieldLine } from "../ohttp/bhttp.js";
-import { KEY_PROBLEM, RESPONSE_MEDIA_TYPE } from "../ohttp/encapsulation.js";
 import { encodeKeyConfigs, generateGatewayKey, keyConfigOf } from "../ohttp/key-config.js";
 import { createUnsealer } from "../ohttp/sealed-report.js";
 import { DEFAULTS } from "../protocol/parameters.js";
@@ -22,23 +20,14 @@ import { evaluate } from "../randomness/tasks.js";
 export const HOUR = 3_600_000;
 export const START = Date.UTC(2030, 0, 1);
 
-/** The hosts are never looked up. */
-export const URLS = {
-  parameters: "https://server.invalid/star.json",
-  eval: "https://server.invalid/eval",
-  copy: "https://files.invalid/star/star.json",
-  gateway: "https://files.invalid/star/gateway.pub",
-  relay: "https://relay.invalid/",
-};
+const ROUTES = { parameters: /\/star.json$/, eval: /\/eval$/, mail: /\/mail\/\d+$/ };
 
-type Route = keyof typeof URLS;
+type Route = keyof typeof ROUTES;
 
 /** Stands in front of a route. `answer` does what the route would have done. */
 type Hook = (answer: () => Promise<Response>) => Response | Promise<Response>;
 
 interface WorldOptions extends Partial<Keys> {
-  readonly spread?: number;
-  readonly files?: boolean;
   readonly budget?: number;
   readonly questions?: object;
 }
@@ -80,29 +69,24 @@ export function mortal(
 export class World {
   readonly config: string;
   readonly requests: { route: Route; init: RequestInit }[] = [];
-  /** What the gateway has stored, repeats included, and the epoch that was open at the time. */
-  readonly received: { text: string; during: number }[] = [];
+  /** The reports that the mailbox has taken, repeats included. */
+  readonly received: string[] = [];
   hooks: Partial<Record<Route, Hook>> = {};
   gatewayKey = generateGatewayKey(1);
-  gatewayAnswer: [status: number, headers?: FieldLine[]] = [200];
-  /** How many closed epochs the gateway takes. */
-  late = Number.POSITIVE_INFINITY;
   /** The requests that the randomness server will still evaluate. */
   quota = Number.POSITIVE_INFINITY;
   keys: Keys;
   private key!: EpochKey;
 
   /** Stops the clock until the test ends. */
-  constructor({ spread = 0, files = false, budget, questions, ...keys }: WorldOptions = {}) {
+  constructor({ budget, questions, ...keys }: WorldOptions = {}) {
     vi.useFakeTimers({ toFake: ["Date"], now: START });
     onTestFinished(() => void vi.useRealTimers());
     this.keys = { ...DEFAULTS, collection: "app", threshold: 1, seeds: {}, ...keys };
     this.rotate({ epoch: this.keys.epoch });
     this.config = formatConfig({
-      server: new URL(".", URLS.eval),
-      relay: new URL(URLS.relay),
-      files: files ? new URL(".", URLS.copy) : undefined,
-      spread,
+      // The host is never looked up.
+      server: new URL("https://server.invalid"),
       budget,
       questions: questions && new Map(Object.entries(questions)),
       parameters: publicPart(this.keys),
@@ -133,10 +117,10 @@ export class World {
   }
 
   readonly fetch: Fetch = async (url, init) => {
-    const route = (Object.keys(URLS) as Route[]).find((each) => URLS[each] === url);
+    const route = (Object.keys(ROUTES) as Route[]).find((each) => ROUTES[each].test(url));
     if (!route) return new Response(null, { status: 404 });
     this.requests.push({ route, init });
-    const answer = (): Promise<Response> => this.answer(route, init.body);
+    const answer = (): Promise<Response> => this.answer(route, url, init.body as string);
     return this.hooks[route]?.(answer) ?? answer();
   };
 
@@ -147,7 +131,7 @@ export class World {
 
   /** What the aggregator counts, as sorted lines of epoch, measurement and any aux, one for each report. */
   async counted(): Promise<string[]> {
-    const { results } = await aggregate(this.received.map(({ text }) => text));
+    const { results } = await aggregate(this.received, { threshold: [1, 1000] });
     const lines = results.flatMap(({ epoch, measurement, count, rest = count, aux }) =>
       Array.from({ length: rest }, (_, i) => [epoch, measurement, aux[i] ?? []].flat().join(" ")),
     );
@@ -158,10 +142,9 @@ export class World {
     return encodeKeyConfigs([keyConfigOf(this.gatewayKey, nativeHpke)]);
   }
 
-  private async answer(route: Route, body: unknown): Promise<Response> {
-    if (route === "eval") return this.evaluate(JSON.parse(body as string));
-    if (route === "relay") return this.receive(body as Uint8Array);
-    return new Response(route === "gateway" ? (this.gatewayPub() as BodyInit) : this.starJson);
+  private async answer(route: Route, url: string, body: string): Promise<Response> {
+    if (route === "eval") return this.evaluate(JSON.parse(body));
+    return route === "mail" ? this.receive(Number(url.split("/").at(-1)), body) : new Response(this.starJson);
   }
 
   private evaluate(value: unknown): Response {
@@ -172,14 +155,14 @@ export class World {
     return Response.json(evaluate({ request, secretKey: this.key.secretKey }));
   }
 
-  private async receive(sealed: Uint8Array): Promise<Response> {
-    const request = await (await createUnsealer([this.gatewayKey], nativeHpke))(sealed);
-    if (request.kind !== "report") return Response.json({ type: KEY_PROBLEM }, { status: 400 });
-    const text = new TextDecoder().decode(request.report);
-    const isLate = JSON.parse(text).round.split(".")[5] < this.keys.epoch - this.late;
-    const [status, fields] = isLate ? [410, [["star-refusal", "too-late"]]] : this.gatewayAnswer;
-    if (status === 200) this.received.push({ text, during: this.keys.epoch });
-    const headers = { "content-type": RESPONSE_MEDIA_TYPE };
-    return new Response((await request.sealResponse(status, fields)) as BodyInit, { headers });
+  private async receive(epoch: number, body: string): Promise<Response> {
+    if (epoch !== this.keys.epoch) return Response.json({ error: "epoch-closed" }, { status: 410 });
+    const unseal = await createUnsealer([this.gatewayKey], nativeHpke);
+    for (const line of body.trim().split("\n")) {
+      const request = await unseal(Buffer.from(JSON.parse(line).sealed, "base64url"));
+      if (request.kind !== "report") return Response.json({ error: "other-gateway-key" }, { status: 422 });
+      this.received.push(new TextDecoder().decode(request.report));
+    }
+    return Response.json({}, { status: 202 });
   }
 }

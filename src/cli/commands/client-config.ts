@@ -1,6 +1,6 @@
 // `star client config`, which the application's maker runs. `client.ts` has the commands that run on a device.
 
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
 import { findBudgetConflict, formatConfig, times } from "../../client/config.js";
 import { isConfidential, under } from "../../delivery/answer.js";
 import { StarError } from "../../errors.js";
@@ -20,8 +20,8 @@ import {
 import { roundOf } from "../../protocol/round.js";
 import { defaultReports } from "../../randomness/quota.js";
 import { nameOf, readAccepted } from "../../store/accepted.js";
-import { findPublished, gatewayPubPath, publicPath, readPublished } from "../../store/key-folder.js";
-import { type CommonFlags, define, dirOption, nonEmpty, outputOption, secondsIn } from "../options/common.js";
+import { findPublished, gatewayPubPath, publicPath } from "../../store/key-folder.js";
+import { type CommonFlags, define, dirOption, nonEmpty, outputOption } from "../options/common.js";
 import { gatewayOption, serverUrl } from "../options/network.js";
 import { budgetOption } from "../options/privacy.js";
 import { Outputs } from "../streams.js";
@@ -30,21 +30,9 @@ import { adviseOnThreshold, note, say, warn } from "../terminal/messages.js";
 
 interface ConfigFlags extends CommonFlags {
   readonly server: string;
-  readonly relay?: string;
-  readonly mailbox?: boolean;
   readonly questions?: string;
-  readonly files?: string;
-  readonly spread?: number;
   readonly budget?: number;
   readonly gateway?: string;
-}
-
-const DEFAULT_SPREAD = 3600;
-
-function spreadLength(text: string): number {
-  const seconds = /^0[smhdw]?$/.test(text) ? 0 : secondsIn(/^\d+$/.test(text) ? `${text}s` : text);
-  if (seconds !== undefined) return seconds;
-  throw new InvalidArgumentError("Give 0, a number of seconds, or a length such as 30m or 6h.");
 }
 
 /** Whoever answers decides what every client will accept, so the fingerprint shows even under `--quiet`. */
@@ -106,15 +94,11 @@ async function runConfig(flags: ConfigFlags): Promise<void> {
   const { readGatewayPub } = await import("../../reports/seal.js");
   const { dir, budget, gateway: gatewayPath = gatewayPubPath(dir) } = flags;
   const server = serverUrl(flags.server, "--server");
-  if (!flags.mailbox && flags.relay === undefined)
-    throw new StarError("USAGE", "reports need a way to the collector", "give --mailbox, or --relay URL");
-  if (flags.mailbox && !isConfidential(server)) {
+  if (!isConfidential(server)) {
     const hint = "give --server an https URL; mail that is read on its way is not private";
     throw new StarError("USAGE", "a mailbox takes plain HTTP only on loopback", hint);
   }
-  const relay = flags.relay === undefined ? undefined : serverUrl(flags.relay, "--relay");
-  const files = flags.files === undefined ? undefined : serverUrl(flags.files, "--files");
-  const local = flags.mailbox ? findPublished(dir) : readPublished(dir);
+  const local = findPublished(dir);
   const parameters = local ?? (await fetchPublished(server));
   const shortfall = findShortfall(parameters);
   const name = local ? publicPath(dir) : "the server's star.json";
@@ -126,16 +110,10 @@ async function runConfig(flags: ConfigFlags): Promise<void> {
     throw new StarError("USAGE", `--budget ${budget} ${conflict}`, `${remedy}, or leave the flag out`);
   }
   const { keys: gateway } = await readGatewayPub(gatewayPath);
-  const { period = Number.POSITIVE_INFINITY } = parameters;
-  const { spread = Math.min(DEFAULT_SPREAD, Math.floor(period / 4)) } = flags;
 
   const output = new Outputs(dir, [gatewayPath, flags.questions ?? []].flat()).open(flags.output);
-  await output.write(
-    `${formatConfig({ server, relay, files, spread, budget, parameters, questions, gateway })}\n`,
-  );
+  await output.write(`${formatConfig({ server, budget, parameters, questions, gateway })}\n`);
   output.commit();
-  if (relay && spread > period)
-    warn("--spread is longer than an epoch, so reports will come late, and may be dropped as too old");
   if (parameters.test)
     note("warning: star.json has test keys, which protect nothing; do not ship this config");
   if (questions) tellCost(questions, parameters);
@@ -147,23 +125,11 @@ export function config(): Command {
   return define(
     "config",
     "print the config that an application ships",
-    "Prints one JSON object with the URLs, star.json and gateway.pub. Clients refuse a later star.json that is weaker than this one.",
-    "star client config --server https://keys.example --mailbox -o star-client.json",
+    "Prints one JSON object with the URL, star.json and gateway.pub. It fetches star.json from the server if --dir has none. Clients refuse a later star.json that is weaker than this one.",
+    "star client config --server https://keys.example -o star-client.json",
   )
-    .requiredOption("--server <URL>", "the randomness server")
-    .addOption(
-      new Option(
-        "--mailbox",
-        "post reports to the server's mailbox; fetch star.json from the server if --dir has none",
-      ).conflicts(["relay", "files", "spread"]),
-    )
-    .option("--relay <URL>", "send reports through this relay instead, once their epoch is closed")
-    .option("--files <URL>", "a static host with fresh copies of star.json and gateway.pub")
-    .option(
-      "--spread <LENGTH>",
-      "send each report at a random time within this long of its epoch's end: 0, seconds, 30m, 6h (default: 1h, or a quarter of the period if shorter)",
-      spreadLength,
-    )
+    .requiredOption("--server <URL>", "the randomness server, whose mailbox takes the reports")
+    .addOption(new Option("--mailbox").hideHelp())
     .option(
       "--questions <FILE>",
       "ship these questions; star client record then accepts only their answers",

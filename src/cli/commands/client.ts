@@ -41,7 +41,7 @@ function readConfig(path: string): Config {
   return parseAs("config", parseConfig, readRequired(path, "make it with star client config"), path);
 }
 
-/** Node's `fetch` ignores proxies, adds headers that name the runtime, and sends every report over one connection. */
+/** Node's `fetch` ignores proxies, and adds headers that name the runtime. */
 function transportThrough(proxy: string | undefined): Transport {
   return async (url, post, signal) => {
     const { Endpoint, LATE } = await import("../../http/endpoint.js");
@@ -93,9 +93,6 @@ function tellFailure(endpoint: string, { failure, passing, remedy }: Failure): v
 }
 
 const DROPPED: Readonly<Record<string, (count: number) => string>> = {
-  "too-old": (count) =>
-    `${plural(count, "report")} of an epoch too far from the current one; flush more often`,
-  refused: (count) => `${plural(count, "report")} that the gateway refused; ask its operator why`,
   "too-late": (count) => `${plural(count, "report")} of an epoch that takes no more`,
   "other-gateway-key": (count) =>
     `${plural(count, "report")} that the mailbox refused, since it has another gateway.pub; ship a config made from that one`,
@@ -106,7 +103,7 @@ function tellResult(result: FlushResult, config: Config): void {
   const { encoded, sent, dropped, waiting, delayed, server, status } = result;
   if (server) {
     warn(
-      `${server} answered with status ${status}, which waiting will not mend; check the URLs in the config, and any firewall or proxy on the way; redirects are not followed`,
+      `${server} answered with status ${status}, which waiting will not mend; check the URL in the config, and any firewall or proxy on the way; redirects are not followed`,
     );
   }
   for (const [cause, count] of Object.entries(dropped))
@@ -122,7 +119,7 @@ async function runFlush(flags: FlushFlags): Promise<void> {
   const { proxyFor } = await import("../../http/proxy.js");
   const config = readConfig(flags.config);
   // A proxy's unusable URL should show before anything is claimed.
-  for (const url of [config.server, config.relay, config.files]) if (url) proxyFor(url, flags.proxy);
+  proxyFor(config.server, flags.proxy);
   const token = flags.tokenFile === undefined ? undefined : readToken(flags.tokenFile);
   const client = await open(config, flags.store, flags.proxy, token);
   const result = await client
@@ -181,13 +178,13 @@ function flush(): Command {
   const flush = define(
     "flush",
     "encode and send whatever is due",
-    "Encodes the recorded values, sends the reports whose time has come, and prints the result as one JSON line. It exits 0 when a server is merely unreachable. With a relay, run it every few minutes, because reports that fall due between two runs leave together.",
+    "Encodes the recorded values, mails the reports, and prints the result as one JSON line. It exits 0 when the server is merely unreachable.",
     "star client flush --config star-client.json --store outbox",
   );
   return withStore(flush)
     .option("--token-file <FILE>", "the file that holds the bearer token for the randomness server", nonEmpty)
     .option("--timeout <SECONDS>", "stop after this long, and keep the rest for the next flush", someSeconds)
-    .addOption(proxyOption("every server"))
+    .addOption(proxyOption("the server"))
     .action(runFlush);
 }
 
@@ -248,7 +245,7 @@ export function command(): Command {
   const client = define(
     "client",
     "record values, and send them when that is safe",
-    "Keeps values on this machine and sends them as reports, for scripts in any language. The client posts reports to a mailbox at once, or to a relay after their epoch closes.",
+    "Keeps values on this machine and sends them as reports, for scripts in any language. The client posts its reports to the key holder's mailbox.",
     `echo '"firefox"' | star client record browser --config star-client.json --store outbox\nstar client flush --config star-client.json --store outbox`,
   );
   return withSubcommands(client, [config(), record(), flush(), status(), optOut(), optIn(), forget()]);

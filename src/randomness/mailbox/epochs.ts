@@ -12,9 +12,10 @@ import { type PublicParameters, parseParameters } from "../../protocol/public-pa
 import { formatReport, TAG_BYTES } from "../../protocol/report.js";
 import { roundOf } from "../../protocol/round.js";
 import { readGatewayPub } from "../../reports/seal.js";
+import { snapshot } from "../../store/epoch-folder.js";
 import { gatewayPubPath } from "../../store/key-folder.js";
 import { MAIL_VERSION, type Pin, pinToJson, type Release } from "../../store/mail.js";
-import { epochsIn, snapshot } from "../../store/store.js";
+import { epochsIn } from "../../store/store.js";
 import type { CurrentKey } from "../key-store.js";
 import { recordPath } from "../mail-record.js";
 import { type MailPlace, RecordedFolder } from "./recorded-folder.js";
@@ -57,7 +58,7 @@ export class MailEpochs {
     const { mailbox, dir, collection } = this.place;
     const epochs = new Set(epochsIn(join(mailbox, collection)));
     for (const epoch of epochsIn(join(recordPath(dir), collection)))
-      if (!epochs.has(epoch) && !this.folder(epoch).record.has("fetched")) epochs.add(epoch);
+      if (!epochs.has(epoch) && !this.folder(epoch).record.is("fetched")) epochs.add(epoch);
     return [...epochs].sort((a, b) => a - b).map((epoch) => this.folder(epoch));
   }
 
@@ -69,7 +70,7 @@ export class MailEpochs {
     const pin = await once(this.pins, epoch, () => this.pin(folder, published));
     // No request waits for the dummies, since the wait would tell their number. A release makes any that are missing.
     once(this.dummies, epoch, () => this.addDummies(folder, pin)).catch(
-      (error) => folder.has("purged") || this.tell(error),
+      (error) => folder.is("purged") || this.tell(error),
     );
     return pin;
   }
@@ -93,7 +94,7 @@ export class MailEpochs {
         throw error;
       });
       this.stuck.delete(epoch);
-      if (folder.has("published")) return;
+      if (folder.is("released")) return;
       // The folder has gone since, or has come back from a copy.
       this.releases.delete(epoch);
       await once(this.releases, epoch, () => this.release(folder));
@@ -136,7 +137,7 @@ export class MailEpochs {
     if (pin.parameters.privacy && !existsSync(path))
       await this.thread.use((pool) => pool.run("writeDummies", { path, pin }));
     // This replica may have stalled while another released the epoch.
-    if (folder.has("purged")) folder.tidy();
+    if (folder.is("purged")) folder.tidy();
   }
 
   private async withdrawStolen(folder: RecordedFolder, pin: Pin): Promise<void> {
@@ -148,18 +149,18 @@ export class MailEpochs {
   }
 
   private async release(folder: RecordedFolder): Promise<void> {
-    if (!folder.has("published")) {
+    if (!folder.is("released")) {
       folder.make();
-      folder.mark("final");
+      folder.become("final");
       const pin = folder.pin();
       if (!pin && folder.reportFiles().length > 0) throw folder.missing("pin.json");
       // An epoch that never had a pin has taken no mail, and `final` keeps it from taking any.
       if (!pin) return;
       await this.inTurn(folder, () => this.makeBatch(folder, pin));
-      folder.mark("purged");
+      folder.become("purged");
     }
     folder.tidy();
-    folder.mark("published");
+    folder.become("released");
     // The key folder may have come from a backup, without the record that this reading writes.
     ifPossible(() => folder.release());
   }
@@ -168,14 +169,14 @@ export class MailEpochs {
   private async inTurn(folder: RecordedFolder, work: () => Promise<void>): Promise<void> {
     const beat = join(folder.path, "releasing");
     const msSinceBeat = (): number => Date.now() - (ifPossible(() => statSync(beat).mtimeMs) ?? 0);
-    while (!folder.has("purged") && Math.abs(msSinceBeat()) < 3 * BEAT_MS) await sleep(BEAT_MS / 10);
-    if (folder.has("purged")) return;
+    while (!folder.is("purged") && Math.abs(msSinceBeat()) < 3 * BEAT_MS) await sleep(BEAT_MS / 10);
+    if (folder.is("purged")) return;
     const touch = (): void => ifPossible(() => writeFileSync(beat, ""));
     const beating = setInterval(touch, BEAT_MS);
     touch();
     // The replica that wins deletes the files from under the others.
     await work()
-      .catch((error) => folder.has("purged") || Promise.reject(error))
+      .catch((error) => folder.is("purged") || Promise.reject(error))
       .finally(() => clearInterval(beating));
   }
 
@@ -200,7 +201,7 @@ export class MailEpochs {
     const loss = withdrawn.length > 0 ? "stolen-key" : isDamaged ? "damaged-mail" : undefined;
     await createVersioned(folder.file("released.json"), { digest, loss } satisfies Release);
     // This reading also puts the release on record, before anyone can fetch the batch.
-    if (folder.release()?.digest === digest || folder.has("deleted")) return;
+    if (folder.release()?.digest === digest || folder.is("deleted")) return;
     const message = `${folder.path} is older than its release, so its mail is deleted: a second batch would show what the first one added`;
     this.tell(new StarError("EPOCH", message, "keep the mail out of backups and snapshots"));
   }

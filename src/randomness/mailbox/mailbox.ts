@@ -139,7 +139,7 @@ export class Mailbox {
       try {
         const released = folder.released();
         if (released) epochs.push({ epoch, ...released, ...pinToJson(released) });
-        else if (this.epochs.stuck.has(epoch) && !folder.has("deleted")) stuck.push({ collection, epoch });
+        else if (this.epochs.stuck.has(epoch) && !folder.is("deleted")) stuck.push({ collection, epoch });
       } catch (error) {
         this.fail(error);
         stuck.push({ collection, epoch });
@@ -150,13 +150,13 @@ export class Mailbox {
 
   async fetch(epoch: number): Promise<Reply> {
     const folder = this.epochs.folder(epoch);
-    if (!folder.has("published")) await waitAtMost(RELEASE_WAIT_MS, this.settle());
-    if (!folder.has("published")) return NO_BATCH;
+    if (!folder.is("released")) await waitAtMost(RELEASE_WAIT_MS, this.settle());
+    if (!folder.is("released")) return NO_BATCH;
     const path = folder.file("batch");
-    if (folder.has("deleted") || !existsSync(path)) return DELETED;
+    if (folder.is("deleted") || !existsSync(path)) return DELETED;
     const fd = attempt(`read ${path}`, () => openSync(path, "r"));
     // Asked again, since a stalled replica can write another batch once the first is deleted.
-    if (folder.has("deleted")) {
+    if (folder.is("deleted")) {
       closeSync(fd);
       return DELETED;
     }
@@ -172,7 +172,7 @@ export class Mailbox {
 
   delete(epoch: number): Reply {
     const folder = this.epochs.folder(epoch);
-    if (!folder.has("published")) return NO_BATCH;
+    if (!folder.is("released")) return NO_BATCH;
     folder.markCollected("deleted");
     folder.tidy();
     return jsonReply(200, {});
@@ -181,9 +181,9 @@ export class Mailbox {
   /** For how long the oldest closed epoch has waited for its collector. */
   unfetchedSeconds(): number {
     const waits = (folder: MailFolder): boolean =>
-      folder.has("final") &&
-      !folder.has("fetched") &&
-      !folder.has("deleted") &&
+      folder.is("final") &&
+      !folder.is("fetched") &&
+      !folder.is("deleted") &&
       (existsSync(folder.file("pin.json")) || this.epochs.stuck.has(folder.epoch));
     const closings = this.epochs
       .folders()
@@ -242,8 +242,8 @@ export class Mailbox {
     return undefined;
   }
 
-  private append(
-    folder: MailFolder,
+  private async append(
+    folder: RecordedFolder,
     keyId: string,
     lines: readonly string[],
   ): ReturnType<EpochLog["append"]> {
@@ -260,7 +260,7 @@ export class Mailbox {
   private async settle(): Promise<void> {
     // A file that stayed open would keep its mail on the disk after it is deleted.
     for (const [keyId, log] of this.logs)
-      if ((log.folder.has("final") || isStolen(this.collection.dir, keyId)) && this.logs.delete(keyId))
+      if ((log.folder.is("final") || isStolen(this.collection.dir, keyId)) && this.logs.delete(keyId))
         void log.close();
     await this.epochs.settle().catch((error) => this.fail(error));
   }

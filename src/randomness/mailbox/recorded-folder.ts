@@ -1,19 +1,21 @@
 // An epoch's mail folder, together with what the key folder remembers of it. `mail-record.ts` has the layout.
 
-import { existsSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { constants, existsSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { ifPossible, StarError } from "../../errors.js";
-import { PRIVATE, readIfPresent, syncFolder } from "../../files/files.js";
+import { PRIVATE, readIfPresent, syncFolder, withOpen } from "../../files/files.js";
 import { replaceFile } from "../../files/replacement.js";
 import { attempt } from "../../files/system-error.js";
+import type { Snapshot } from "../../store/epoch-folder.js";
 import { MailFolder, NO_COPY_HINT, type Pin, type Release, type Released } from "../../store/mail.js";
-import type { Snapshot } from "../../store/store.js";
 import { isStolen, keyIdOf, makeRecordFolder, recordPath } from "../mail-record.js";
 
 /** The files that stay after a release: the batch, and those that say nothing of any report. */
 const KEPT = ["pin.json", "final", "batch", "released.json", "purged", "published", "fetched", "deleted"];
 
 const SIZE = ".size";
+/** A size only grows, and cutting the file first would make ext4 flush it. */
+const OVERWRITE = constants.O_WRONLY | constants.O_CREAT;
 
 export interface MailPlace {
   readonly mailbox: string;
@@ -38,11 +40,11 @@ export class RecordedFolder extends MailFolder {
   override make(): void {
     const isLost = existsSync(this.record.path) && !existsSync(this.path);
     super.make();
-    if (isLost) this.mark("damaged");
+    if (isLost) this.become("damaged");
   }
 
   isClosed(): boolean {
-    return this.has("final") || existsSync(this.record.file("released.json"));
+    return this.is("final") || existsSync(this.record.file("released.json"));
   }
 
   override pin(): Pin | undefined {
@@ -63,7 +65,7 @@ export class RecordedFolder extends MailFolder {
 
   /** `undefined` unless the collector has yet to delete the batch. */
   released(): Released | undefined {
-    if (!this.has("published") || this.has("deleted")) return undefined;
+    if (!this.is("released") || this.is("deleted")) return undefined;
     const [pin, release] = [this.pin(), this.release()];
     if (!pin || !release) throw this.missing(pin ? "released.json" : "pin.json");
     return { ...pin, ...release, ...(!existsSync(this.file("batch")) && { loss: "no-batch" }) };
@@ -79,15 +81,14 @@ export class RecordedFolder extends MailFolder {
 
   /** From then on, nobody misses the folder if it goes. */
   markCollected(mark: "fetched" | "deleted"): void {
-    this.mark(mark);
-    ifPossible(() => this.record.mark("fetched"));
+    this.become(mark);
+    ifPossible(() => this.record.become("fetched"));
   }
 
   /** Notes that so much of a file of mail was acknowledged. A note that is lost only claims less, so it needs no sync. */
   noteSize({ path, size }: Snapshot): void {
-    ifPossible(() =>
-      writeFileSync(join(this.record.path, basename(path) + SIZE), `${size}`, { mode: PRIVATE }),
-    );
+    const note = join(this.record.path, basename(path) + SIZE);
+    ifPossible(() => withOpen(note, OVERWRITE, (fd) => writeFileSync(fd, `${size}`)));
   }
 
   /** Whether the folder, or a file of it, has been lost or cut short. */
@@ -97,7 +98,7 @@ export class RecordedFolder extends MailFolder {
       const size = statSync(path, { throwIfNoEntry: false })?.size ?? 0;
       return size < Number(readIfPresent(note)) && !existsSync(`${path}.withdrawn`);
     };
-    return this.has("damaged") || this.record.reportFiles(SIZE).some(isShort);
+    return this.is("damaged") || this.record.reportFiles(SIZE).some(isShort);
   }
 
   /** A file whose name has no key id came under the epoch's first key. */
@@ -110,7 +111,7 @@ export class RecordedFolder extends MailFolder {
   /** Deletes whatever shows the order of arrival or the dummies, and what killed processes left. */
   tidy(): void {
     const isKept = (name: string): boolean =>
-      KEPT.includes(name) && !(name === "batch" && this.has("deleted"));
+      KEPT.includes(name) && !(name === "batch" && this.is("deleted"));
     const others = this.names().filter((name) => !isKept(name));
     attempt(`delete the mail in ${this.path}`, () => {
       for (const name of others) {

@@ -14,8 +14,8 @@ import { drawDummies } from "../../reports/dummies.js";
 import { batchSealer } from "../../reports/seal.js";
 import { closeScratch, createScratch } from "../../spill/scratch.js";
 import { SortedStrings } from "../../spill/sorted-strings.js";
+import { type Snapshot, snapshot } from "../../store/epoch-folder.js";
 import type { Pin } from "../../store/mail.js";
-import { type Snapshot, snapshot } from "../../store/store.js";
 
 const SORT_BYTES = 32 << 20;
 const SEALED_LINE = /^\{"sealed":"[\w-]+"\}$/;
