@@ -4,12 +4,8 @@ import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import {
-  digestOfKey,
-  formatSealed,
-  GATEWAY_KEY_HEADER,
-  MAIL_MEDIA_TYPE,
-} from "../../src/delivery/mailbox.js";
+import { formatSealed, GATEWAY_KEY_HEADER, MAIL_MEDIA_TYPE } from "../../src/delivery/mailbox.js";
+import { digestOfKey } from "../../src/ohttp/key-digest.js";
 import { nativeHpke } from "../../src/native/hpke.js";
 import { createSealer } from "../../src/ohttp/sealed-report.js";
 import type { Summary } from "../../src/results/summary.js";

@@ -2,16 +2,15 @@
 
 import type { Transport } from "../delivery/answer.js";
 import { type Bound, bounded } from "../delivery/bounded.js";
-import { type Fetch, transportOver } from "../delivery/fetch.js";
+import { boundedTransport, type Fetch, transportOver } from "../delivery/fetch.js";
 import { ifPossible, StarError } from "../errors.js";
 import type { JsonValue } from "../protocol/json.js";
-import { toMeasurement } from "../protocol/measurement.js";
-import { answerTo, MAX_NAME_LENGTH } from "../protocol/questions.js";
+import { toAnswer } from "./answers.js";
 import { type Config, parseConfig } from "./config.js";
 import * as consent from "./consent.js";
-import type { Flush, FlushResult, Transact } from "./flush.js";
+import { Flush, type FlushResult, type LoadSealing, type Transact } from "./flush.js";
+import { KeyHolder } from "./key-holder.js";
 import { Outbox } from "./outbox.js";
-import { misfit } from "./policy.js";
 import { type ClientStatus, statusOf } from "./status.js";
 import { emptyState, formatState, type OutboxState, parseState, type Store } from "./store.js";
 
@@ -34,8 +33,8 @@ type Recordable =
 
 export interface Client {
   /**
-   * Answers the config's question of this name. Without questions, keeps the latest value for `name`, and
-   * the name never leaves the device. It uses no network.
+   * Answers the config's question of this name. Without questions, keeps the latest value of the one `name`,
+   * which never leaves the device. It uses no network.
    */
   record(name: string, measurement: NonNullable<Recordable>, aux?: Recordable): Promise<void>;
   /** Does whatever is due, and says when to call again. At the timeout or the signal it stops, and loses nothing. */
@@ -50,9 +49,6 @@ export interface Client {
   /** Erases the store, even a damaged one. An opt-out stays. */
   forget(): Promise<void>;
 }
-
-/** A flush that has work to do needs all the cryptography. An entry point says when that is loaded. */
-type LoadFlush = () => Promise<{ Flush: typeof Flush }>;
 
 const usage = (message: string): StarError => new StarError("USAGE", message, "correct the argument");
 
@@ -77,32 +73,12 @@ function inTurn(): <T>(task: () => Promise<T>, signal?: AbortSignal) => Promise<
   };
 }
 
-/** The step that keeps a value, or an answer. It throws if that could never be reported. */
-function recordingOf(config: Config, name: string, value: unknown, aux: unknown): (outbox: Outbox) => void {
-  const { parameters, questions } = config;
-  if (typeof name !== "string" || name === "" || name.length > MAX_NAME_LENGTH)
-    throw usage(`the name must be a string of 1 to ${MAX_NAME_LENGTH} characters`);
-  const question = questions?.get(name.normalize("NFC"));
-  if (questions && !question) {
-    const hint = `give one of ${[...questions.keys()].map((each) => JSON.stringify(each)).join(", ")}`;
-    throw new StarError("USAGE", "the name is not that of one of the config's questions", hint);
-  }
-  if (question && aux !== undefined && aux !== null)
-    throw new StarError("BAD_INPUT", "an answer to a question takes no aux", "leave the aux out");
-  const measurement = question
-    ? { parts: [answerTo(name, question, value)] }
-    : toMeasurement(value, aux, parameters.layers);
-  const error = misfit(measurement, parameters);
-  if (error) throw error;
-  return (outbox) => (question ? outbox.answer(measurement.parts[0]) : outbox.record(name, measurement));
-}
-
 /** For the command, which has checked its arguments and has a transport of its own. */
 export function openClient(
   config: Config,
   store: Store,
   transport: Transport,
-  load: LoadFlush,
+  load: LoadSealing,
   token?: string,
 ): Client {
   const { collection } = config.parameters;
@@ -116,7 +92,7 @@ export function openClient(
 
   async function transact<T>(step: (outbox: Outbox) => T, signal?: AbortSignal): Promise<T> {
     // While the user refuses, every step finds an empty outbox, and what it does there is not kept.
-    const onNothing = (): T => step(outboxOf(emptyState(collection)));
+    const onNothing = (): T => step(new Outbox(emptyState(collection), config, Date.now(), false));
     if (consent.doNotTrack()) return onNothing();
     let result: T | undefined;
     await update((text) => {
@@ -124,10 +100,9 @@ export function openClient(
         result = onNothing();
         return text;
       }
-      const state = stateIn(text);
-      result = step(outboxOf(state));
-      // Only a recorded value starts an outbox, so a flush that is under way cannot undo `forget`.
-      return text === undefined && state.values.length === 0 ? text : formatState(state);
+      const outbox = outboxOf(stateIn(text));
+      result = step(outbox);
+      return text === undefined && !outbox.isStarted ? text : formatState(outbox.state);
     }, signal);
     return result as T;
   }
@@ -143,7 +118,9 @@ export function openClient(
 
   async function record(name: string, value: unknown, aux: unknown): Promise<void> {
     try {
-      return await transact(recordingOf(config, name, value, aux));
+      const answer = toAnswer(config, name, value, aux);
+      const question = config.questions?.get(answer.name);
+      await transact((outbox) => (question ? outbox.answer(answer, question) : outbox.record(answer)));
     } catch (error) {
       // For a user who has refused, nothing is recorded, so nothing can be wrong with it.
       if (!consent.doNotTrack() && !consent.optOutIn(await read().catch(() => undefined))) throw error;
@@ -155,7 +132,7 @@ export function openClient(
     const optOut = consent.optOutIn(text);
     const state = optOut ? (ifPossible(() => stateIn(optOut.kept)) ?? emptyState(collection)) : stateIn(text);
     return {
-      ...statusOf(state, config),
+      ...statusOf(outboxOf(state)),
       ...(optOut && { optedOut: true }),
       ...(consent.doNotTrack() && { doNotTrack: true }),
     };
@@ -164,11 +141,10 @@ export function openClient(
   function flush(bound: Bound): Promise<FlushResult> {
     const givenUp = new AbortController();
     const step: Transact = (each) => transact(each, givenUp.signal);
-    async function run(deadline: AbortSignal): Promise<FlushResult> {
-      const idle = await step((outbox) => outbox.isIdle() && outbox.outlook());
-      if (idle) return { encoded: 0, sent: 0, dropped: {}, ...idle };
-      const { Flush } = await load();
-      return new Flush(config, step, transport, token, deadline).run();
+    function run(deadline: AbortSignal): Promise<FlushResult> {
+      const authorization: Record<string, string> = token ? { authorization: `Bearer ${token}` } : {};
+      const keyHolder = new KeyHolder(config, boundedTransport(transport, deadline), authorization);
+      return new Flush(config, step, keyHolder, load, deadline).run();
     }
     function late(): never {
       givenUp.abort();
@@ -198,7 +174,7 @@ export function openClient(
 
 export function clientFrom(
   { config: given, store, token, fetch: own }: ClientOptions,
-  load: LoadFlush,
+  load: LoadSealing,
 ): Client {
   if (typeof store?.update !== "function") throw usage("store must be a store, such as indexedDbStore gives");
   if (token !== undefined && !(typeof token === "string" && /^[!-~]+$/.test(token)))

@@ -25,6 +25,11 @@ export class Clock {
     return Math.max(0, (wait?.until ?? 0) - this.now);
   }
 
+  /** Whether what was recorded at that time is too old to say anything of today. */
+  hasExpired(at: number): boolean {
+    return this.now - at > Math.max(28 * 24 * HOUR_MS, 2 * (this.periodMs ?? 0));
+  }
+
   /** The number of the period that it is in. */
   get period(): number | undefined {
     return this.periodMs && Math.floor(this.now / this.periodMs);

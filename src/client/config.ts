@@ -6,12 +6,12 @@ import { usableKey } from "../ohttp/key-config.js";
 import { fromBase64url, toBase64url } from "../protocol/base64url.js";
 import type { Parameters } from "../protocol/parameters.js";
 import { formatParameters, type PublicParameters, parseParameters } from "../protocol/public-parameters.js";
-import { mostReports, type Questions, questionsIn } from "../protocol/questions.js";
+import { placesOf, type Questions, questionsIn } from "../protocol/questions.js";
 import { VersionedFile } from "../protocol/versioned-file.js";
 
 export interface Config {
   readonly server: URL;
-  /** The most ε to spend in one epoch, over all names. */
+  /** The most ε to spend in one epoch. */
   readonly budget?: number | undefined;
   /** No fetched `star.json` may be weaker than these. */
   readonly parameters: PublicParameters;
@@ -22,9 +22,8 @@ export interface Config {
 
 export function formatConfig({ server, budget, parameters, questions, gateway }: Config): string {
   return JSON.stringify({
-    version: 2,
+    version: 3,
     server,
-    mailbox: true,
     budget,
     parameters: JSON.parse(formatParameters(parameters)),
     questions: questions && Object.fromEntries(questions),
@@ -35,21 +34,21 @@ export function formatConfig({ server, budget, parameters, questions, gateway }:
 /** What `count` reports add up to, without the noise of floating point. */
 export const times = (count: number, each: number): number => Number((count * each).toPrecision(12));
 
-/** Why a client could never report within this budget, or never answer its later questions. */
+/** Why a client could never report within this budget. */
 export function findBudgetConflict(
   budget: number,
   { privacy }: Parameters,
   questions?: Questions,
 ): string | undefined {
   if (!privacy) return "needs a private round, since any other report has no bound on its epsilon";
-  const reports = questions ? mostReports(questions) : 1;
+  const reports = questions ? placesOf(questions) : 1;
   const least = times(reports, privacy.epsilon);
   if (budget >= least) return undefined;
-  return `is less than the epsilon of ${questions ? `the questions' ${reports} reports` : "one report"}, ${least}`;
+  return `is less than the epsilon of ${questions ? `the form's ${reports} places` : "one report"}, ${least}`;
 }
 
 export function parseConfig(text: string, name = "the config"): Config {
-  const file = new VersionedFile(text, name, "make it again with star client config", [1, 2]);
+  const file = new VersionedFile(text, name, "make it again with star client config", [1, 2, 3]);
   const { members } = file;
   if (members.relay !== undefined) {
     throw new StarError(

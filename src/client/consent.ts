@@ -2,7 +2,7 @@
 
 import { ifPossible } from "../errors.js";
 import { isObject, parseJson } from "../protocol/json.js";
-import { formatState, parseState } from "./store.js";
+import { formatState, newId, parseState } from "./store.js";
 
 type Text = string | undefined;
 
@@ -19,7 +19,9 @@ export function optOutIn(text: Text): { readonly kept: Text } | undefined {
 export function optOut(text: Text): Text {
   if (optOutIn(text)) return text;
   const state = text === undefined ? undefined : ifPossible(() => parseState(text));
-  return optedOutText(state && formatState({ ...state, values: [], reports: [] }));
+  return optedOutText(
+    state && formatState({ ...state, id: newId(), answers: [], groups: [], form: undefined }),
+  );
 }
 
 export const optIn = (text: Text): Text => (optOutIn(text) ?? { kept: text }).kept;

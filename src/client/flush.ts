@@ -1,29 +1,21 @@
 // The steps of one flush. They take turns between the outbox, which decides, and the network.
 
-import { randomBytes } from "@noble/hashes/utils.js";
-import type { Failure, Transport } from "../delivery/answer.js";
-import { boundedTransport } from "../delivery/fetch.js";
-import { digestOfKey, formatSealed, MAIL_LIMITS } from "../delivery/mailbox.js";
-import { portableHpke } from "../ohttp/portable-hpke.js";
-import { createSealer, type Sealer } from "../ohttp/sealed-report.js";
-import { isSent, makeReport } from "../protocol/client.js";
+import type { Failure } from "../delivery/answer.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
-import { MAX_ELEMENTS } from "../protocol/randomness.js";
-import { starSetup } from "../protocol/setup.js";
-import { toUtf8 } from "../protocol/utf8.js";
 import type { Config } from "./config.js";
-import { inSteps, KeyHolder, type Unanswered } from "./key-holder.js";
-import { addDropped, type Made, type Outbox, type Progress } from "./outbox.js";
-import { misfit, requireNoWeaker, whyForeign } from "./policy.js";
-import type { Delay, Dropped, RecordedValue } from "./store.js";
+import type { KeyHolder } from "./key-holder.js";
+import { addDropped, type Outbox, type Progress } from "./outbox.js";
+import { requireNoWeaker, whyForeign } from "./policy.js";
+import type * as sealing from "./seal.js";
+import type { Delay, Dropped } from "./store.js";
 
 export interface FlushResult {
-  /** The values that became reports. */
+  /** The forms that were made: 0 or 1. */
   readonly encoded: number;
-  /** The reports that the mailbox acknowledged, or that were sampled out. */
+  /** The forms that the mailbox acknowledged, or whose one report was sampled out. */
   readonly sent: number;
   readonly dropped: Readonly<Dropped>;
-  /** The values and reports that are still in the store. */
+  /** The values that are still in the store, or 1 for an empty form. */
   readonly waiting: number;
   /** Present if something that is due could not be done. */
   readonly delayed?: Delay;
@@ -37,116 +29,80 @@ export interface FlushResult {
 /** Runs one atomic step on the outbox. The store may run it again, so it must change nothing else. */
 export type Transact = <T>(step: (outbox: Outbox) => T) => Promise<T>;
 
+/** An entry point says when the cryptography is loaded. */
+export type LoadSealing = () => Promise<typeof sealing>;
+
 export class Flush {
   private readonly total: Progress = { encoded: 0, sent: 0, dropped: {} };
-  private readonly keyHolder: KeyHolder;
-  private sealer: Promise<Sealer> | undefined;
 
   constructor(
     private readonly config: Config,
     private readonly transact: Transact,
-    transport: Transport,
-    token: string | undefined,
+    private readonly keyHolder: KeyHolder,
+    private readonly load: LoadSealing,
     /** Once it aborts, no request begins, and those under way fail. */
     private readonly deadline: AbortSignal,
-  ) {
-    const authorization: Record<string, string> = token ? { authorization: `Bearer ${token}` } : {};
-    this.keyHolder = new KeyHolder(config, boundedTransport(transport, deadline), authorization);
-  }
+  ) {}
 
   async run(): Promise<FlushResult> {
-    if (!this.deadline.aborted && (await this.step((outbox) => outbox.begin()))) {
-      const failure = await this.exchange();
-      await this.step((outbox) => (failure ? outbox.backOff(failure) : outbox.clearBackOff()));
-    }
-    return this.result();
-  }
-
-  /** Stops at the first failure. */
-  private async exchange(): Promise<Failure | undefined> {
-    const { parameters } = this.config;
+    const {
+      isDue,
+      id,
+      outlook: before,
+    } = await this.step((outbox) => ({
+      isDue: !this.deadline.aborted && outbox.isDue(),
+      id: outbox.state.id,
+      outlook: outbox.outlook(),
+    }));
+    if (!isDue) return this.result(before);
     const published = await this.keyHolder.parameters();
-    if ("failure" in published) return published;
-    if (!whyForeign(published, parameters)) await this.step((outbox) => outbox.follow(published));
-    // The reports that wait were made under good parameters, whatever is wrong with today's.
-    const unsent = await this.send();
-    requireNoWeaker(published, parameters);
-    return unsent ?? (await this.encodeValues(published)) ?? (await this.send());
+    const failure = "failure" in published ? published : await this.deliver(published, id);
+    const outlook = await this.step((outbox) => {
+      if (failure) outbox.backOff(failure);
+      else outbox.conclude(published as PublicParameters);
+      return outbox.outlook();
+    });
+    return this.result(outlook);
   }
 
-  /** A quota refuses a request whole, so the requests shrink until it is used up. */
-  private async encodeValues(parameters: PublicParameters): Promise<Failure | undefined> {
-    let most = Math.min(MAIL_LIMITS.lines, Math.floor(MAX_ELEMENTS / (parameters.layers ?? 1)));
-    while (!this.deadline.aborted) {
-      const values = await this.step((outbox) => outbox.claimValues(parameters, most));
-      if (values.length === 0) break;
-      const failure = await this.encode(parameters, values);
-      if (failure === undefined) continue;
-      if (failure.kind !== "quota-spent") return failure;
-      if (values.length > 1) most = Math.ceil(values.length / 2);
-      // The next claim then notes the delay, and ends the loop.
-      else await this.step((outbox) => outbox.noteQuotaSpent(parameters.epoch));
-    }
+  /** If the outbox is no longer the one with this `id`, the user has erased it or opted out, and no form is made. */
+  private async deliver(published: PublicParameters, id: number): Promise<Failure | undefined> {
+    const isOwn = !whyForeign(published, this.config.parameters);
+    const draft = await this.step((outbox) => {
+      if (isOwn) outbox.follow(published);
+      return outbox.state.id === id ? outbox.draft(published) : undefined;
+    });
+    // A form that waits was made under good parameters, whatever is wrong with today's.
+    if (!draft && isOwn) return this.post();
+    requireNoWeaker(published, this.config);
+    if (!draft) return undefined;
+    const { request, seal } = await (await this.load()).blindDraft(this.config, published, draft);
+    const answer = await this.keyHolder.evaluate(request);
+    if ("failure" in answer)
+      return answer.kind === "quota-spent"
+        ? this.step((outbox) => void outbox.noteQuotaSpent(published.epoch))
+        : answer;
+    const sealed = await seal(answer.response);
+    await this.step((outbox) => outbox.state.id === id && outbox.keepForm(published, draft, sealed));
+    return this.post();
+  }
+
+  private async post(): Promise<Failure | undefined> {
+    const form = await this.step((outbox) => outbox.unsent());
+    if (!form?.sealed) return undefined;
+    const { epoch, sealed } = form;
+    const post = sealed.unsealed
+      ? await (await this.load()).sealLines(this.config.gateway, sealed.body.trimEnd().split("\n"))
+      : sealed;
+    const verdict = await this.keyHolder.post(epoch, post);
+    if (verdict.kind === "acknowledged") await this.step((outbox) => outbox.settle(sealed));
+    else if (verdict.kind === "refused") await this.step((outbox) => outbox.settle(sealed, verdict.cause));
+    else if (verdict.kind === "quota-spent") await this.step((outbox) => outbox.noteQuotaSpent(epoch));
+    else return verdict;
     return undefined;
   }
 
-  /**
-   * A value that does not fit today's parameters is dropped, and a report of nothing goes through every step in
-   * its place. Otherwise the key holder could measure the value, by shrinking the room until the client fell silent.
-   */
-  private async encode(
-    published: PublicParameters,
-    values: readonly RecordedValue[],
-  ): Promise<Unanswered | undefined> {
-    const setup = starSetup(published);
-    const nothing = { parts: Array<string>(setup.parameters.layers ?? 1).fill("") };
-    const measurements = values.map(({ measurement }) =>
-      misfit(measurement, setup.parameters) ? nothing : measurement,
-    );
-    let made: (Made | undefined)[] = [];
-    try {
-      const randomness = await this.keyHolder.randomness(setup, measurements);
-      if ("failure" in randomness) return randomness;
-      made = await inSteps(measurements, async (measurement, index) => {
-        if (index > 0 && this.deadline.aborted) return undefined;
-        const cover = measurement === nothing || undefined;
-        const own = randomness[index].map((r) => (cover ? randomBytes(r.length) : r));
-        const text = await this.seal(makeReport(setup, measurement, own));
-        return { text, sealedTo: digestOfKey(this.config.gateway), cover };
-      });
-      return undefined;
-    } finally {
-      await this.step((outbox) => {
-        for (const [index, report] of made.entries())
-          if (report) outbox.keepReport(published, values[index], report, () => isSent(setup));
-        outbox.releaseValues(values);
-      });
-    }
-  }
-
-  private async seal(report: string): Promise<string> {
-    this.sealer ??= createSealer(this.config.gateway, portableHpke);
-    return formatSealed((await (await this.sealer)(toUtf8(report))).sealed);
-  }
-
-  private async send(): Promise<Failure | undefined> {
-    let most: number = MAIL_LIMITS.lines;
-    while (!this.deadline.aborted) {
-      const parcel = await this.step((outbox) => outbox.parcel(most, MAIL_LIMITS.bytes));
-      if (parcel.length === 0) break;
-      const [{ epoch, sealedTo }] = parcel;
-      const lines = await inSteps(parcel, ({ text }) => (sealedTo ? text : this.seal(text)));
-      const verdict = await this.keyHolder.post(epoch, sealedTo ?? digestOfKey(this.config.gateway), lines);
-      if (verdict.kind === "acknowledged") await this.step((outbox) => outbox.settle(parcel));
-      else if (verdict.kind === "refused") await this.step((outbox) => outbox.settle(parcel, verdict.cause));
-      else if (verdict.kind === "quota-spent" && parcel.length > 1) most = Math.ceil(parcel.length / 2);
-      else return verdict;
-    }
-    return undefined;
-  }
-
-  private async result(): Promise<FlushResult> {
-    const { waiting, nextFlushMs } = await this.step((outbox) => outbox.outlook());
+  private result({ waiting, nextFlushMs }: ReturnType<Outbox["outlook"]>): FlushResult {
     const { setback, ...counts } = this.total;
     const { cause, server, status } = setback ?? {};
     const delayed = cause ?? (this.deadline.aborted && waiting > 0 ? "offline" : undefined);

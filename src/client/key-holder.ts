@@ -2,31 +2,17 @@
 
 import { type Failure, failureOf, jsonIn, type Transport, under } from "../delivery/answer.js";
 import type { Verdict } from "../delivery/delivery.js";
-import { collectionUrl, GATEWAY_KEY_HEADER, MAIL_MEDIA_TYPE } from "../delivery/mailbox.js";
+import { collectionUrl, FORM_MEDIA_TYPE, GATEWAY_KEY_HEADER, MAIL_MEDIA_TYPE } from "../delivery/mailbox.js";
 import { StarError } from "../errors.js";
-import { blind, finalize } from "../protocol/client.js";
-import type { Measurement } from "../protocol/measurement.js";
+import { fromBase64url } from "../protocol/base64url.js";
 import { type PublicParameters, parseParameters } from "../protocol/public-parameters.js";
-import { requestOf } from "../protocol/randomness.js";
-import type { StarSetup } from "../protocol/setup.js";
+import type { RandomnessRequest } from "../protocol/randomness.js";
 import type { Config } from "./config.js";
+import type { Sealed } from "./store.js";
 
 /** `quota-spent` lasts for the epoch. `stale-key` means that the client's `star.json` is not the server's. */
 export interface Unanswered extends Failure {
   readonly kind?: "quota-spent" | "stale-key";
-}
-
-/** Maps the items, and lets the application have its thread after every few. */
-export async function inSteps<T, U>(
-  items: readonly T[],
-  map: (item: T, index: number) => U,
-): Promise<Awaited<U>[]> {
-  const mapped: Awaited<U>[] = [];
-  for (const [index, item] of items.entries()) {
-    if (index % 8 === 7) await new Promise((resolve) => setTimeout(resolve));
-    mapped.push(await map(item, index));
-  }
-  return mapped;
 }
 
 export class KeyHolder {
@@ -49,25 +35,15 @@ export class KeyHolder {
     return failureOf(answer);
   }
 
-  /** The verified randomness for each layer of each measurement, from one request. */
-  async randomness(
-    setup: StarSetup,
-    measurements: readonly Measurement[],
-  ): Promise<Uint8Array[][] | Unanswered> {
+  /** Gives the response, parsed but not checked. */
+  async evaluate(request: RandomnessRequest): Promise<{ response: unknown } | Unanswered> {
     const { config } = this;
-    const queries = await inSteps(measurements, (measurement) => blind(setup, measurement));
-    const all = (member: "inputs" | "blinds" | "blinded"): string[] =>
-      queries.flatMap((each) => each[member]);
-    const query = { ...queries[0], inputs: all("inputs"), blinds: all("blinds"), blinded: all("blinded") };
     const answer = await this.transport(under(config.server, "eval"), {
       headers: { "content-type": "application/json", ...this.authorization },
-      body: JSON.stringify(requestOf(setup.round, query)),
+      body: JSON.stringify(request),
     });
     const response = jsonIn(answer);
-    if (answer.status === 200 && response) {
-      const randomness = finalize(setup, query, response);
-      return queries.map(({ inputs }) => randomness.splice(0, inputs.length));
-    }
+    if (answer.status === 200 && response) return { response };
     if (answer.status === 401) {
       const message = `the randomness server at ${config.server.origin} wants a token that it knows`;
       throw new StarError(
@@ -86,18 +62,23 @@ export class KeyHolder {
   }
 
   /** Only the mailbox's own words refuse mail for good. A status alone may be a proxy's. */
-  async post(epoch: number, sealedTo: string, lines: readonly string[]): Promise<Verdict> {
-    const answer = await this.transport(this.urlOf(`mail/${epoch}`), {
-      headers: { "content-type": MAIL_MEDIA_TYPE, [GATEWAY_KEY_HEADER]: sealedTo, ...this.authorization },
-      body: lines.map((line) => `${line}\n`).join(""),
-    });
+  async post(epoch: number, { body, sealedTo }: Sealed): Promise<Verdict> {
+    const answer = await (sealedTo
+      ? this.transport(this.urlOf(`mail/${epoch}`), {
+          headers: { "content-type": MAIL_MEDIA_TYPE, [GATEWAY_KEY_HEADER]: sealedTo, ...this.authorization },
+          body,
+        })
+      : this.transport(this.urlOf(`forms/${epoch}`), {
+          headers: { "content-type": FORM_MEDIA_TYPE, ...this.authorization },
+          body: fromBase64url(body) ?? "",
+        }));
     if ("body" in answer && answer.status === 202) return { kind: "acknowledged" };
     const failed = failureOf(answer, "the mailbox");
     const error = jsonIn(answer)?.error;
     if (error === "epoch-closed") return { ...failed, kind: "refused", cause: "too-late" };
     if (error === "other-gateway-key" || error === "other-parameters")
       return { ...failed, kind: "refused", cause: error };
-    if (error === "rate-limited") return { ...failed, kind: "quota-spent" };
+    if (error === "rate-limited" && !failed.retryAfterMs) return { ...failed, kind: "quota-spent" };
     return { ...failed, kind: error === "epoch-not-open" ? "stale-key" : "try-again" };
   }
 

@@ -1,41 +1,31 @@
 // Every change that a client's outbox can undergo. Each is one atomic step of the store, and none waits for the
 // network, so a crash or a second client on the same store can only ever repeat work.
 //
-//   record or answer → claimValues → keepReport → parcel → settle, or back off while the epoch is open
+//   record → follow, which gives a draft → keepForm → settle, or back off and post the same bytes again
 
 import { backOffMs, type Failure } from "../delivery/answer.js";
-import { CLIENT_LIMITS } from "../delivery/fetch.js";
 import { StarError } from "../errors.js";
-import type { Measurement } from "../protocol/measurement.js";
-import type { Parameters } from "../protocol/parameters.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
-import { ACTIVE, questionAnsweredBy, startOfAnswers } from "../protocol/questions.js";
+import { answerTo, type Question } from "../protocol/questions.js";
+import { type Draft, draftOf, groupNameOf } from "./answers.js";
 import { Clock, HOUR_MS } from "./clock.js";
 import type { Config } from "./config.js";
-import { epsilonSpent, mayHaveReported, namesIn, noteReported } from "./history.js";
-import { costOf, reportsLeft } from "./policy.js";
+import { covers, withEpoch } from "./history.js";
+import { costOf, isInBudget } from "./policy.js";
 import {
+  type Answer,
   type Dropped,
-  type HeldReport,
+  type HeldForm,
+  newId,
   type OutboxState,
-  type RecordedValue,
+  type Sealed,
   type Setback,
-  withoutCover,
 } from "./store.js";
 
-const MAX_VALUES = 256;
-const MAX_REPORTS = 1024;
+/** For each name. */
+const MAX_ANSWERS = 256;
 /** The longest `Retry-After` that is believed. */
 const LONGEST_WAIT_MS = 24 * HOUR_MS;
-/** Longer than a request can take. After a crash, this is how long a claimed value waits. */
-const CLAIM_MS = CLIENT_LIMITS.timeoutMs + 10_000;
-
-/** Takes the items that meet `test` out of `list`, and gives them. */
-function takeOut<T>(list: T[], test: (item: T) => boolean): T[] {
-  const taken = list.filter(test);
-  list.splice(0, list.length, ...list.filter((item) => !test(item)));
-  return taken;
-}
 
 export function addDropped(counts: Dropped, cause: string, count: number): void {
   if (count > 0) counts[cause] = (counts[cause] ?? 0) + count;
@@ -53,7 +43,11 @@ function setbackOf({ kind, passing, status }: Failed, server: string): Setback {
   return passing || status === 200 ? { cause: "unavailable" } : { cause: "unavailable", server, status };
 }
 
-export type Made = Pick<HeldReport, "text" | "sealedTo" | "cover">;
+/** The oldest of a question's values that a newer one would stand for, or else the oldest. */
+function leastNeeded(question: Question, own: readonly Answer[]): Answer {
+  const answers = own.map(({ measurement }) => answerTo(question, measurement.parts[0]));
+  return own.find((_, index) => answers.includes(answers[index], index + 1)) ?? own[0];
+}
 
 /** What a step has done, for the result of its flush. */
 export interface Progress {
@@ -66,141 +60,142 @@ export interface Progress {
 /** The state as one step finds it, at one moment. */
 export class Outbox {
   readonly progress: Progress = { encoded: 0, sent: 0, dropped: {} };
-  private readonly clock: Clock;
+  readonly clock: Clock;
+  /** Only a value, or the first step of a flush that is due, starts a store. No later step can undo `forget`. */
+  isStarted = false;
 
   constructor(
-    private readonly state: OutboxState,
-    private readonly config: Config,
+    readonly state: OutboxState,
+    readonly config: Config,
     now: number,
+    /** False while the user refuses. */
+    private readonly maySend = true,
   ) {
     this.clock = new Clock(config, now);
-    const waits = [state.open, state.backOff, ...state.values.map(({ claim }) => claim)];
     // The clock may have been set back.
-    for (const wait of waits) if (wait) wait.until = Math.min(wait.until, now + wait.ms);
+    for (const wait of [state.rest, state.backOff])
+      if (wait) wait.until = Math.min(wait.until, now + wait.ms);
+    for (const answer of state.answers) answer.at = Math.min(answer.at, now);
+    const fresh = state.answers.filter(({ at }) => !this.clock.hasExpired(at));
+    this.drop("too-old", state.answers.length - fresh.length);
+    state.answers = fresh;
   }
 
-  record(name: string, measurement: Measurement): void {
-    const { values } = this.state;
-    const earlier = values.find((each) => each.name === name);
-    if (earlier) earlier.measurement = measurement;
-    else if (values.length < MAX_VALUES) values.push({ name, measurement });
-    else throw new StarError("FULL", `${MAX_VALUES} names are waiting already`, "flush, or use fewer names");
+  /** Keeps the latest value of the one name that a config without questions has. */
+  record({ name, measurement }: Pick<Answer, "name" | "measurement">): void {
+    const { state, clock } = this;
+    if (state.only && state.only.name !== name && !clock.hasExpired(state.only.at)) {
+      const hint =
+        "declare questions with star client config --questions, so that all the answers travel as one form";
+      throw new StarError("USAGE", "a config without questions takes one name, and this is a second", hint);
+    }
+    this.isStarted = true;
+    state.only = { name, at: clock.now };
+    state.answers = state.answers.filter((each) => each.asked || each.name !== name);
+    state.answers.push({ id: newId(), name, measurement, at: clock.now });
   }
 
-  /** An answer's name is its measurement. A repeat is passed over, since each request shows the key holder a use. */
-  answer(measurement: string): void {
-    const { open, values, history } = this.state;
-    const reported = open && this.clock.msLeft(open) > 0 ? namesIn(history, open.epoch) : [];
-    if (this.isNewAnswer(measurement, [...reported, ...values.map(({ name }) => name)]))
-      this.record(measurement, { parts: [measurement] });
+  answer({ name, measurement }: Pick<Answer, "name" | "measurement">, question: Question): void {
+    const { state, config } = this;
+    const [value] = measurement.parts;
+    this.isStarted = true;
+    const by = groupNameOf(question);
+    const group = state.groups.find((each) => each.name === by)?.value;
+    const own = state.answers.filter((each) => each.asked && each.name === name);
+    const repeat = own.find(
+      (each) => each.measurement.parts[0] === value && each.by === by && each.group === group,
+    );
+    const replaced = repeat ?? (own.length >= MAX_ANSWERS && leastNeeded(question, own));
+    state.answers = state.answers.filter((each) => each !== replaced);
+    state.answers.push({ id: newId(), name, measurement, at: this.clock.now, asked: true, by, group });
+    const givesGroup = [...(config.questions?.values() ?? [])].some((each) => groupNameOf(each) === name);
+    state.groups = state.groups
+      .filter((each) => each.name !== name)
+      .concat(givesGroup ? { name, value } : []);
   }
 
-  /** Whether a flush would change nothing, and ask nobody. */
-  isIdle(): boolean {
-    return this.state.values.length + this.state.reports.length === 0;
-  }
-
-  /** Whether to ask the key holder now. Values that were recorded under other questions are dropped. */
-  begin(): boolean {
-    const { values, backOff } = this.state;
-    const isAnswer = ({ name, measurement }: RecordedValue): boolean =>
-      name === measurement.parts[0] && (name === ACTIVE || this.questionOf(name) !== undefined);
-    if (this.config.questions) this.drop("does-not-fit", takeOut(values, (value) => !isAnswer(value)).length);
-    if (this.clock.msLeft(backOff) === 0) return !this.isIdle();
-    this.progress.setback = backOff;
-    return false;
+  /** Whether to ask the key holder now. With questions, that never depends on what was recorded. */
+  isDue(): boolean {
+    const { state, clock, config } = this;
+    if (clock.msLeft(state.backOff) > 0) this.progress.setback = state.backOff;
+    else if (clock.msLeft(state.rest) === 0)
+      this.isStarted =
+        this.maySend && Boolean(state.form?.sealed || draftOf(config, state.answers, state.groups));
+    else if (state.quotaSpentIn !== undefined) this.progress.setback = { cause: "rate-limited" };
+    return this.isStarted;
   }
 
   /**
-   * Gives up the reports that the mailbox would not take. An epoch's key is replaced only when it is stolen, and
-   * the thief could test guesses against what was made under it.
+   * Lets go of another epoch's form, whose answers then go into the next. An epoch's key is replaced only when it is
+   * stolen, and the thief could test guesses against a form that was made under it.
    */
   follow(published: PublicParameters): void {
+    const { state } = this;
+    const { epoch, key = keyOf(published), sealed } = state.form ?? {};
+    if (state.quotaSpentIn !== published.epoch) state.quotaSpentIn = undefined;
+    if (epoch === published.epoch && key === keyOf(published)) return;
+    if (sealed) this.drop("too-late", 1);
+    state.form = undefined;
+  }
+
+  /** What the epoch's form would say, unless it has had one. */
+  draft(published: PublicParameters): Draft | undefined {
+    const { state, config } = this;
+    return this.mayMakeForm(published) ? draftOf(config, state.answers, state.groups) : undefined;
+  }
+
+  /** A form exists only if this step stores it, so no crash or rival can make a second, or toss its coins again. */
+  keepForm(published: PublicParameters, draft: Draft, sealed: Sealed | undefined): void {
     const { state, clock } = this;
-    const isLost = ({ epoch, key = keyOf(published) }: HeldReport): boolean =>
-      epoch !== published.epoch || key !== keyOf(published);
-    this.drop("too-late", withoutCover(takeOut(state.reports, isLost)).length);
-    if (this.config.questions)
-      state.open = { epoch: published.epoch, ...clock.waitOf(clock.msToEnd(published.epoch)) };
+    if (!this.mayMakeForm(published)) return;
+    const { content, uses } = draft;
+    const said =
+      "parts" in content
+        ? []
+        : content.flatMap(({ section: { name, by }, answers }) =>
+            by ? [] : answers.map((value) => ({ name, value })),
+          );
+    state.form = { epoch: published.epoch, key: keyOf(published), sealed, uses, said };
+    state.history = withEpoch(state.history, published.epoch);
+    const cost = costOf(this.config, published);
+    if (cost && clock.period) state.spending = { period: clock.period, epsilon: this.spentInPeriod + cost };
+    this.progress.encoded++;
+    // The one report of a config without questions was sampled out.
+    if (!sealed) this.finish(state.form);
   }
 
-  // From values to reports.
+  /** The form to post, if any. It needs no claim, since a repeat costs nothing. */
+  unsent(): Pick<Required<HeldForm>, "epoch" | "sealed"> | undefined {
+    const { form, quotaSpentIn } = this.state;
+    return form?.sealed && quotaSpentIn !== form.epoch
+      ? { epoch: form.epoch, sealed: form.sealed }
+      : undefined;
+  }
 
-  /** The longest waiting values that may be encoded now. */
-  claimValues(parameters: Parameters, most: number): RecordedValue[] {
-    // In the same step, since an answer can be recorded at any moment of a flush.
-    if (this.config.questions) this.chooseAnswers(parameters.epoch);
-    const { values, reports, quotaSpentIn } = this.state;
-    // A value that another flush has claimed keeps its share of the budget, so the oldest still come first.
-    const free = values
-      .filter(({ name }) => this.mayEncode(name, parameters))
-      .slice(0, this.reportsInBudget(parameters))
-      .filter(({ claim }) => this.clock.msLeft(claim) === 0)
-      .slice(0, Math.min(most, MAX_REPORTS - reports.length));
-    if (free.length > 0 && quotaSpentIn !== parameters.epoch) {
-      const claim = { ...this.clock.waitOf(CLAIM_MS), id: String(Math.random()) };
-      return free.map((value) => Object.assign(value, { claim }));
+  /** The form was acknowledged, or else refused for good with this cause. Its answers then go into the next. */
+  settle({ body }: Sealed, refusal?: string): void {
+    const { form } = this.state;
+    if (form?.sealed?.body !== body) return;
+    if (refusal === undefined) this.finish(form);
+    else {
+      this.drop(refusal, 1);
+      this.state.form = undefined;
     }
-    if (free.length > 0) this.progress.setback = { cause: "rate-limited" };
-    return [];
-  }
-
-  /** A report exists only if this step stores it, so no crash or rival can make a second, or draw its coin again. */
-  keepReport(
-    parameters: PublicParameters,
-    claimed: RecordedValue,
-    made: Made,
-    drawCoin: () => boolean,
-  ): void {
-    const { values, history } = this.state;
-    const { epoch } = parameters;
-    const held = values.find(({ name }) => name === claimed.name);
-    const unchanged = JSON.stringify(held?.measurement) === JSON.stringify(claimed.measurement);
-    // Slow hardening can outlast a claim. But if the value differs and the claim is gone too, `forget` has run.
-    const isWanted = unchanged || held?.claim?.id === claimed.claim?.id;
-    if (!isWanted || !this.mayEncode(claimed.name, parameters) || this.reportsInBudget(parameters) === 0)
-      return;
-    const answer = this.config.questions && claimed.name;
-    if (drawCoin()) this.state.reports.push({ epoch, key: keyOf(parameters), ...made, answer });
-    else if (!made.cover) this.countAsSent(1);
-    const cost = costOf(this.config, parameters);
-    noteReported(history, claimed.name, epoch, cost);
-    const { period } = this.clock;
-    if (cost && period) this.state.spending = { period, epsilon: this.spentInPeriod + cost };
-    if (made.cover) this.drop("does-not-fit", 1);
-    else this.progress.encoded++;
-    // A value that was recorded in the meantime waits for the next epoch.
-    if (unchanged) takeOut(values, (value) => value === held);
-  }
-
-  releaseValues([{ claim }]: readonly RecordedValue[]): void {
-    for (const value of this.state.values) if (value.claim?.id === claim?.id) value.claim = undefined;
   }
 
   noteQuotaSpent(epoch: number): void {
     this.state.quotaSpentIn = epoch;
   }
 
-  // Sending reports.
-
-  /** Reports that can leave in one post. They need no claim, since a repeat costs nothing. */
-  parcel(most: number, mostBytes: number): HeldReport[] {
-    const [first] = this.state.reports;
-    const alike = this.state.reports.filter(
-      (each) => each.epoch === first.epoch && each.sealedTo === first.sealedTo,
-    );
-    return first ? alike.slice(0, Math.min(most, mostBytes / (first.text.length + 1))) : [];
+  /** The key holder has given all the answers that it will. A back-off that another flush has just begun stays. */
+  conclude({ epoch }: PublicParameters): void {
+    const { state, clock } = this;
+    if (clock.msLeft(state.backOff) === 0) state.backOff = undefined;
+    const isSpent = state.quotaSpentIn === epoch;
+    if (isSpent) this.progress.setback = { cause: "rate-limited" };
+    if (isSpent || (covers(state.history, epoch) && !state.form?.sealed))
+      state.rest = clock.waitOf(clock.msToEnd(epoch));
   }
-
-  /** The parcel was acknowledged, or else refused for good with this cause. */
-  settle(parcel: readonly HeldReport[], refusal?: string): void {
-    const isSettled = ({ text }: HeldReport): boolean => parcel.some((each) => each.text === text);
-    const { length } = withoutCover(takeOut(this.state.reports, isSettled));
-    if (refusal) this.drop(refusal, length);
-    else this.countAsSent(length);
-  }
-
-  // Waiting.
 
   backOff(failure: Failed): void {
     const failures = (this.state.backOff?.failures ?? 0) + 1;
@@ -210,68 +205,34 @@ export class Outbox {
     this.state.backOff = { ...wait, failures, ...this.progress.setback };
   }
 
-  /** A back-off that another flush has just begun stays. */
-  clearBackOff(): void {
-    if (this.clock.msLeft(this.state.backOff) === 0) this.state.backOff = undefined;
-  }
-
-  /** How many values and reports wait, and when to flush again. */
+  /** How many answers wait, or 1 for an empty form that does, and when to flush again. */
   outlook(): { waiting: number; nextFlushMs: number } {
     const { state, clock } = this;
-    const waiting = state.values.length + withoutCover(state.reports).length;
-    const claims = state.values.map(({ claim }) => clock.msLeft(claim)).filter((ms) => ms > 0);
-    return { waiting, nextFlushMs: clock.msLeft(state.backOff) || Math.min(clock.somePollMs(), ...claims) };
+    const waiting = state.answers.length || Number(state.form?.sealed !== undefined);
+    return { waiting, nextFlushMs: clock.msLeft(state.backOff) || clock.somePollMs() };
   }
 
-  /** Keeps the answers that are new to this epoch. A client with any answer in it must also say that it is active. */
-  private chooseAnswers(epoch: number): void {
+  private finish(form: HeldForm): void {
     const { state } = this;
-    const given = [...namesIn(state.history, epoch)];
-    const active = state.values.find(({ name }) => name === ACTIVE) ?? {
-      name: ACTIVE,
-      measurement: { parts: [ACTIVE] },
-    };
-    const chosen: RecordedValue[] = [];
-    for (const value of state.values) {
-      if (mayHaveReported(state.history, value.name, epoch) || !this.isNewAnswer(value.name, given)) continue;
-      given.push(value.name);
-      chosen.push(value);
-    }
-    const owesActive = !given.includes(ACTIVE) && given.some((each) => this.questionOf(each));
-    state.values = owesActive ? [active, ...chosen] : chosen;
+    form.sealed = undefined;
+    state.answers = state.answers.filter(({ id }) => !form.uses.includes(id));
+    state.sent++;
+    this.progress.sent++;
   }
 
-  private questionOf(measurement: string): string | undefined {
-    return this.config.questions && questionAnsweredBy(measurement, this.config.questions);
-  }
-
-  /** Whether an answer is neither among those `given` nor one too many for its question. */
-  private isNewAnswer(answer: string, given: readonly string[]): boolean {
-    const name = this.questionOf(answer);
-    if (name === undefined || given.includes(answer)) return false;
-    const { most = 1 } = this.config.questions?.get(name) ?? {};
-    const start = startOfAnswers(name);
-    return given.filter((each) => each.startsWith(start)).length < most;
-  }
-
-  private mayEncode(name: string, { epoch }: Parameters): boolean {
-    return this.state.reports.length < MAX_REPORTS && !mayHaveReported(this.state.history, name, epoch);
-  }
-
-  /** The budget holds for each epoch, and also for each shipped period of the device's own time. */
-  private reportsInBudget(parameters: Parameters): number {
-    const spent = Math.max(epsilonSpent(this.state.history, parameters.epoch), this.spentInPeriod);
-    return reportsLeft(this.config, parameters, spent);
+  private mayMakeForm(published: PublicParameters): boolean {
+    const { history, quotaSpentIn } = this.state;
+    const { epoch } = published;
+    return (
+      !covers(history, epoch) &&
+      quotaSpentIn !== epoch &&
+      isInBudget(this.config, published, this.spentInPeriod)
+    );
   }
 
   private get spentInPeriod(): number {
     const { spending } = this.state;
     return spending && spending.period === this.clock.period ? spending.epsilon : 0;
-  }
-
-  private countAsSent(count: number): void {
-    this.state.sent += count;
-    this.progress.sent += count;
   }
 
   private drop(cause: string, count: number): void {

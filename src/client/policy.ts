@@ -6,6 +6,7 @@ import { excessOf, type Measurement, privateMisfit } from "../protocol/measureme
 import type { Harden, Parameters } from "../protocol/parameters.js";
 import type { Privacy } from "../protocol/privacy.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
+import { placesOf } from "../protocol/questions.js";
 import type { Config } from "./config.js";
 
 /** All that a client compares. */
@@ -44,8 +45,6 @@ function privacyWeakness(fetched: Privacy | undefined, shipped: Privacy): string
 
 function weakness(fetched: Terms, shipped: Terms): string | undefined {
   if (fetched.threshold < shipped.threshold) return "has a lower threshold";
-  if (fetched.padBytes < shipped.padBytes) return "has less padding";
-  if (fetched.auxBytes > shipped.auxBytes) return "has more room for aux";
   if (hardensLess(fetched.harden, shipped.harden)) return "has less hardening, or another kind";
   if (hardensFarMore(fetched.harden, shipped.harden)) return "has far more hardening";
   if (FIELDS[fetched.field].elementBytes < FIELDS[shipped.field].elementBytes) return "has a smaller field";
@@ -57,10 +56,16 @@ function weakness(fetched: Terms, shipped: Terms): string | undefined {
 export const findRefusal = (fetched: Terms, shipped: Terms): string | undefined =>
   whyForeign(fetched, shipped) ?? weakness(fetched, shipped);
 
-/** Without this, one rotation to threshold 1 would open every client's next report. */
-export function requireNoWeaker(fetched: PublicParameters, shipped: PublicParameters): void {
-  const why = findRefusal(fetched, shipped);
-  if (why === undefined) return;
+/** A client that followed other lengths would be marked by them, or would show by its silence that its value is long. */
+export const hasOtherLengths = (fetched: Terms, shipped: Terms): boolean =>
+  fetched.padBytes !== shipped.padBytes || fetched.auxBytes !== shipped.auxBytes;
+
+/** Without this, one rotation to threshold 1 would open every client's next form. Questions have lengths of their own. */
+export function requireNoWeaker(fetched: PublicParameters, { parameters, questions }: Config): void {
+  const why =
+    findRefusal(fetched, parameters) ??
+    (!questions && hasOtherLengths(fetched, parameters) && "has other lengths");
+  if (!why) return;
   throw new StarError(
     "POLICY",
     `the config does not allow the current star.json: it ${why}, so nothing was encoded`,
@@ -89,13 +94,12 @@ export function misfit(measurement: Measurement, parameters: Parameters): StarEr
 /** In floating point, 0.3 holds 0.1 not quite three times. */
 const ROUNDING = 1e-9;
 
-/** What a report costs, sampled out or not. A fetched `star.json` could claim any lower ε, to draw more reports. */
-export const costOf = (config: Config, current: Parameters): number | undefined =>
-  (config.parameters.privacy ?? current.privacy)?.epsilon;
+/** What a form costs, sampled out or not. A fetched `star.json` could claim any lower ε, to draw more forms. */
+export function costOf({ parameters, questions }: Config, current: Parameters): number {
+  return ((parameters.privacy ?? current.privacy)?.epsilon ?? 0) * (questions ? placesOf(questions) : 1);
+}
 
-/** How many more reports the budget allows when so much of it is `spent`. */
-export function reportsLeft(config: Config, current: Parameters, spent: number): number {
-  const cost = costOf(config, current);
-  if (config.budget === undefined || cost === undefined) return Number.POSITIVE_INFINITY;
-  return Math.max(0, Math.floor((config.budget - spent) / cost + ROUNDING));
+/** Whether the budget allows another form when so much of it is `spent`. */
+export function isInBudget(config: Config, current: Parameters, spent: number): boolean {
+  return spent + costOf(config, current) <= (config.budget ?? Number.POSITIVE_INFINITY) + ROUNDING;
 }

@@ -4,7 +4,8 @@ import { ifPossible, StarError } from "../errors.js";
 import { isObject, type JsonObject } from "../protocol/json.js";
 import type { Measurement } from "../protocol/measurement.js";
 import { VersionedFile } from "../protocol/versioned-file.js";
-import type { History } from "./history.js";
+import type { Span } from "./history.js";
+import { migrated } from "./migration.js";
 
 /** Holds one text. */
 export interface Store {
@@ -33,29 +34,42 @@ export interface Wait {
   readonly ms: number;
 }
 
-export interface RecordedValue {
+/** A value as it was recorded. */
+export interface Answer {
+  readonly id: number;
   readonly name: string;
-  measurement: Measurement;
-  /** Set while some flush is getting its randomness, so that another does not spend quota on it too. */
-  claim?: (Wait & { readonly id: string }) | undefined;
+  readonly measurement: Measurement;
+  /** When, in Unix milliseconds. */
+  at: number;
+  /** It answers a question. Any other value is for a config without questions. */
+  readonly asked?: boolean | undefined;
+  /** The question that gave its group, and the latest value of that question, if there was one. */
+  readonly by?: string | undefined;
+  readonly group?: string | undefined;
 }
 
-export interface HeldReport {
-  readonly epoch: number;
-  /** A sealed line, unless `sealedTo` is absent. */
-  readonly text: string;
-  /** The digest of the gateway's key. A report that was made for a relay has none, and is sealed as it leaves. */
+/** A post to the mailbox. */
+export interface Sealed {
+  /** The bytes of a form in base64url, or else sealed lines. */
+  readonly body: string;
+  /** With lines: the digest of the gateway's key. */
   readonly sealedTo?: string | undefined;
-  /** The start of the epoch's public key that it was made under. */
-  readonly key?: string;
-  /** It stands in for a value that was dropped, and counts for nothing. */
-  readonly cover?: true | undefined;
-  /** If it answers a question, its measurement, for the user to see. */
-  readonly answer?: string | undefined;
+  /** The lines were stored for a relay, and are sealed as they leave. */
+  readonly unsealed?: boolean | undefined;
 }
 
-export const withoutCover = (reports: readonly HeldReport[]): HeldReport[] =>
-  reports.filter(({ cover }) => !cover);
+/** The form of the epoch, from the step that stores it until that epoch is seen to have closed. */
+export interface HeldForm {
+  readonly epoch: number;
+  /** The start of the epoch's public key that it was made under. */
+  readonly key?: string | undefined;
+  /** Absent once the mailbox has acknowledged it. */
+  sealed?: Sealed | undefined;
+  /** The ids of its answers, which wait until then. */
+  readonly uses: readonly number[];
+  /** Its answers, for the user to see. */
+  said: readonly { readonly name: string; readonly value: string }[];
+}
 
 /** Why a flush could not do all that was due. */
 export type Delay = "offline" | "unavailable" | "rate-limited" | "stale-keys";
@@ -76,14 +90,20 @@ export type Dropped = Record<string, number>;
 
 export interface OutboxState {
   readonly collection: string;
-  /** The longest waiting comes first. */
-  values: RecordedValue[];
-  reports: HeldReport[];
-  readonly history: History;
-  /** With questions: the epoch that was last seen open, until it is due to end. */
-  open?: Wait & { readonly epoch: number };
+  /** Random. A form is kept only in the outbox that it was made from, so no flush can undo `forget`. */
+  readonly id: number;
+  /** The oldest comes first. */
+  answers: Answer[];
+  /** The latest value of each question that gives a group. */
+  groups: { readonly name: string; readonly value: string }[];
+  /** Without questions: the one name, and when it was last recorded. */
+  only?: { readonly name: string; readonly at: number } | undefined;
+  form?: HeldForm | undefined;
+  history: Span[];
+  /** Until the epoch that has had its form, or has no quota left, is due to end. */
+  rest?: Wait | undefined;
   /** The ε spent in one period of the device's own time, which no key holder can cut short. */
-  spending?: { readonly period: number; readonly epsilon: number };
+  spending?: { readonly period: number; readonly epsilon: number } | undefined;
   /** The epoch whose quota is used up. */
   quotaSpentIn?: number | undefined;
   backOff?: BackOff | undefined;
@@ -91,11 +111,14 @@ export interface OutboxState {
   readonly dropped: Dropped;
 }
 
+export const newId = (): number => Math.floor(Math.random() * 2 ** 48);
+
 export const emptyState = (collection: string): OutboxState => ({
   collection,
-  values: [],
-  reports: [],
-  history: { recent: [], past: [] },
+  id: newId(),
+  answers: [],
+  groups: [],
+  history: [],
   sent: 0,
   dropped: {},
 });
@@ -115,62 +138,41 @@ const isListOf = (list: unknown, check: (item: JsonObject) => boolean): boolean 
   Array.isArray(list) && list.every((item) => isObject(item) && check(item));
 const isMeasurement = (value: unknown): boolean =>
   isObject(value) && areTexts(value.parts) && (value.aux === undefined || isText(value.aux));
-const isValue = ({ name, measurement, claim }: JsonObject): boolean =>
-  isText(name) && isMeasurement(measurement) && isWait(claim);
-const isReport = ({ epoch, text, sealedTo = "", answer = "" }: JsonObject): boolean =>
-  areNumbers(epoch) && areTexts([text, sealedTo, answer]);
-const isRecent = ({ epoch, names, epsilon = 0 }: JsonObject): boolean =>
-  areNumbers(epoch) && areTexts(names) && Number.isFinite(epsilon);
+const isAnswer = ({ id, name, measurement, at, group = "" }: JsonObject): boolean =>
+  areNumbers(id, at) && areTexts([name, group]) && isMeasurement(measurement);
+const isNamedValue = ({ name, value }: JsonObject): boolean => areTexts([name, value]);
+const isForm = ({ epoch, sealed = { body: "" }, uses, said }: JsonObject): boolean =>
+  areNumbers(epoch) &&
+  isObject(sealed) &&
+  isText(sealed.body) &&
+  Array.isArray(uses) &&
+  isListOf(said, isNamedValue);
 
 function isWhole(members: JsonObject): boolean {
-  const { collection, values, reports, history, open, backOff, spending = {}, sent, dropped } = members;
-  return (
-    isText(collection) &&
-    isListOf(values, isValue) &&
-    isListOf(reports, isReport) &&
-    isObject(history) &&
-    isListOf(history.recent, isRecent) &&
-    isListOf(history.past, ({ from, to }) => areNumbers(from, to)) &&
-    [open, backOff].every(isWait) &&
-    isListOf([spending], ({ period = 0, epsilon = 0 }) => areNumbers(period) && Number.isFinite(epsilon)) &&
-    isObject(dropped) &&
-    areNumbers(sent, ...Object.values(dropped))
-  );
-}
-
-/** Versions 1 and 2 also have a relay's times, and private reports whose coin has yet to be read. */
-function migrated(members: JsonObject): JsonObject {
   const {
     collection,
-    values,
-    reports,
-    leaving = [],
+    id,
+    answers,
+    groups,
+    form,
     history,
-    open,
-    spending,
-    spent,
+    rest,
+    backOff,
+    spending = {},
     sent,
     dropped,
   } = members;
-  const all = [reports, leaving].flat() as JsonObject[];
-  const kept = all.filter(({ sampled }) => sampled !== false);
-  return {
-    collection,
-    values,
-    reports: kept.map(({ epoch, text, sealedTo, cover, answer }) => ({
-      epoch,
-      text,
-      sealedTo,
-      cover,
-      answer,
-    })),
-    history,
-    open,
-    spending,
-    quotaSpentIn: spent,
-    sent: Number.isInteger(sent) && (sent as number) + all.length - kept.length,
-    dropped,
-  };
+  return (
+    isText(collection) &&
+    isListOf(answers, isAnswer) &&
+    isListOf(groups, isNamedValue) &&
+    (form === undefined || isListOf([form], isForm)) &&
+    isListOf(history, ({ from, to }) => areNumbers(from, to)) &&
+    [rest, backOff].every(isWait) &&
+    isListOf([spending], ({ period = 0, epsilon = 0 }) => areNumbers(period) && Number.isFinite(epsilon)) &&
+    isObject(dropped) &&
+    areNumbers(id, sent, ...Object.values(dropped))
+  );
 }
 
 export function parseState(text: string, collection?: string): OutboxState {

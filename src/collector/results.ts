@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { ifPossible, StarError } from "../errors.js";
 import { digestOf } from "../files/digest.js";
 import { attempt } from "../files/system-error.js";
-import type { Summary } from "../results/summary.js";
-import type { Loss } from "../store/mail.js";
+import type { AskedRound, Summary } from "../results/summary.js";
+import type { Loss, TurnedAway } from "../store/mail.js";
 import { epochsIn, findVersioned } from "../store/store.js";
 import { fileSource } from "../text/source.js";
 
@@ -30,6 +30,9 @@ export interface EpochSummary extends Summary {
   readonly inputs: string;
   /** Why the mailbox's batch lacks mail that was acknowledged. Nobody knows how much. */
   readonly loss?: Loss | undefined;
+  readonly turnedAway?: TurnedAway | undefined;
+  /** The rounds of the forms that the epoch took. */
+  readonly questions?: readonly AskedRound[] | undefined;
   /** False only in a stored interim result, which the final one replaces. */
   readonly final: boolean;
 }

@@ -17,7 +17,7 @@ import type { PublicParameters } from "../protocol/public-parameters.js";
 import { roundOf } from "../protocol/round.js";
 import { addRejections, type Rejections } from "../reports/report-lines.js";
 import { ndjsonRows } from "../results/row.js";
-import type { Summary } from "../results/summary.js";
+import type { AskedRound, Summary } from "../results/summary.js";
 import type { Source } from "../text/source.js";
 import { type EpochSummary, rowsPath, summaryPath } from "./results.js";
 
@@ -25,7 +25,7 @@ export interface RowOptions extends Pick<JobOptions, "aux" | "memory" | "tmpDir"
   readonly auxStats?: boolean | undefined;
 }
 
-interface EpochOptions extends RowOptions, Pick<EpochSummary, "inputs" | "loss"> {
+interface EpochOptions extends RowOptions, Pick<EpochSummary, "inputs" | "loss" | "turnedAway"> {
   /** What the store kept of the epoch, if anyone saw it open. */
   readonly parameters: Parameters | undefined;
   readonly published: PublicParameters;
@@ -33,15 +33,20 @@ interface EpochOptions extends RowOptions, Pick<EpochSummary, "inputs" | "loss">
   readonly threshold?: number | undefined;
   /** The lines that were left out of the sources, by the time that those have been read. */
   readonly refused?: Rejections;
+  /** Asked once the sources have been read. */
+  questions?(): AskedRound[];
   readonly lease: Lock;
 }
 
 /** A label has no ε or δ, so they come from the parameters under which every report was made, if those give them. */
 function guaranteeOf(
   { rounds }: Summary,
+  asked: readonly AskedRound[],
   known: readonly Parameters[],
 ): Pick<EpochSummary, "epsilon" | "delta"> {
-  const used = known.find((each) => rounds.every(({ round }) => round === roundOf(each, "star").label));
+  // A question's round was checked against the parameters as it was opened.
+  const own = rounds.filter(({ round }) => !asked.some((each) => each.round === round));
+  const used = known.find((each) => own.every(({ round }) => round === roundOf(each, "star").label));
   if (!used?.privacy || findShortfall(used)) return {};
   const { epsilon, delta } = used.privacy;
   return { epsilon, delta };
@@ -76,11 +81,27 @@ export async function writeResult(
     addRejections(aggregation.ledger.rejections, refused);
     for (const { count } of refused.values()) countsAt(aggregation.ledger, 0).rejected += count;
     const found = summarize(aggregation.ledger, { published });
-    const guarantee = guaranteeOf(found, parameters ? [parameters] : closedParameters(published, epoch));
+    const asked = options.questions?.() ?? [];
+    const guarantee = guaranteeOf(
+      found,
+      asked,
+      parameters ? [parameters] : closedParameters(published, epoch),
+    );
     const { collection, period } = published;
-    const { inputs, loss, lease } = options;
+    const { inputs, loss, turnedAway, lease } = options;
     const rows = digest.digest("hex");
-    const summary = { ...found, collection, epoch, period, ...guarantee, rows, inputs, loss, final: true };
+    const ofMail = { loss, turnedAway, questions: asked.length > 0 ? asked : undefined };
+    const summary = {
+      ...found,
+      collection,
+      epoch,
+      period,
+      ...guarantee,
+      rows,
+      inputs,
+      ...ofMail,
+      final: true,
+    };
     // The summary makes the rows a result, so no reader ever finds it beside other rows.
     const path = summaryPath(results, epoch);
     lease.requireHeld();

@@ -20,6 +20,7 @@ export type Step =
   | { readonly did: "lost"; readonly epoch: number }
   | { readonly did: "purged"; readonly epoch: number }
   | { readonly did: "failed"; readonly epoch: number; readonly error: StarError }
+  | { readonly did: "registered"; readonly ids: readonly string[] }
   | { readonly did: "nothing-while-locked" };
 
 /** Works on one collection's epochs, unless another run does. An epoch that fails holds up no other. */

@@ -1,6 +1,6 @@
 // gateway.key and gateway.pub. The secret file is written first, and the public one follows from it.
 
-import { randomInt } from "node:crypto";
+import { randomInt, randomUUID } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { StarError } from "../errors.js";
 import { makeDurableFolder, PRIVATE, readRequired } from "../files/files.js";
@@ -13,7 +13,7 @@ import { fromBase64url, toBase64url } from "../protocol/base64url.js";
 import { isInteger, isObject } from "../protocol/json.js";
 import { parseAs } from "../protocol/own-files.js";
 import { VersionedFile } from "../protocol/versioned-file.js";
-import { gatewayKeyPath, gatewayPubPath } from "../store/key-folder.js";
+import { collectorTokenPath, gatewayKeyPath, gatewayPubPath } from "../store/key-folder.js";
 
 const VERSION = 1;
 const KEY_IDS = 256;
@@ -49,13 +49,15 @@ export function publishedKeys([newest]: readonly GatewayKey[]): Uint8Array {
   return encodeKeyConfigs([keyConfigOf(newest, nativeHpke)]);
 }
 
-/** `create` keeps what exists, `replace` drops it, and `rotate` keeps the newest key behind a fresh one. */
+/** `create` keeps what exists, `replace` drops it, and `rotate` keeps them all behind a fresh one. */
 export type KeygenMode = "create" | "replace" | "rotate";
 
 function freshKeys(dir: string, mode: KeygenMode): GatewayKey[] {
   if (mode !== "rotate") return [generateGatewayKey(randomInt(KEY_IDS))];
-  const [previous] = readGatewayKeys(dir);
-  return [generateGatewayKey((previous.keyId + 1) % KEY_IDS), previous];
+  const earlier = readGatewayKeys(dir);
+  if (earlier.length < KEY_IDS) return [generateGatewayKey((earlier[0].keyId + 1) % KEY_IDS), ...earlier];
+  const hint = "remove the last ones from its list, once no client seals to them";
+  throw new StarError("BAD_FILE", `${gatewayKeyPath(dir)} holds ${KEY_IDS} keys, which is the limit`, hint);
 }
 
 /** Whether `gateway.key` is ahead of `gateway.pub`, as an interrupted run leaves them. */
@@ -81,7 +83,7 @@ export async function generateGatewayFiles(dir: string, mode: KeygenMode): Promi
       throw new StarError(
         "EXISTS",
         `${existing} already exists`,
-        "--rotate adds a key and keeps the last one; --force replaces them, and what was sealed to them is lost",
+        "--rotate adds a key and keeps the others; --force replaces them, and what was sealed to them is lost",
       );
     }
     if (fresh) {
@@ -95,6 +97,8 @@ export async function generateGatewayFiles(dir: string, mode: KeygenMode): Promi
         lock,
       });
     }
+    const token = collectorTokenPath(dir);
+    if (!existsSync(token)) replaceFile(token, `${randomUUID()}\n`, { mode: PRIVATE, lock });
     replaceFile(published, publishedKeys(readGatewayKeys(dir)), { lock });
     return fresh;
   });

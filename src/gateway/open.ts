@@ -10,9 +10,12 @@ import {
 } from "../ohttp/encapsulation.js";
 import type { GatewayKey } from "../ohttp/key-config.js";
 import { decodeReportRequest, type ReportRequest } from "../ohttp/report-message.js";
+import { placeInfo, unpackPlace } from "../protocol/form.js";
 import type { Parameters } from "../protocol/parameters.js";
+import { checkBody, formatReport } from "../protocol/report.js";
+import type { Fault, Round } from "../protocol/round.js";
 import { type Converted, convertLines, type SourceChunk, stageOf } from "../reports/chunks.js";
-import { parseSealed, plainReport } from "../reports/sealed-lines.js";
+import { ONLY_IN_FORMS, parseSealed, plainReport } from "../reports/sealed-lines.js";
 import { fitting } from "../store/admission.js";
 import type { Memo } from "../threads/pool.js";
 
@@ -20,6 +23,8 @@ interface OpenTask extends SourceChunk {
   readonly keys: GatewayKey[];
   /** Reports that were made under any others are rejected. */
   readonly parameters?: Parameters;
+  /** The labels of the questions' rounds that are taken. By default any is. */
+  readonly asked?: ReadonlySet<string>;
 }
 
 /** As `createUnsealer`, for requests that get no response. */
@@ -35,26 +40,59 @@ function batchUnsealer(keys: readonly GatewayKey[]): (sealed: Uint8Array) => Rep
   };
 }
 
+/** A place does not say which key it is sealed to. All those of a round have one, so the last that fitted goes first. */
+function placeOpener(keys: readonly GatewayKey[], round: Round): (sealed: Uint8Array) => string | Fault {
+  const openers = keys.map(({ privateKey }) => openBase(privateKey, placeInfo(round)));
+  return (sealed) => {
+    for (const [index, open] of openers.entries()) {
+      const bytes = open(sealed);
+      if (!bytes) continue;
+      if (index > 0) openers.unshift(...openers.splice(index, 1));
+      const body = unpackPlace(round, bytes);
+      return checkBody(round, body) ?? formatReport(round.label, body);
+    }
+    return { kind: "unopened", reason: `does not open: ${UNDECRYPTABLE.reason}` };
+  };
+}
+
+interface Openers {
+  readonly unseal: ReturnType<typeof batchUnsealer>;
+  place?: { readonly label: string; readonly open: ReturnType<typeof placeOpener> };
+}
+
+const OTHER_PARAMETERS: Fault = { kind: "other-parameters", reason: "not made under its epoch's parameters" };
+
+/** `places` counts the lines of each question's round, whether or not they open. */
 export function openChunk(
-  { keys, parameters, ...piece }: OpenTask,
-  memo: Memo<ReturnType<typeof batchUnsealer>>,
-): Converted {
+  { keys, parameters, asked, ...piece }: OpenTask,
+  memo: Memo<Openers>,
+): Converted & { places: Map<string, number> } {
   // Importing a key costs as much as opening several lines, and a stage has one set of keys.
-  const unseal = memo.get("unseal") ?? batchUnsealer(keys);
-  memo.set("unseal", unseal);
+  const openers: Openers = memo.get("openers") ?? { unseal: batchUnsealer(keys) };
+  memo.set("openers", openers);
   const fits = parameters ? fitting(parameters) : () => true;
-  return convertLines(piece, (line) => {
-    const sealed = parseSealed(line);
-    if ("kind" in sealed) return sealed;
-    const request = unseal(sealed);
+  const places = new Map<string, number>();
+  function openPlace(sealed: Uint8Array, round: Round): string | Fault {
+    const { label } = round;
+    if (asked && !asked.has(label)) return OTHER_PARAMETERS;
+    places.set(label, (places.get(label) ?? 0) + 1);
+    if (openers.place?.label !== label) openers.place = { label, open: placeOpener(keys, round) };
+    return openers.place.open(sealed);
+  }
+  const converted = convertLines(piece, (line) => {
+    const parsed = parseSealed(line);
+    if ("kind" in parsed) return parsed;
+    if (parsed.round) return openPlace(parsed.sealed, parsed.round);
+    const request = openers.unseal(parsed.sealed);
     if (request.kind === "unopened") return { kind: "unopened", reason: `does not open: ${request.reason}` };
     if (request.kind === "refused")
       return { kind: "bad-request", reason: `bad request inside: ${request.reason}` };
     const report = plainReport(request.report);
     if ("kind" in report) return report;
-    if (fits(report.round, report.ciphertextBytes)) return report.text;
-    return { kind: "other-parameters", reason: "not made under its epoch's parameters" };
+    if (report.round.question) return ONLY_IN_FORMS;
+    return fits(report.round, report.ciphertextBytes) ? report.text : OTHER_PARAMETERS;
   });
+  return { ...converted, places };
 }
 
 export const openStage = stageOf(import.meta.url, openChunk);

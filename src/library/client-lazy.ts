@@ -7,5 +7,5 @@ import { type Client, type ClientOptions, clientFrom } from "../client/client.js
 export * from "./client-names.js";
 
 export function createClient(options: ClientOptions): Client {
-  return clientFrom(options, () => import("../client/flush.js"));
+  return clientFrom(options, () => import("../client/seal.js"));
 }

@@ -3,10 +3,10 @@
 // With the cryptography first, a bundle has the libraries side by side, and gzips a kilobyte smaller.
 import "../protocol/client.js";
 import { type Client, type ClientOptions, clientFrom } from "../client/client.js";
-import { Flush } from "../client/flush.js";
+import * as sealing from "../client/seal.js";
 
 export * from "./client-names.js";
 
 export function createClient(options: ClientOptions): Client {
-  return clientFrom(options, async () => ({ Flush }));
+  return clientFrom(options, async () => sealing);
 }

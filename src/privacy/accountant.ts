@@ -3,7 +3,7 @@
 
 import { StarError } from "../errors.js";
 import type { Parameters } from "../protocol/parameters.js";
-import { type Privacy, RATE_STEPS } from "../protocol/privacy.js";
+import { DELTA, type Privacy, RATE_STEPS } from "../protocol/privacy.js";
 import { least, logBinomial } from "./binomial.js";
 
 /** The part of δ that the sizes without dummies may take. */
@@ -150,6 +150,21 @@ export function findShortfall({
   const excess = new Excess(epsilon, delta, rate);
   const enough = excess.isCoveredBy(dummySizes) && dummyWeight >= lowestWeight(excess, delta, dummySizes);
   return enough ? undefined : `has too few dummies for ${claim}`;
+}
+
+/** The δ of the rows if made-up clients add so many reports to a count, rounded up to a tenth of a power of ten. */
+export function deltaWithForged(
+  { epsilon, delta, rate }: Privacy,
+  threshold: number,
+  forged: number,
+): number {
+  const deltaAt = (tenths: number): number => delta * 10 ** (tenths / 10);
+  const most = Math.floor(10 * Math.log10(DELTA.max / delta));
+  const holds = (tenths: number): boolean =>
+    new Excess(epsilon, deltaAt(tenths), rate).isCoveredBy(threshold - forged - 1);
+  const tenths = forged < threshold ? least(0, most, holds) : most + 1;
+  // Even a lone client shows only when it is sampled.
+  return tenths > most ? rate : Math.min(rate, deltaAt(tenths));
 }
 
 export function requireCalibrated(epsilon: number, delta: number, threshold: number): Privacy {

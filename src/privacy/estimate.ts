@@ -1,5 +1,6 @@
 // From the count of a sample back to the clients who hold the value.
 
+import type { Privacy } from "../protocol/privacy.js";
 import { least, logAtLeast } from "./binomial.js";
 
 /** The clients behind a revealed count, and their 95% interval. */
@@ -35,6 +36,32 @@ export function estimateOf(count: number, rate: number, threshold: number): Esti
 export function mostUnrevealed(rate: number, threshold: number): number {
   const opens = (clients: number): boolean => Math.exp(logAtLeast(clients, rate, threshold)) >= 1 - TAIL;
   return least(threshold, tooMany(threshold, rate), opens) - 1;
+}
+
+/** The standard deviations that a 95% interval spans on either side. */
+const Z = 1.96;
+
+/**
+ * The clients behind a question's lines, of which some are dummies and the others a sample of `places` for each client.
+ * The interval holds each number of places from whose mean the lines are at most `Z` deviations away.
+ */
+export function clientsBehind(
+  lines: number,
+  places: number,
+  { rate, dummySizes, dummyWeight }: Privacy,
+): Estimate {
+  const real = lines - dummySizes * dummyWeight;
+  // The dummy groups of size s are Poisson with mean weight / s, so their lines have the variance weight · s.
+  const ofDummies = (dummyWeight * dummySizes * (dummySizes + 1)) / 2;
+  // With m = sampled places to expect: (real − m)² = Z² · (m · (1 − rate) + ofDummies).
+  const shift = (Z * Z * (1 - rate)) / 2;
+  const reach = Math.sqrt(shift * (shift + 2 * Math.max(0, real)) + Z * Z * ofDummies);
+  const clients = (sampled: number): number => Math.max(0, sampled) / rate / places;
+  return {
+    estimate: Math.round(clients(real)),
+    low: Math.floor(clients(real + shift - reach)),
+    high: Math.ceil(clients(Math.max(0, real) + shift + reach)),
+  };
 }
 
 /**

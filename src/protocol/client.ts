@@ -103,13 +103,13 @@ export function seededX(seed: string, index: number): ChooseX {
     hmac(sha256, r, concatBytes(toUtf8(`${seed}\0${index}\0`), plaintext)).subarray(0, X_BYTES);
 }
 
-/** One report, as a line of JSON without its newline. `randomness` holds r for each layer, outermost first. */
-export function makeReport(
+/** `randomness` holds r for each layer, outermost first. */
+export function makeBody(
   { round, parameters }: Setup,
   { parts, aux }: Measurement,
   randomness: readonly Uint8Array[],
   chooseX: ChooseX = randomX,
-): string {
+): ReportBody {
   const { layers = 1, auxBytes } = parameters;
   if (parts.length !== layers || randomness.length !== layers) {
     throw new RangeError(`the round has ${plural(layers, "layer")}, and each needs one part and one r`);
@@ -136,7 +136,17 @@ export function makeReport(
     return { tag: sharing.tag, share, ciphertext };
   }
 
-  return formatReport(round.label, message(0));
+  return message(0);
+}
+
+/** One report, as a line of JSON without its newline. */
+export function makeReport(
+  setup: Setup,
+  measurement: Measurement,
+  randomness: readonly Uint8Array[],
+  chooseX?: ChooseX,
+): string {
+  return formatReport(setup.round.label, makeBody(setup, measurement, randomness, chooseX));
 }
 
 // Sampling. It comes last, so that the randomness server sees the same whatever the coin.

@@ -43,6 +43,14 @@ export function isPrivacy(value: unknown): value is Privacy {
 export const expectedDummies = ({ dummySizes, dummyWeight }: Privacy): number =>
   Math.round(dummySizes * dummyWeight);
 
+/** The δ of so many reports from one client in one epoch, which share their dummies: δ · (1 + e^ε + …). */
+export function composedDelta(
+  { epsilon, delta }: Pick<Privacy, "epsilon" | "delta">,
+  reports: number,
+): number {
+  return Math.min(1, (delta * Math.expm1(reports * epsilon)) / Math.expm1(epsilon));
+}
+
 export const COIN_BYTES = 6;
 
 /** Whether a report is sent, from `COIN_BYTES` secret random bytes. Rounding can only lower the rate. */

@@ -4,6 +4,7 @@ import { StarError } from "../errors.js";
 import { isInteger, isObject, type JsonObject, parseJson } from "./json.js";
 import { toMeasurement } from "./measurement.js";
 import { parseAs } from "./own-files.js";
+import { utf8Length } from "./utf8.js";
 import { VersionedFile } from "./versioned-file.js";
 
 export interface Question {
@@ -14,62 +15,105 @@ export interface Question {
   readonly buckets?: readonly number[] | undefined;
   /** The distinct answers that one client gives in an epoch, if more than one. */
   readonly most?: number | undefined;
+  /** The room for an open answer, as JSON. A longer one counts as `OTHER`. */
+  readonly bytes?: number | undefined;
+  /** Another question, whose answer is the group that this one's answers are also counted in. */
+  readonly by?: string | undefined;
 }
 
 /** By name, in NFC as every measurement is. */
 export type Questions = ReadonlyMap<string, Question>;
 
 export const OTHER = "other";
-/** The measurement that a client sends with its first answer in an epoch. Every share is of these. */
+/** What a version 1 client, which sends no forms, reports with its first answer in an epoch. */
 export const ACTIVE = '["",null]';
 export const MAX_NAME_LENGTH = 128;
-/** As many as a client's store holds, and a mailbox takes in one post. */
-const MAX_REPORTS = 256;
+/** As many as a mailbox takes in one post. */
+export const MAX_PLACES = 256;
+const MAX_ANSWER_BYTES = 4096;
 
 /** The canonical text of a measurement. */
-const textOf = (value: unknown): string => toMeasurement(value, undefined, undefined).parts[0];
+export const textOf = (value: unknown): string => toMeasurement(value, undefined, undefined).parts[0];
 
 function rangesOf(buckets: readonly number[]): string[] {
   return ["", ...buckets].map((low, index) => `${low}..${buckets[index] ?? ""}`);
 }
 
-/** How the measurement of every answer to this question starts. */
-export const startOfAnswers = (name: string): string => `[${textOf(name)},`;
+/** The answers that a question allows, in their order and as canonical text. An open question has no list. */
+export function answersOf({ values, buckets }: Question): string[] | undefined {
+  return (buckets ? rangesOf(buckets) : values && [...values, OTHER])?.map(textOf);
+}
 
-/** A flush checks every waiting answer in each of its steps, and a list can be long. */
-const lists = new WeakMap<Question, readonly string[] | undefined>();
+/** The bytes of the longest answer. */
+export function roomOf(question: Question): number {
+  return (
+    answersOf(question)?.reduce((most, each) => Math.max(most, utf8Length(each)), 0) ?? question.bytes ?? 64
+  );
+}
+
+/** The range that holds a number. A stored answer may be a range itself, which must then lie within one. */
+function rangeOf(buckets: readonly number[], value: unknown): string | undefined {
+  const ends = typeof value === "string" ? value.split("..") : [];
+  if (ends.length !== 2 && typeof value !== "number") return undefined;
+  const [low, high] =
+    ends.length === 2 ? [Number(ends[0] || -Infinity), Number(ends[1] || Infinity)] : [value, value];
+  const index = buckets.filter((bound) => bound <= (low as number)).length;
+  return (high as number) <= (buckets[index] ?? Infinity) ? rangesOf(buckets)[index] : undefined;
+}
+
+/** What a recorded value answers to a question, if anything. Both are canonical text. */
+export function answerTo(question: Question, value: string): string | undefined {
+  const { values, buckets } = question;
+  if (buckets) {
+    const range = rangeOf(buckets, JSON.parse(value));
+    return range && textOf(range);
+  }
+  const fits = values ? values.some((each) => textOf(each) === value) : utf8Length(value) <= roomOf(question);
+  return fits ? value : textOf(OTHER);
+}
+
+/** One round of a form. A breakdown is the second round of a question with `by`. */
+export interface Section {
+  readonly name: string;
+  readonly question: Question;
+  readonly places: number;
+  /** In a breakdown: the question that gives the group. */
+  readonly by?: Question | undefined;
+}
+
+/** A form's rounds, in the order of its places. */
+export function sectionsOf(questions: Questions): Section[] {
+  return [...questions.keys()].sort().flatMap((name) => {
+    const question = questions.get(name) as Question;
+    const { most: places = 1, by } = question;
+    // A breakdown has one more place, which counts the group's clients.
+    const breakdown =
+      by === undefined ? [] : { name, question, places: places + 1, by: questions.get(by.normalize("NFC")) };
+    return [{ name, question, places }, breakdown].flat();
+  });
+}
+
+export const placesOf = (questions: Questions): number =>
+  sectionsOf(questions).reduce((sum, { places }) => sum + places, 0);
+
+/** The measurement of each of a round's places. The answers and the group are canonical text. */
+export function measurementsOf(
+  { name, question, by }: Section,
+  answers: readonly string[],
+  group = "null",
+): string[] {
+  const items = Array.from(
+    { length: question.most ?? 1 },
+    (_, index) => answers[index] ?? `null,${index + 1}`,
+  );
+  return (by ? [...items, "null,0"] : items).map(
+    (item) => `[${textOf(name)},${item}${by ? `,${group}` : ""}]`,
+  );
+}
 
 /** The measurements of all the answers that a question allows, in their order. An open question has no list. */
 export function listedAnswers(name: string, question: Question): readonly string[] | undefined {
-  if (!lists.has(question)) {
-    const { values, buckets } = question;
-    const answers = buckets ? rangesOf(buckets) : values && [...values, OTHER];
-    lists.set(
-      question,
-      answers?.map((answer) => textOf([name, answer])),
-    );
-  }
-  return lists.get(question);
-}
-
-/** The measurement that answers a question with `value`. */
-export function answerTo(name: string, question: Question, value: unknown): string {
-  const { values, buckets } = question;
-  if (value === undefined || value === null)
-    throw new StarError(
-      "BAD_INPUT",
-      `the answer to ${JSON.stringify(name)} is missing or null`,
-      "give it a value",
-    );
-  if (buckets) {
-    if (typeof value !== "bigint" && !Number.isFinite(value)) {
-      const message = `${JSON.stringify(name)} has buckets, and the answer is not a finite number`;
-      throw new StarError("BAD_INPUT", message, 'give a JSON number; text such as "7" is not one');
-    }
-    return textOf([name, rangesOf(buckets)[buckets.filter((bound) => bound <= (value as number)).length]]);
-  }
-  const answer = textOf([name, value]);
-  return !values || listedAnswers(name, question)?.includes(answer) ? answer : textOf([name, OTHER]);
+  return answersOf(question)?.map((answer) => `[${textOf(name)},${answer}]`);
 }
 
 /** The name of the question that a measurement answers, unless a client with these questions cannot have sent it. */
@@ -81,7 +125,7 @@ export function questionAnsweredBy(measurement: string, questions: Questions): s
   return question && (listedAnswers(name, question)?.includes(measurement) ?? true) ? name : undefined;
 }
 
-/** The most reports that one client sends in an epoch, with the one that says that it is active. */
+/** The most reports that a version 1 client sends in an epoch, with the one that says that it is active. */
 export function mostReports(questions: Questions): number {
   const each = Array.from(questions, ([name, question]) =>
     Math.min(question.most ?? 1, listedAnswers(name, question)?.length ?? Number.POSITIVE_INFINITY),
@@ -105,15 +149,26 @@ const areRising = (buckets: unknown): boolean =>
   buckets.length > 0 &&
   buckets.every((bound, index) => Number.isFinite(bound) && (index === 0 || bound > buckets[index - 1]));
 
-function findBadMember({ about, values, buckets, most = 1, ...others }: JsonObject): string | undefined {
+function findBadMember({
+  about,
+  values,
+  buckets,
+  most = 1,
+  bytes,
+  by,
+  ...others
+}: JsonObject): string | undefined {
   const [unknown] = Object.keys(others);
   if (unknown !== undefined)
-    return `${JSON.stringify(unknown)} is none of "about", "values", "buckets" and "most"`;
+    return `${JSON.stringify(unknown)} is none of "about", "values", "buckets", "most", "bytes" and "by"`;
   if (typeof about !== "string" || about.trim() === "")
     return '"about" must say what is asked, in words for users';
-  if (!isInteger(most, 1, MAX_REPORTS - 1))
-    return `"most" must be a whole number from 1 to ${MAX_REPORTS - 1}`;
-  if (values !== undefined && buckets !== undefined) return '"values" and "buckets" do not go together';
+  if (!isInteger(most, 1, MAX_PLACES - 1)) return `"most" must be a whole number from 1 to ${MAX_PLACES - 1}`;
+  const [one, other] = Object.entries({ values, buckets, bytes }).filter(([, each]) => each !== undefined);
+  if (other) return `"${one[0]}" and "${other[0]}" do not go together`;
+  if (bytes !== undefined && !isInteger(bytes, 8, MAX_ANSWER_BYTES))
+    return `"bytes" must be a whole number from 8 to ${MAX_ANSWER_BYTES}`;
+  if (by !== undefined && typeof by !== "string") return '"by" must name another question';
   if (buckets !== undefined && !areRising(buckets)) return '"buckets" must list rising numbers, at least one';
   return values === undefined ? undefined : findBadValues(values);
 }
@@ -135,10 +190,14 @@ export function questionsIn(file: VersionedFile): Questions {
     if (problem) throw bad(problem);
     questions.set(name, question as Question);
   }
+  for (const [name, { by }] of questions) {
+    if (by !== undefined && (by.normalize("NFC") === name || !questions.has(by.normalize("NFC"))))
+      throw file.damaged(`in the question ${JSON.stringify(name)}, "by" must name another question`);
+  }
   const reports = mostReports(questions);
-  if (reports <= MAX_REPORTS) return questions;
+  if (reports <= MAX_PLACES) return questions;
   throw file.damaged(
-    `each "most" together allows ${reports} reports an epoch, and the limit is ${MAX_REPORTS}`,
+    `each "most" together allows ${reports} reports an epoch, and the limit is ${MAX_PLACES}`,
   );
 }
 

@@ -34,9 +34,10 @@ const MIN_CIPHERTEXT_BYTES = 18;
 /** Holds 16 layers at the largest padding, and keeps a sealed report within one line. */
 const MAX_LAYERED_CIPHERTEXT_BYTES = 300_000;
 
-/** A private round has one length, since another would tell its reports, and its dummies, apart. */
-export function ciphertextLimits({ layers, sampling }: Round): [least: number, most: number] {
-  if (sampling) return [sampling.padBytes + GCM_TAG_BYTES, sampling.padBytes + GCM_TAG_BYTES];
+/** A private round or a question's has one length, since another would tell its reports apart. */
+export function ciphertextLimits({ layers, sampling, question }: Round): [least: number, most: number] {
+  const fixed = sampling ?? question;
+  if (fixed) return [fixed.padBytes + GCM_TAG_BYTES, fixed.padBytes + GCM_TAG_BYTES];
   return [MIN_CIPHERTEXT_BYTES, layers === undefined ? 49_166 : MAX_LAYERED_CIPHERTEXT_BYTES];
 }
 

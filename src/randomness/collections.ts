@@ -9,6 +9,7 @@ import { epochMetrics, perCollection } from "../store/epoch-metrics.js";
 import { Evaluator, requirePublished, serverPools } from "./evaluator.js";
 import { CurrentKey, folderParameters } from "./key-store.js";
 import type { Identity, Quota, QuotaSetting } from "./quota.js";
+import { Registry } from "./registry.js";
 import { RotatingKey, type RotationListener, requirePeriod } from "./rotating-key.js";
 import { Turns } from "./turns.js";
 
@@ -28,6 +29,7 @@ const SCREENED_ABOVE = 16;
 export class Collection {
   elementsEvaluated = 0;
   quotaRefusals = 0;
+  onQuotaRefusal: () => void = () => {};
 
   constructor(
     readonly name: string,
@@ -35,6 +37,7 @@ export class Collection {
     readonly key: CurrentKey,
     private readonly evaluator: Evaluator,
     private readonly turns: Turns,
+    readonly registry?: Registry,
   ) {}
 
   get quota(): Quota | undefined {
@@ -53,7 +56,10 @@ export class Collection {
     const response = hopeless ?? (await turns.take(claim, () => evaluator.answer(request, identity)));
     if (response === undefined) return undefined;
     if (!("error" in response)) this.elementsEvaluated += response.evaluated.length;
-    else if (response.error === "rate-limited") this.quotaRefusals++;
+    else if (response.error === "rate-limited") {
+      this.quotaRefusals++;
+      this.onQuotaRefusal();
+    }
     return response;
   }
 
@@ -104,8 +110,9 @@ export async function openCollections(options: CollectionsOptions): Promise<Coll
     } catch (error) {
       if (faults.push(error) === folders.size) throw error;
     }
-    const evaluator = new Evaluator({ dir, quota, mailbox, background: true }, key, pools);
-    collections.push(new Collection(name, dir, key, evaluator, turns));
+    const registry = mailbox === undefined ? undefined : new Registry(dir, mailbox, name);
+    const evaluator = new Evaluator({ dir, quota, mailbox, registry, background: true }, key, pools);
+    collections.push(new Collection(name, dir, key, evaluator, turns, registry));
   }
   for (const fault of faults) onError(fault);
   await Promise.all(collections.map(({ key }) => key instanceof RotatingKey && key.start()));

@@ -12,6 +12,7 @@ import { CurrentKey } from "./key-store.js";
 import type { EpochKey } from "./keys.js";
 import { isReleased } from "./mail-record.js";
 import { type Identity, Quota, type QuotaPool, type QuotaSetting, quotaPool, removeCounts } from "./quota.js";
+import type { Registry } from "./registry.js";
 import { checkRound, parseRequest, refuse } from "./request.js";
 import * as tasks from "./tasks.js";
 import { ELEMENTS_PER_THREAD } from "./turns.js";
@@ -24,6 +25,7 @@ export interface EvaluatorOptions {
   readonly quota?: QuotaSetting | undefined;
   /** The folder in which mail waits, if the server takes any. */
   readonly mailbox?: string | undefined;
+  readonly registry?: Registry | undefined;
   /** Keep all heavy work off the calling thread, which has connections to serve. */
   readonly background?: boolean | undefined;
 }
@@ -89,9 +91,12 @@ export class Evaluator {
     readonly key: CurrentKey,
     private readonly pools: Pools,
   ) {
-    const { dir, quota, background = false } = options;
+    const { dir, quota, registry, background = false } = options;
     this.pool = pools.evaluation;
-    this.quota = quota === undefined ? undefined : new Quota(dir, quota, pools.quota, background);
+    this.quota =
+      quota === undefined
+        ? undefined
+        : new Quota(dir, quota, pools.quota, background, (epoch) => registry?.takenIn(epoch) ?? []);
   }
 
   /** Fails unless the folder holds keys that can answer now. */
@@ -122,7 +127,7 @@ export class Evaluator {
    */
   async screen(request: RandomnessRequest): Promise<RandomnessRefusal | undefined> {
     const key = await this.key.get();
-    const limit = this.quota?.limitsIn(key.round).elements ?? Number.POSITIVE_INFINITY;
+    const limit = this.quota?.elementsIn(key.round) ?? Number.POSITIVE_INFINITY;
     return (
       checkRound(request, key) ?? (request.blinded.length > limit ? overQuota(request, limit) : undefined)
     );
@@ -203,7 +208,7 @@ export class Evaluator {
         return [identity, request.blinded.length];
       }),
     );
-    const limit = quota.limitsIn(key.round).elements;
+    const limit = quota.elementsIn(key.round);
     for (const [index, call] of payers.entries())
       if (!grants[index].granted) call.response = overQuota(call.request, limit);
     return grants.some(({ granted }) => granted);

@@ -8,6 +8,7 @@ import { requireRoom, syncFolder } from "../files/files.js";
 import { GroupCommit } from "../files/group-commit.js";
 import { type Lock, withLock } from "../files/lock.js";
 import { attempt } from "../files/system-error.js";
+import type { Form } from "../protocol/form.js";
 import type { Round } from "../protocol/round.js";
 import { Pool } from "../threads/pool.js";
 import { Counts, PSEUDONYM_BYTES, type Slot } from "./counts.js";
@@ -21,6 +22,8 @@ interface Debit {
   readonly limit: number;
   /** A number of elements, or the pseudonyms of sealed lines, each of which is paid for once. */
   readonly cost: number | readonly string[];
+  /** What each of those lines costs. */
+  readonly weight?: number;
   /** The lines have been paid for, and are on disk. */
   readonly stored?: true;
 }
@@ -41,11 +44,12 @@ const SPARE_BYTES = 1 << 20;
 
 const quotaPath = (dir: string): string => join(dir, "star.quota");
 
-function debit(counts: Counts, { pseudonym, limit, cost, stored }: Debit): Grant {
+function debit(counts: Counts, { pseudonym, limit, cost, weight = 1, stored }: Debit): Grant {
   const find = (each: string): Slot => counts.find(Buffer.from(each, "hex"));
   const lines = typeof cost === "number" ? [] : cost;
   const before = lines.map((line) => find(line).count);
-  const price = typeof cost === "number" ? cost : stored ? 0 : before.filter((count) => count < PAID).length;
+  const price =
+    typeof cost === "number" ? cost : stored ? 0 : weight * before.filter((count) => count < PAID).length;
   const own = find(pseudonym);
   if (price > Math.max(0, limit - own.count)) return { granted: false };
   if (price > 0) counts.add(own, price);
@@ -116,7 +120,18 @@ function pseudonymOf({ kind, value }: Record<keyof Identity, string>, { secretKe
 }
 
 /** By default, one identity alone brings no value to the threshold, unless that is 1. */
-export const defaultReports = (threshold: number): number => Math.max(1, Math.floor(threshold / 2));
+const defaultReports = (threshold: number): number => Math.max(1, Math.floor(threshold / 2));
+
+/** The most reports that one form can put into a count. */
+export const widthOf = ({ rounds }: Form): number => Math.max(...rounds.map(({ places }) => places));
+
+/** What one identity may do in an epoch. */
+export interface Limits {
+  readonly elements: number;
+  /** What its mail may cost in all, and what one line of it costs. */
+  readonly limit: number;
+  readonly weight: number;
+}
 
 export type QuotaPool = Pool<{ debitAll: typeof debitAll }>;
 
@@ -135,6 +150,7 @@ export class Quota {
     private readonly setting: QuotaSetting,
     pool: QuotaPool,
     background: boolean,
+    private readonly formsIn: (epoch: number) => readonly Form[] = () => [],
   ) {
     const folder = quotaPath(dir);
     makeServerFolder(folder);
@@ -146,18 +162,27 @@ export class Quota {
     });
   }
 
-  limitsIn({ threshold, layers = 1 }: Round): { elements: number; reports: number } {
+  /** For a form, or else for plain sealed lines. All of an identity's mail draws on one limit. */
+  limitsFor({ threshold, layers = 1 }: Round, form?: Form): Limits {
     const { setting } = this;
-    if (setting !== "default") return { elements: setting, reports: Math.floor(setting / layers) };
-    const reports = defaultReports(threshold);
+    if (setting !== "default")
+      return { elements: setting, limit: Math.floor(setting / layers), weight: form?.places ?? 1 };
+    const weight = form ? widthOf(form) : 1;
+    const limit = Math.max(defaultReports(threshold), weight);
     // A client pays again for randomness whose answer was lost.
-    return { elements: 2 * reports * layers, reports };
+    return { elements: 2 * Math.floor(limit / weight) * (form?.places ?? layers), limit, weight };
+  }
+
+  /** A request does not say which form it is for, so the largest decides. */
+  elementsIn(round: Round): number {
+    const forms = this.setting === "default" ? this.formsIn(round.epoch) : [];
+    return Math.max(...[undefined, ...forms].map((form) => this.limitsFor(round, form).elements));
   }
 
   /** Each charge is all or nothing. They are decided in their order, and share one trip to the disk. */
   charge(key: EpochKey, charges: readonly (readonly [Identity, elements: number])[]): Promise<Grant[]> {
     const { epoch } = key.round;
-    const limit = this.limitsIn(key.round).elements;
+    const limit = this.elementsIn(key.round);
     return this.commits.add(
       charges.map(([identity, cost]) => ({ epoch, pseudonym: pseudonymOf(identity, key), limit, cost })),
     );
@@ -168,9 +193,12 @@ export class Quota {
     { kind, value }: Identity,
     key: EpochKey,
     lines: readonly string[],
+    form?: Form,
   ): Promise<string[] | undefined> {
     const pseudonym = pseudonymOf({ kind: `mail ${kind}`, value }, key);
-    const [{ granted, stored }] = await this.commits.add([{ ...this.debitOfLines(key, lines), pseudonym }]);
+    const { limit, weight } = this.limitsFor(key.round, form);
+    const debit = { ...this.debitOfLines(key, lines), pseudonym, limit, weight };
+    const [{ granted, stored }] = await this.commits.add([debit]);
     return granted ? lines.filter((_, index) => !stored?.[index]) : undefined;
   }
 
@@ -185,6 +213,6 @@ export class Quota {
     lines: readonly string[],
   ): Omit<Debit, "pseudonym"> & { cost: string[] } {
     const cost = lines.map((value) => pseudonymOf({ kind: "line", value }, key));
-    return { epoch: key.round.epoch, limit: this.limitsIn(key.round).reports, cost };
+    return { epoch: key.round.epoch, limit: 0, cost };
   }
 }

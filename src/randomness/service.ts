@@ -18,6 +18,7 @@ import type { RandomnessRefusal, RandomnessRequest, RandomnessResponse } from ".
 import { parseRound } from "../protocol/round.js";
 import { Callers, type CallersOptions } from "./callers.js";
 import { type Collection, type CollectionsOptions, metricsOf, openCollections } from "./collections.js";
+import type { OnRegistered } from "./mailbox/registration.js";
 import { mailMetrics, mailRoutes, openMailboxes } from "./mailbox/routes.js";
 import { MailThread } from "./mailbox/thread.js";
 import { parseRequest } from "./request.js";
@@ -45,7 +46,9 @@ function replyOf(response: RandomnessResponse | undefined): Reply {
   return jsonReply("error" in response ? STATUS[response.error] : 200, response);
 }
 
-export async function randomnessService(options: CollectionsOptions & CallersOptions): Promise<Service> {
+export async function randomnessService(
+  options: CollectionsOptions & CallersOptions & { onRegistered: OnRegistered },
+): Promise<Service> {
   const callers = new Callers(options);
   const collections = await openCollections(options);
   const { mailbox, onError } = options;
@@ -78,7 +81,7 @@ export async function randomnessService(options: CollectionsOptions & CallersOpt
   const routes: Record<string, Route> = {
     "/star.json": { get: () => published(last) },
     "/eval": { post: post() },
-    ...(mailbox && mailRoutes(mailboxes, callers)),
+    ...(mailbox && mailRoutes(mailboxes, callers, options.onRegistered)),
   };
   for (const each of collections) {
     routes[`/${each.name}/star.json`] = { get: () => published(each) };

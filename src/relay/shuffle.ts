@@ -15,8 +15,10 @@ export interface Marks {
 export function stripChunk(piece: SourceChunk): Converted & Marks {
   const marks: Marks = { keyIds: new Set(), lengths: new Set() };
   const converted = convertLines(piece, (line) => {
-    const sealed = parseSealed(line);
-    if ("kind" in sealed) return sealed;
+    const parsed = parseSealed(line);
+    if ("kind" in parsed) return parsed;
+    const { sealed, round } = parsed;
+    if (round) return formatSealed(sealed, round.label);
     // The key identifier is the first byte (RFC 9458 §4.1).
     marks.keyIds.add(sealed[0]);
     marks.lengths.add(sealed.length);

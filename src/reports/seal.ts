@@ -12,7 +12,7 @@ import { encodeReportRequest } from "../ohttp/report-message.js";
 import { createSealer, type Sealer } from "../ohttp/sealed-report.js";
 import { wrongFile } from "../protocol/own-files.js";
 import { type Converted, convertLines, type SourceChunk, stageOf } from "./chunks.js";
-import { plainReport } from "./sealed-lines.js";
+import { ONLY_IN_FORMS, plainReport } from "./sealed-lines.js";
 
 function readKeys(path: string): Buffer {
   try {
@@ -54,7 +54,8 @@ export function sealChunk({ keys, ...piece }: SourceChunk & { keys: Uint8Array }
   const seal = batchSealer(keys);
   return convertLines(piece, (line) => {
     const report = plainReport(line);
-    return "kind" in report ? report : seal(report.text);
+    if ("kind" in report) return report;
+    return report.round.question ? ONLY_IN_FORMS : seal(report.text);
   });
 }
 

@@ -5,7 +5,7 @@ import { MAX_SEALED_BYTES } from "../ohttp/report-message.js";
 import { isObject, parseJson } from "../protocol/json.js";
 import { lookalikeOf, looksLike } from "../protocol/own-files.js";
 import { checkBody, formatReport } from "../protocol/report.js";
-import type { Fault, Round } from "../protocol/round.js";
+import { type Fault, parseRound, type Round } from "../protocol/round.js";
 import { decodeQuickly, fromBase64urlPooled } from "./report-lines.js";
 
 export interface PlainReport {
@@ -43,7 +43,29 @@ export function plainReport(bytes: Uint8Array): PlainReport | Fault {
   return { round, text: formatReport(round.label, report), ciphertextBytes: ciphertext.length };
 }
 
-export function parseSealed(line: Buffer): Uint8Array | Fault {
+/** A mailbox holds a form to its places in each round. A line that is sealed alone would get past that. */
+export const ONLY_IN_FORMS: Fault = {
+  kind: "other-parameters",
+  reason: "a question's report travels only in a form",
+};
+
+export interface SealedLine {
+  readonly sealed: Uint8Array;
+  /** Of a form's place. A report of the collection's own round holds its label inside. */
+  readonly round?: Round | undefined;
+}
+
+let latestPlace: Round | Fault | undefined;
+
+/** A batch has each round's places together. Any other `round` could mark the line's sender, and is ignored. */
+function roundOfPlace(label: unknown): Round | Fault | undefined {
+  if (typeof label !== "string" || !label.startsWith("4.")) return undefined;
+  if (!latestPlace || !("label" in latestPlace) || latestPlace.label !== label)
+    latestPlace = parseRound(label);
+  return latestPlace;
+}
+
+export function parseSealed(line: Buffer): SealedLine | Fault {
   const value = parseJson(line.toString());
   if (value === undefined) return { kind: "not-json", reason: "not JSON, or cut short" };
   if (!isObject(value) || value.sealed === undefined) {
@@ -52,7 +74,10 @@ export function parseSealed(line: Buffer): Uint8Array | Fault {
     return { kind: "not-sealed", reason: `not a sealed report: ${what}` };
   }
   const sealed = fromBase64urlPooled(value.sealed);
-  if (sealed && sealed.length >= REQUEST_OVERHEAD && sealed.length <= MAX_SEALED_BYTES) return sealed;
+  const round = roundOfPlace(value.round);
+  if (round && "kind" in round) return round;
+  if (sealed && sealed.length >= REQUEST_OVERHEAD && sealed.length <= MAX_SEALED_BYTES)
+    return { sealed, round };
   return {
     kind: "bad-sealed",
     reason: `"sealed" is not ${REQUEST_OVERHEAD} to ${MAX_SEALED_BYTES} bytes in unpadded base64url`,

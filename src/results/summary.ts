@@ -1,5 +1,6 @@
 // The account of an aggregation, as `--summary` writes it and the library returns it.
 
+import type { Question } from "../protocol/questions.js";
 import { parseRound, type Round } from "../protocol/round.js";
 import { grouped } from "../words.js";
 
@@ -38,6 +39,23 @@ export interface RoundSummary {
 }
 
 /** Where every line went: `lines = revealed + hidden + duplicates + rejected + unrecoverable`. */
+/** One round of an epoch's forms, as the summary of a result lists it. */
+export interface AskedRound {
+  /** The label. */
+  readonly round: string;
+  readonly name: string;
+  readonly question: Question;
+  /** In a breakdown: the question that gives the group. */
+  readonly by?: Question | undefined;
+  readonly places: number;
+  /** Its lines, divided by its places. A private epoch estimates them, with a 95% interval. */
+  readonly clients?: number;
+  readonly low?: number;
+  readonly high?: number;
+  /** Why it has no `clients`. */
+  readonly missing?: "withheld" | "no-key";
+}
+
 export interface Summary extends Readonly<Counts> {
   readonly version: 1;
   /** The lines that are not blank. */

@@ -1,8 +1,11 @@
 // An epoch's folder in a mailbox. `epoch-folder.ts` has the rule of `final`.
 //
 //   MAIL/COLLECTION/EPOCH/pin.json       the parameters, the gateway's key and the length of every line
+//                         ID.form        a copy of each form that the epoch takes
+//                         ID.arrived     a plain epoch has taken that form at least once
+//                         CAUSE.refused  a byte for each request that a plain epoch turned away
 //                         dummies        a private epoch's, sealed
-//                         KEY-*.ndjson   the mail as it arrived, while the epoch key with this id was in use
+//                         KEY-*.ndjson   a line for each report or form, as it arrived while the epoch key with this id was in use
 //                         *.withdrawn    the start of each line of a file whose key was stolen, in that file's place
 //                         damaged        the folder had gone, with any mail in it
 //                         final          no mail is acknowledged any more
@@ -19,7 +22,7 @@
 import { join } from "node:path";
 import { usableKey } from "../ohttp/key-config.js";
 import { fromBase64url, toBase64url } from "../protocol/base64url.js";
-import { isInteger, type JsonObject } from "../protocol/json.js";
+import { isInteger, isObject, type JsonObject } from "../protocol/json.js";
 import { formatParameters, type PublicParameters, parseParameters } from "../protocol/public-parameters.js";
 import type { VersionedFile } from "../protocol/versioned-file.js";
 import { EpochFolder } from "./epoch-folder.js";
@@ -33,6 +36,8 @@ export interface Pin {
   /** The bytes of `gateway.pub`. */
   readonly gateway: Uint8Array;
   readonly sealedBytes: number;
+  /** The keys of earlier epochs, which clients that are shipped still seal to. A private epoch takes none. */
+  readonly earlier: readonly Uint8Array[];
 }
 
 /** Why acknowledged mail is not in the batch, in words for the collector. */
@@ -44,20 +49,27 @@ export const LOSSES = {
 
 export type Loss = keyof typeof LOSSES;
 
+/** About how many requests a plain epoch refused, for each cause. */
+export type TurnedAway = Partial<Record<"quota" | "unknown-form", number>>;
+
 /** The content of `released.json`. */
 export interface Release {
   /** The SHA-256 of the batch, in hex. */
   readonly digest: string;
   readonly loss?: Loss | undefined;
+  /** The labels of the rounds that had some lines, but too few for any answer to open. */
+  readonly withheld?: readonly string[] | undefined;
+  readonly turnedAway?: TurnedAway | undefined;
 }
 
 /** One of the epochs that a mailbox lists. */
 export type Released = Pin & Release;
 
-export const pinToJson = ({ parameters, gateway, sealedBytes }: Pin): JsonObject => ({
+export const pinToJson = ({ parameters, gateway, sealedBytes, earlier }: Pin): JsonObject => ({
   parameters: JSON.parse(formatParameters(parameters)),
   gateway: toBase64url(gateway),
   sealedBytes,
+  earlier: earlier.length > 0 ? earlier.map(toBase64url) : undefined,
 });
 
 /** `members` are those of `file`, or of one of its entries. */
@@ -67,15 +79,19 @@ export function pinIn(file: VersionedFile, members: JsonObject, name: string): P
   if (!gateway || !usableKey(gateway) || !isInteger(sealedBytes, 1, 2 ** 32))
     throw file.damaged('an epoch needs a "gateway" key and "sealedBytes"');
   const parameters = parseParameters(JSON.stringify(members.parameters ?? null), `"parameters" in ${name}`);
-  return { parameters, gateway, sealedBytes };
+  const earlier = [members.earlier ?? []].flat().flatMap((each) => fromBase64url(each) ?? []);
+  return { parameters, gateway, sealedBytes, earlier };
 }
 
-export function releaseIn(file: VersionedFile, { digest, loss }: JsonObject): Release {
+export function releaseIn(file: VersionedFile, { digest, loss, withheld, turnedAway }: JsonObject): Release {
   if (typeof digest !== "string" || !/^[\da-f]{64}$/.test(digest))
     throw file.damaged('"digest" must be a SHA-256 in hexadecimal');
   if (loss !== undefined && !Object.hasOwn(LOSSES, String(loss)))
     throw file.damaged('"loss" names no known cause');
-  return { digest, loss: loss as Loss | undefined };
+  if (withheld !== undefined && !Array.isArray(withheld)) throw file.damaged('"withheld" must be a list');
+  if (turnedAway !== undefined && !(isObject(turnedAway) && Object.values(turnedAway).every(Number.isFinite)))
+    throw file.damaged('"turnedAway" must hold numbers');
+  return { digest, loss, withheld, turnedAway } as Release;
 }
 
 export const NO_COPY_HINT =

@@ -1,7 +1,7 @@
 // A key holder with a mailbox, and its collector, as the built `star` runs them.
 
 import { readFileSync } from "node:fs";
-import { digestOfKey } from "../delivery/mailbox.js";
+import { digestOfKey } from "../ohttp/key-digest.js";
 import { rotateKeys } from "../randomness/key-store.js";
 import { serve } from "./loopback.js";
 import { linesIn, type RunningServer } from "./servers.js";

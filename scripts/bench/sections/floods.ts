@@ -6,12 +6,8 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import {
-  digestOfKey,
-  GATEWAY_KEY_HEADER,
-  MAIL_LIMITS,
-  MAIL_MEDIA_TYPE,
-} from "../../../src/delivery/mailbox.js";
+import { GATEWAY_KEY_HEADER, MAIL_LIMITS, MAIL_MEDIA_TYPE } from "../../../src/delivery/mailbox.js";
+import { digestOfKey } from "../../../src/ohttp/key-digest.js";
 import { nativeHpke } from "../../../src/native/hpke.js";
 import { createSealer } from "../../../src/ohttp/sealed-report.js";
 import { type RunningServer, star, startServer } from "../../../src/testing/servers.js";

@@ -5,22 +5,19 @@ import { findBudgetConflict, formatConfig, times } from "../../client/config.js"
 import { isConfidential, under } from "../../delivery/answer.js";
 import { StarError } from "../../errors.js";
 import { readRequired } from "../../files/files.js";
-import { findShortfall } from "../../privacy/accountant.js";
+import { usableKey } from "../../ohttp/key-config.js";
+import { deltaWithForged, findShortfall } from "../../privacy/accountant.js";
 import { fingerprint } from "../../protocol/fingerprint.js";
-import { excessOf } from "../../protocol/measurement.js";
+import { type Form, formOf } from "../../protocol/form.js";
 import type { Parameters } from "../../protocol/parameters.js";
+import { composedDelta } from "../../protocol/privacy.js";
 import type { PublicParameters } from "../../protocol/public-parameters.js";
-import {
-  answerTo,
-  listedAnswers,
-  mostReports,
-  parseQuestions,
-  type Questions,
-} from "../../protocol/questions.js";
+import { parseQuestions, type Questions } from "../../protocol/questions.js";
 import { roundOf } from "../../protocol/round.js";
-import { defaultReports } from "../../randomness/quota.js";
+import type { Allowance } from "../../randomness/mailbox/registration.js";
 import { nameOf, readAccepted } from "../../store/accepted.js";
-import { findPublished, gatewayPubPath, publicPath } from "../../store/key-folder.js";
+import { collectorTokenPath, findPublished, gatewayPubPath, publicPath } from "../../store/key-folder.js";
+import { plural } from "../../words.js";
 import { type CommonFlags, define, dirOption, nonEmpty, outputOption } from "../options/common.js";
 import { gatewayOption, serverUrl } from "../options/network.js";
 import { budgetOption } from "../options/privacy.js";
@@ -45,49 +42,48 @@ async function fetchPublished(server: URL): Promise<PublicParameters> {
   return published;
 }
 
-/** Fails unless every answer that the file lists could be reported. */
-function readQuestions(path: string, parameters: Parameters): Questions {
+function readQuestions(path: string, { layers }: Parameters): Questions {
   const questions = parseQuestions(
     readRequired(path, "name the JSON file of the application's questions"),
     path,
   );
-  if (parameters.layers) {
-    const hint =
-      "have the key holder rotate with --no-layers; for a coarse and a fine view, ask two questions";
-    throw new StarError("USAGE", "questions need a collection without layers", hint);
-  }
-  for (const [name, question] of questions) {
-    const member = question.values ? '"values"' : question.buckets ? '"buckets"' : "the name";
-    for (const answer of listedAnswers(name, question) ?? [answerTo(name, question, "")]) {
-      const { part } = excessOf({ parts: [answer] }, parameters);
-      if (part === undefined) continue;
-      throw new StarError(
-        "BAD_FILE",
-        `${path} cannot be used: in the question ${JSON.stringify(name)}, ${member} makes an answer of ${part} bytes as JSON, and the collection allows ${parameters.padBytes - 1}`,
-        "shorten the name or the answer, or have the key holder raise --pad-bytes",
-      );
-    }
-  }
-  return questions;
+  if (!layers) return questions;
+  const hint = 'have the key holder rotate with --no-layers; for a coarse and a fine view, use "by"';
+  throw new StarError("USAGE", "questions need a collection without layers", hint);
 }
 
-function tellCost(questions: Questions, { privacy, period, threshold }: PublicParameters): void {
-  const reports = mostReports(questions);
-  const allowed = defaultReports(threshold);
-  if (reports <= allowed)
-    note(`a client sends at most ${reports} reports an epoch, which the default quota covers`);
-  else
+function tellCost(
+  { id, places }: Form,
+  { forms, reports }: Allowance,
+  { privacy, period, threshold }: PublicParameters,
+): void {
+  note(
+    `registered the form ${id}, with ${plural(places, "place")}; one address may send ${forms === undefined ? "any number" : plural(forms, "form")} an epoch`,
+  );
+  if (forms === 0)
     warn(
-      `a client sends up to ${reports} reports an epoch, and the default quota takes ${allowed} from one address; have the key holder raise the threshold to ${2 * reports}, or ask less`,
+      `the key holder's quota takes no form of ${plural(places, "place")}; ask for a --quota of ${2 * places} or more`,
     );
-  if (privacy)
+  if ((reports ?? threshold) >= threshold)
     note(
-      `for a reader of the results, they add up to epsilon ${times(reports, privacy.epsilon)} and delta ${times(reports, privacy.delta)} an epoch`,
+      'warning: one address alone can bring an answer to the threshold; raise the threshold, or lower the quota or a "most"',
     );
+  if (privacy) {
+    const delta = (each: number): string => composedDelta({ ...privacy, delta: each }, places).toPrecision(2);
+    const forged = delta(deltaWithForged(privacy, threshold, reports ?? threshold));
+    note(
+      `a form costs epsilon ${times(places, privacy.epsilon)} and delta ${delta(privacy.delta)} an epoch; against one address that spends its quota, delta is ${forged}`,
+    );
+  }
   if (period === undefined)
-    note(
-      "warning: the keys have no period, so a client contacts the key holder even when it only repeats an answer",
-    );
+    note("warning: the keys have no period, so every flush asks the key holder whether the epoch has ended");
+}
+
+/** The key holder takes only the forms that it knows, so a config is of no use before this. */
+async function register(form: Form, server: URL, dir: string, parameters: PublicParameters): Promise<void> {
+  const { RemoteMailbox } = await import("../../collector/remote-mailbox.js");
+  const mailbox = new RemoteMailbox({ mailbox: server, tokenFile: collectorTokenPath(dir) });
+  tellCost(form, await mailbox.register(parameters.collection, form), parameters);
 }
 
 async function runConfig(flags: ConfigFlags): Promise<void> {
@@ -109,14 +105,14 @@ async function runConfig(flags: ConfigFlags): Promise<void> {
     const remedy = parameters.privacy ? "raise it" : "have the key holder rotate with --epsilon and --delta";
     throw new StarError("USAGE", `--budget ${budget} ${conflict}`, `${remedy}, or leave the flag out`);
   }
-  const { keys: gateway } = await readGatewayPub(gatewayPath);
+  const gateway = usableKey((await readGatewayPub(gatewayPath)).keys) as Uint8Array;
 
   const output = new Outputs(dir, [gatewayPath, flags.questions ?? []].flat()).open(flags.output);
+  if (questions) await register(formOf(questions, gateway), server, dir, parameters);
   await output.write(`${formatConfig({ server, budget, parameters, questions, gateway })}\n`);
   output.commit();
   if (parameters.test)
     note("warning: star.json has test keys, which protect nothing; do not ship this config");
-  if (questions) tellCost(questions, parameters);
   adviseOnThreshold(parameters.threshold);
   adviseOnGuarantee(parameters.privacy);
 }
@@ -132,7 +128,7 @@ export function config(): Command {
     .addOption(new Option("--mailbox").hideHelp())
     .option(
       "--questions <FILE>",
-      "ship these questions; star client record then accepts only their answers",
+      "ship these questions as a form, and register it with the key holder, using collector.token in --dir",
       nonEmpty,
     )
     .addOption(budgetOption())

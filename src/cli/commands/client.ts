@@ -63,7 +63,7 @@ async function open(config: Config, store: string, proxy?: string, token?: strin
     config,
     folderStore(store),
     transportThrough(proxy),
-    () => import("../../client/flush.js"),
+    () => import("../../client/seal.js"),
     token,
   );
 }
@@ -93,25 +93,30 @@ function tellFailure(endpoint: string, { failure, passing, remedy }: Failure): v
 }
 
 const DROPPED: Readonly<Record<string, (count: number) => string>> = {
-  "too-late": (count) => `${plural(count, "report")} of an epoch that takes no more`,
-  "other-gateway-key": (count) =>
-    `${plural(count, "report")} that the mailbox refused, since it has another gateway.pub; ship a config made from that one`,
-  "does-not-fit": (count) => `${plural(count, "value")} that the current parameters have no room for`,
+  "too-old": (count) => `${plural(count, "value")} that had expired; flush more often`,
+  "too-late": () => "a form whose epoch takes no more; its answers go into the next",
+  "other-gateway-key": () =>
+    "a report that the mailbox refused, since it has another gateway.pub; ship a config made from that one",
 };
+
+const BLOCKED =
+  "check the URL in the config, and any firewall or proxy on the way; redirects are not followed";
+const UNKNOWN_FORM =
+  "the key holder does not know these questions, or has retired them; star client config registers them";
 
 function tellResult(result: FlushResult, config: Config): void {
   const { encoded, sent, dropped, waiting, delayed, server, status } = result;
   if (server) {
     warn(
-      `${server} answered with status ${status}, which waiting will not mend; check the URL in the config, and any firewall or proxy on the way; redirects are not followed`,
+      `${server} answered with status ${status}, which waiting will not mend; ${status === 422 ? UNKNOWN_FORM : BLOCKED}`,
     );
   }
   for (const [cause, count] of Object.entries(dropped))
     warn(`dropped ${DROPPED[cause]?.(count) ?? `${grouped(count)} (${cause})`}`);
   const why = delayed ? ` (delayed: ${delayed})` : "";
-  const verb = config.parameters.privacy ? "sent or sampled out" : "sent";
+  const verb = config.parameters.privacy && !config.questions ? "sent or sampled out" : "sent";
   note(
-    `encoded ${plural(encoded, "value")}, ${verb} ${plural(sent, "report")}, ${grouped(waiting)} waiting${why}`,
+    `encoded ${plural(encoded, "form")}, ${verb} ${plural(sent, "form")}, ${grouped(waiting)} waiting${why}`,
   );
 }
 
@@ -167,7 +172,7 @@ function record(): Command {
     "uname -s | star client record os --input-format lines --config star-client.json --store outbox",
   ).argument(
     "<NAME>",
-    "the question to answer; without questions, each name gets one report an epoch, and never leaves this machine",
+    "the question to answer; without questions, the one name of the value, which never leaves this machine",
   );
   withStore(record);
   for (const option of selectionOptions()) record.addOption(option);
@@ -178,7 +183,7 @@ function flush(): Command {
   const flush = define(
     "flush",
     "encode and send whatever is due",
-    "Encodes the recorded values, mails the reports, and prints the result as one JSON line. It exits 0 when the server is merely unreachable.",
+    "Sends this epoch's form, unless that is done, and prints the result as one JSON line. It exits 0 when the server is merely unreachable.",
     "star client flush --config star-client.json --store outbox",
   );
   return withStore(flush)

@@ -6,6 +6,7 @@ import { StarError } from "../../errors.js";
 import type { PublicParameters } from "../../protocol/public-parameters.js";
 import { hiddenText } from "../../results/summary.js";
 import { readAccepted, twoForOneCollection } from "../../store/accepted.js";
+import { collectorTokenPath } from "../../store/key-folder.js";
 import { LOSSES } from "../../store/mail.js";
 import { neglectedCollections, openStore } from "../../store/store.js";
 import { grouped, plural } from "../../words.js";
@@ -31,6 +32,22 @@ function tellResult(name: string, summary: EpochSummary): void {
   note(`${name}: ${grouped(revealed)} revealed as ${plural(values, "value")}, ${hiddenText(summary)}; final`);
   adviseOnGuarantee(summary);
   if (loss) warn(`the counts of ${name} are too low: ${LOSSES[loss]}`);
+  const { quota, "unknown-form": unknown } = summary.turnedAway ?? {};
+  if (quota)
+    warn(
+      `${name} turned away about ${plural(quota, "request")} for the quota, as from clients that share an address`,
+    );
+  if (unknown)
+    warn(
+      `${name} turned away about ${plural(unknown, "request")} with an unknown form; register each shipped config's questions with star client config`,
+    );
+  const keyless = new Set(
+    summary.questions?.flatMap((each) => (each.missing === "no-key" ? JSON.stringify(each.name) : [])),
+  );
+  if (keyless.size > 0)
+    warn(
+      `gateway.key lacks the key of some answers of ${name}, so their clients are not counted: ${[...keyless].join(", ")}`,
+    );
   if (unrecoverableGroups.length > 0) warn(`bad shares kept groups of ${name} shut; its summary lists them`);
 }
 
@@ -39,6 +56,10 @@ function tell(collection: string, step: Exclude<Step, { did: "failed" }>): void 
   if (step.did === "nothing-while-locked") note(`another star collect is at work on ${name}`);
   else if (step.did === "aggregated") tellResult(name, step.summary);
   else if (step.did === "lost") warn(`${name} gets no result: ${LOSSES["no-batch"]}`);
+  else if (step.did === "registered")
+    warn(
+      `the key holder had lost ${plural(step.ids.length, "form")} of ${name}; registered again: ${step.ids.join(", ")}`,
+    );
   else if (step.did === "purged") note(`${name}: deleted its reports`);
   else note(`${name} still takes late reports, so its one result waits until it is final`);
 }
@@ -71,15 +92,23 @@ async function runsOf(
   const onWait = (seconds: number): void =>
     note(`waiting up to ${seconds} seconds to learn whether another star collect is still alive`);
   if (store && accept) return storeRuns({ ...flags, store, accept, onWait }, keep);
-  if (mailbox === undefined || tokenFile === undefined) {
+  if (mailbox === undefined) {
     throw new StarError(
       "USAGE",
-      "collect needs either --mailbox with --token-file, or --store with --accept",
-      "give --mailbox URL --token-file FILE for a key holder's mailbox, or --store DIR --accept star.json for a gateway's store",
+      "collect needs either --mailbox, or --store with --accept",
+      "give --mailbox URL for a key holder's mailbox, or --store DIR --accept star.json for a gateway's store",
     );
   }
   const { mailRuns } = await import("../../collector/mail.js");
-  return mailRuns({ ...flags, mailbox: serverUrl(mailbox, "--mailbox"), tokenFile, onWait }, keep);
+  return mailRuns(
+    {
+      ...flags,
+      mailbox: serverUrl(mailbox, "--mailbox"),
+      tokenFile: tokenFile ?? collectorTokenPath(flags.dir),
+      onWait,
+    },
+    keep,
+  );
 }
 
 async function run(flags: Flags): Promise<void> {
@@ -108,14 +137,17 @@ export function command(): Command {
     "collect",
     "aggregate the closed epochs of a mailbox, or of a gateway's store",
     "Aggregates each closed epoch into RESULTS/COLLECTION/EPOCH.ndjson, with a summary beside it. With --mailbox, it fetches each batch once and opens it with gateway.key. With --store, it waits until an epoch takes no more late reports. Each result is written once. The command is safe to run at any time.",
-    "star collect --mailbox https://keys.example --token-file collector.token --results results --purge\nstar collect --store reports --accept https://keys.example/star.json --results results --purge",
+    "star collect --mailbox https://keys.example --results results --purge\nstar collect --store reports --accept https://keys.example/star.json --results results --purge",
   );
   const mailboxOption = (flags: string, description: string): Option =>
     new Option(flags, description).conflicts(["store", "accept", "late"]);
   collecting
     .addOption(mailboxOption("--mailbox <URL>", "the randomness server whose mailbox holds the reports"))
     .addOption(
-      mailboxOption("--token-file <FILE>", "the collector's token for that mailbox").argParser(nonEmpty),
+      mailboxOption(
+        "--token-file <FILE>",
+        "the collector's token for that mailbox (default: collector.token in --dir)",
+      ).argParser(nonEmpty),
     )
     .addOption(dirOption());
   addStoreOptions(collecting)

@@ -80,7 +80,9 @@ async function runKeygen({ dir, force, rotate }: KeygenFlags): Promise<void> {
   const fresh = await generateGatewayFiles(dir, rotate ? "rotate" : force ? "replace" : "create");
   if (!fresh) note(`kept the existing ${secret}, and wrote ${published} to match it`);
   else
-    note(`wrote ${published} (public) and ${secret} (secret)${rotate ? "; the last key still opens" : ""}`);
+    note(
+      `wrote ${published} (public) and ${secret} (secret)${rotate ? "; the earlier keys still open" : ""}`,
+    );
 }
 
 async function runSeal(files: string[], flags: StageFlags): Promise<void> {
@@ -133,11 +135,11 @@ function keygen(): Command {
   return define(
     "keygen",
     "make gateway.pub and gateway.key",
-    "Makes the public gateway.pub, which clients seal to, and the secret gateway.key, which stays with the collector.",
+    "Makes the public gateway.pub, which clients seal to, and the secret gateway.key, which stays with the collector. It also makes collector.token, if there is none. The key holder needs gateway.pub and that token.",
     "star ohttp keygen --dir gateway",
   )
     .addOption(dirOption())
-    .addOption(new Option("--rotate", "add a key; the previous key still opens reports").conflicts("force"))
+    .addOption(new Option("--rotate", "add a key; the earlier keys still open reports").conflicts("force"))
     .option("--force", "replace existing keys")
     .action(runKeygen);
 }

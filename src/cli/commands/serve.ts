@@ -2,13 +2,15 @@ import { type Command, Option } from "commander";
 import { StarError } from "../../errors.js";
 import type { Sink } from "../../gateway/service.js";
 import type { Rotated } from "../../randomness/key-store.js";
+import type { OnRegistered } from "../../randomness/mailbox/registration.js";
+import { grouped, plural } from "../../words.js";
 import { define, dirOption, jobsOption, nonEmpty, withSubcommands } from "../options/common.js";
 import { allowOriginOption, proxyOption, quotaOption, serverUrl } from "../options/network.js";
 import { acceptedSources, addStoreOptions, type StoreFlags } from "../options/store.js";
 import { addServerOptions, type ServerFlags, serve } from "../server.js";
 import { Outputs } from "../streams.js";
 import { warnOfRefusal } from "../terminal/advice.js";
-import { adviseOnTestKeys, note, warn } from "../terminal/messages.js";
+import { adviseOnTestKeys, note, say, warn } from "../terminal/messages.js";
 
 interface RandomnessFlags extends ServerFlags {
   readonly dir: readonly string[];
@@ -39,6 +41,12 @@ function onRotated({ old, keys, repaired, countsError }: Rotated): void {
     warn(`every seed of ${collection} is new, so every client needs the new star.json`);
 }
 
+/** A collector chooses its own forms, and with them how much one address may guess, so this shows under `--quiet`. */
+const onRegistered: OnRegistered = (collection, { id, places }, { guesses }) =>
+  say(
+    `registered the form ${id} of ${collection}, with ${plural(places, "place")}; it allows one sender ${guesses === undefined ? "any number of" : grouped(guesses)} guesses an epoch`,
+  );
+
 async function adviseOnFolders({ dir: dirs, mailbox, quota }: RandomnessFlags): Promise<void> {
   const { folderParameters } = await import("../../randomness/key-store.js");
   const served = dirs.map(folderParameters);
@@ -55,7 +63,14 @@ function runRandomness(flags: RandomnessFlags): Promise<void> {
   const quota = flags.quota === "none" ? undefined : (flags.quota ?? "default");
   return serve(flags, async (onError) => {
     const { randomnessService } = await import("../../randomness/service.js");
-    const service = await randomnessService({ ...flags, dirs: flags.dir, quota, onRotated, onError });
+    const service = await randomnessService({
+      ...flags,
+      dirs: flags.dir,
+      quota,
+      onRotated,
+      onRegistered,
+      onError,
+    });
     await adviseOnFolders(flags);
     return service;
   });

@@ -30,7 +30,7 @@ export const deltaOption = (): Option =>
 export const budgetOption = (): Option =>
   new Option(
     "--budget <EPSILON>",
-    "in a private round, the most epsilon that a client spends on all its reports in an epoch",
+    "in a private round, the most epsilon that a client spends in an epoch, on all the places of its form",
   ).argParser(numberWithin({ min: 0, max: Number.MAX_VALUE }, "Give a number such as 2 or 0.5."));
 
 export function addPrivacyOptions(command: Command): Command {

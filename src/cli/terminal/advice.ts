@@ -1,6 +1,6 @@
 // What a choice of parameters means for the guarantee, and for the clients that are already shipped.
 
-import { findRefusal } from "../../client/policy.js";
+import { findRefusal, hasOtherLengths } from "../../client/policy.js";
 import { findShortfall } from "../../privacy/accountant.js";
 import type { Parameters } from "../../protocol/parameters.js";
 import { expectedDummies, type Privacy } from "../../protocol/privacy.js";
@@ -46,6 +46,8 @@ export function warnOfRefusal(old: Parameters, next: Parameters): void {
     warn(
       `clients whose config has the earlier parameters of ${old.collection} will stop with POLICY, since the new star.json ${why}; ship a config made from it, or undo the change`,
     );
-  else if (next.auxBytes < old.auxBytes)
-    note(`clients will drop each value whose aux has more than ${plural(next.auxBytes, "byte")}`);
+  else if (hasOtherLengths(next, old))
+    warn(
+      `clients of ${old.collection} whose config has no questions will stop with POLICY, since the lengths have changed; ship a config made from the new star.json`,
+    );
 }

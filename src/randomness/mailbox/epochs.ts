@@ -18,11 +18,13 @@ import { MAIL_VERSION, type Pin, pinToJson, type Release } from "../../store/mai
 import { epochsIn } from "../../store/store.js";
 import type { CurrentKey } from "../key-store.js";
 import { recordPath } from "../mail-record.js";
+import type { Registry } from "../registry.js";
 import { type MailPlace, RecordedFolder } from "./recorded-folder.js";
 import type { MailThread } from "./thread.js";
 
 /** A replica that is making a batch touches a file this often, and the others wait three times as long for it. */
 const BEAT_MS = 1000;
+const MAX_EARLIER_KEYS = 16;
 
 /** A report of the only length that a client sends. */
 function blankReport(parameters: PublicParameters): string {
@@ -46,6 +48,7 @@ export class MailEpochs {
   constructor(
     private readonly place: MailPlace,
     private readonly key: CurrentKey,
+    private readonly registry: Registry,
     private readonly thread: MailThread,
   ) {}
 
@@ -109,7 +112,10 @@ export class MailEpochs {
   private async keepOpen(published: PublicParameters): Promise<void> {
     const { collection, epoch } = published;
     const folder = this.folder(epoch);
-    if (!folder.isClosed()) return this.withdrawStolen(folder, await this.pinned(published));
+    if (!folder.isClosed()) {
+      await this.withdrawStolen(folder, await this.pinned(published));
+      return this.registry.copyInto(epoch);
+    }
     // Another replica may have rotated since the key was read.
     if ((await this.key.get()).round.epoch !== epoch) return;
     const next =
@@ -126,10 +132,21 @@ export class MailEpochs {
       const { keys: gateway, seal } = await readGatewayPub(gatewayPubPath(this.place.dir));
       const { sealed } = await seal(Buffer.from(blankReport(parameters)));
       folder.make();
-      const pin = { parameters, gateway, sealedBytes: sealed.length };
+      // Dummies cover only the reports that are sealed to their own key.
+      const earlier = parameters.privacy
+        ? []
+        : this.keysBefore(folder).filter((key) => Buffer.compare(key, gateway) !== 0);
+      const pin = { parameters, gateway, sealedBytes: sealed.length, earlier };
       await createVersioned(folder.file("pin.json"), pinToJson(pin));
     }
     return folder.pin() as Pin;
+  }
+
+  private keysBefore({ epoch }: RecordedFolder): Uint8Array[] {
+    const before = this.folders()
+      .findLast((each) => each.epoch < epoch && ifPossible(() => each.pin()))
+      ?.pin();
+    return before ? [before.gateway, ...before.earlier].slice(0, MAX_EARLIER_KEYS) : [];
   }
 
   private async addDummies(folder: RecordedFolder, pin: Pin): Promise<void> {
@@ -181,7 +198,7 @@ export class MailEpochs {
   }
 
   private async makeBatch(folder: RecordedFolder, pin: Pin): Promise<void> {
-    const { sealedBytes, parameters } = pin;
+    const { parameters } = pin;
     const dummies = parameters.privacy ? [folder.file("dummies")] : [];
     // Dummies that a disk has cut short would cover less than the guarantee needs.
     for (const path of dummies)
@@ -193,13 +210,15 @@ export class MailEpochs {
       path: folder.file("batch"),
       folder: folder.path,
       sources: [...folder.reportFiles(), ...withdrawn, ...dummies].map(snapshot),
-      sealedBytes,
+      pin,
+      forms: this.registry.keptIn(folder.epoch),
       decided: folder.release()?.digest,
     };
-    const { digest, skipped } = await this.thread.use((pool) => pool.run("writeBatch", task));
+    const { digest, skipped, withheld } = await this.thread.use((pool) => pool.run("writeBatch", task));
     const isDamaged = skipped > 0 || folder.lacksMail();
     const loss = withdrawn.length > 0 ? "stolen-key" : isDamaged ? "damaged-mail" : undefined;
-    await createVersioned(folder.file("released.json"), { digest, loss } satisfies Release);
+    const release: Release = { digest, loss, withheld, turnedAway: folder.turnedAway() };
+    await createVersioned(folder.file("released.json"), release);
     // This reading also puts the release on record, before anyone can fetch the batch.
     if (folder.release()?.digest === digest || folder.is("deleted")) return;
     const message = `${folder.path} is older than its release, so its mail is deleted: a second batch would show what the first one added`;

@@ -4,33 +4,24 @@ import { closeSync, createReadStream, existsSync, fstatSync, openSync, statSync 
 import type { IncomingMessage } from "node:http";
 import { join } from "node:path";
 import { waitAtMost } from "../../delivery/bounded.js";
-import {
-  digestOfKey,
-  formatSealed,
-  GATEWAY_KEY_HEADER,
-  MAIL_LIMITS,
-  MAIL_MEDIA_TYPE,
-  MAIL_REFUSALS,
-  type MailRefusal,
-} from "../../delivery/mailbox.js";
+import { GATEWAY_KEY_HEADER, MAIL_MEDIA_TYPE, MAIL_REFUSALS } from "../../delivery/mailbox.js";
 import { ifPossible } from "../../errors.js";
 import { requireRoom } from "../../files/files.js";
 import { attempt } from "../../files/system-error.js";
 import { bearerOf, digestOfToken, readToken } from "../../http/bearer.js";
 import { jsonReply, RETRY_SOON, type Reply, refusal } from "../../http/message.js";
-import { requestHeader } from "../../ohttp/encapsulation.js";
-import { decodeKeyConfigs } from "../../ohttp/key-config.js";
+import { formIdIn, formToJson } from "../../protocol/form.js";
 import { parametersOf } from "../../protocol/parameters.js";
 import { type PublicParameters, parseParameters } from "../../protocol/public-parameters.js";
-import { parseSealed } from "../../reports/sealed-lines.js";
 import { EpochLog } from "../../store/epoch-log.js";
 import { collectorTokenPath } from "../../store/key-folder.js";
-import { type MailFolder, type Pin, pinToJson } from "../../store/mail.js";
-import { plural } from "../../words.js";
+import { type MailFolder, type Pin, pinToJson, type TurnedAway } from "../../store/mail.js";
 import type { Collection } from "../collections.js";
 import { isStolen, keyIdOf } from "../mail-record.js";
 import type { Identity } from "../quota.js";
+import type { Registry } from "../registry.js";
 import { MailEpochs } from "./epochs.js";
+import { formIn, linesIn, type Mail, type Refusal } from "./posts.js";
 import type { RecordedFolder } from "./recorded-folder.js";
 import type { MailThread } from "./thread.js";
 
@@ -40,45 +31,16 @@ const RELEASE_WAIT_MS = 20_000;
 /** How long a failure shows in the health route. */
 const UNHEALTHY_MS = 10_000;
 
-interface Refusal {
-  readonly error: MailRefusal;
-  readonly message: string;
-}
-
 const CLOSED: Refusal = { error: "epoch-closed", message: "only the open epoch takes mail" };
 const NO_BATCH = refusal(404, "this epoch has no batch, or not yet");
 const DELETED = refusal(410, "this epoch's batch has been deleted, or lost");
 
-/** Spells each line anew, since a sender's own spelling could mark it. A repeated line is given once. */
-function linesOf(body: Buffer, { gateway, sealedBytes }: Pin): string[] | Refusal {
-  // A list of all its lines, or a long line once parsed, could take many times the body's memory.
-  const lines: string[] = [];
-  for (const [line] of body.toString("latin1").matchAll(/[^\r\n]+/g))
-    if (lines.push(line) > MAIL_LIMITS.lines) break;
-  if (lines.length < 1 || lines.length > MAIL_LIMITS.lines)
-    return { error: "bad-request", message: `a post has 1 to ${MAIL_LIMITS.lines} sealed lines` };
-  const header = requestHeader(decodeKeyConfigs(gateway)[0].keyId);
-  const spelled = new Set<string>();
-  for (const [index, line] of lines.entries()) {
-    const refuse = (error: MailRefusal, why: string): Refusal => ({
-      error,
-      message: `line ${index + 1}: ${why}`,
-    });
-    const otherLength = `this epoch's sealed reports have ${sealedBytes} bytes`;
-    if (line.length > 2 * sealedBytes + 1024) return refuse("other-parameters", otherLength);
-    const sealed = parseSealed(Buffer.from(line, "latin1"));
-    if ("kind" in sealed) return refuse("bad-request", sealed.reason);
-    if (header.some((byte, at) => byte !== sealed[at]))
-      return refuse("other-gateway-key", "it is not sealed to this epoch's gateway key");
-    if (sealed.length !== sealedBytes) return refuse("other-parameters", otherLength);
-    spelled.add(formatSealed(sealed));
-  }
-  return [...spelled];
-}
+export type Listing = Record<"epochs" | "stuck" | "open", object[]>;
 
 export class Mailbox {
   stored = 0;
   readonly refused = new Map<string, number>();
+  readonly registry: Registry;
   private readonly epochs: MailEpochs;
   /** By the id of the epoch key. */
   private readonly logs = new Map<string, EpochLog>();
@@ -95,7 +57,9 @@ export class Mailbox {
   ) {
     const { name, dir, key } = collection;
     const place = { mailbox, dir, collection: name, onError: (error: unknown) => this.fail(error) };
-    this.epochs = new MailEpochs(place, key, thread);
+    this.registry = collection.registry as Registry;
+    this.epochs = new MailEpochs(place, key, this.registry, thread);
+    collection.onQuotaRefusal = () => void this.noteRefusal("quota").catch(this.onError);
     this.timer = setInterval(() => this.settle(), TICK_MS).unref();
     void this.settle();
   }
@@ -104,14 +68,24 @@ export class Mailbox {
     return performance.now() >= this.failingUntil;
   }
 
-  /** Takes all the lines or none. */
-  async post(epoch: number, request: IncomingMessage, body: Buffer, sender: Identity): Promise<Reply> {
-    const refused = await this.take(epoch, request, body, sender).catch((error) => {
+  postLines(epoch: number, { headers }: IncomingMessage, body: Buffer, sender: Identity): Promise<Reply> {
+    return this.post(epoch, sender, (pin) => linesIn(body, `${headers[GATEWAY_KEY_HEADER]}`, pin));
+  }
+
+  postForm(epoch: number, body: Buffer, sender: Identity): Promise<Reply> {
+    return this.post(epoch, sender, (pin) => formIn(body, this.registry.find(formIdIn(body), epoch), pin));
+  }
+
+  /** Takes all of the mail or none. */
+  private async post(epoch: number, sender: Identity, read: (pin: Pin) => Mail | Refusal): Promise<Reply> {
+    const refused = await this.take(epoch, sender, read).catch((error) => {
       this.fail(error);
       return { error: "not-written", message: "the server cannot do this now" } as const;
     });
     if (refused === undefined) return jsonReply(202, {});
     this.refused.set(refused.error, (this.refused.get(refused.error) ?? 0) + 1);
+    if (refused.error === "rate-limited") await this.noteRefusal("quota");
+    if (refused.error === "unknown-form") await this.noteRefusal("unknown-form");
     if (refused.error === "not-written") return jsonReply(503, refused, RETRY_SOON);
     return jsonReply(MAIL_REFUSALS[refused.error], refused);
   }
@@ -129,8 +103,8 @@ export class Mailbox {
     }
   }
 
-  /** The batches, and the closed epochs that a fault holds back. */
-  async list(): Promise<{ epochs: object[]; stuck: object[] }> {
+  /** The batches, the closed epochs that a fault holds back, and the open epoch. */
+  async list(): Promise<Listing> {
     await waitAtMost(RELEASE_WAIT_MS, this.settle());
     const epochs: object[] = [];
     const stuck: object[] = [];
@@ -138,14 +112,30 @@ export class Mailbox {
       const { collection, epoch } = folder;
       try {
         const released = folder.released();
-        if (released) epochs.push({ epoch, ...released, ...pinToJson(released) });
+        const forms = released ? this.registry.keptIn(epoch).map(formToJson) : [];
+        if (released)
+          epochs.push({ epoch, ...released, ...pinToJson(released), ...(forms.length > 0 && { forms }) });
         else if (this.epochs.stuck.has(epoch) && !folder.is("deleted")) stuck.push({ collection, epoch });
       } catch (error) {
         this.fail(error);
         stuck.push({ collection, epoch });
       }
     }
-    return { epochs, stuck };
+    return { epochs, stuck, open: await this.open().catch(() => []) };
+  }
+
+  /** Which forms have come at all, never how many. In a private epoch, even that would show the sample. */
+  private async open(): Promise<object[]> {
+    const { round, period } = await this.collection.key.get();
+    const { collection, epoch, sampling } = round;
+    return [
+      { collection, epoch, period, arrived: sampling ? undefined : this.epochs.folder(epoch).arrived() },
+    ];
+  }
+
+  private async noteRefusal(cause: keyof TurnedAway): Promise<void> {
+    const { epoch, sampling } = (await this.collection.key.get()).round;
+    if (!sampling) this.epochs.folder(epoch).noteRefusal(cause);
   }
 
   async fetch(epoch: number): Promise<Reply> {
@@ -200,9 +190,8 @@ export class Mailbox {
 
   private async take(
     epoch: number,
-    { headers }: IncomingMessage,
-    body: Buffer,
     sender: Identity,
+    read: (pin: Pin) => Mail | Refusal,
   ): Promise<Refusal | undefined> {
     const { key: keys, quota } = this.collection;
     const folder = this.epochs.folder(epoch);
@@ -219,24 +208,22 @@ export class Mailbox {
         error: "other-parameters",
         message: "the keys were replaced, with other parameters than this epoch began with",
       };
-    if (`${headers[GATEWAY_KEY_HEADER]}`.toLowerCase() !== digestOfKey(pin.gateway))
-      return {
-        error: "other-gateway-key",
-        message: `${GATEWAY_KEY_HEADER} is not the SHA-256 of this epoch's gateway.pub`,
-      };
-    const lines = linesOf(body, pin);
-    if ("error" in lines) return lines;
+    const mail = read(pin);
+    if ("error" in mail) return mail;
+    const { lines, form } = mail;
+    // The copy comes before the mail, so that the release knows every round that has any.
+    if (form) this.registry.copyInto(epoch, [form.id]);
 
-    const unstored = quota ? await quota.chargeMail(sender, key, lines) : lines;
-    if (!unstored) {
-      const message = `the quota is ${plural(quota?.limitsIn(key.round).reports ?? 0, "report")} an epoch`;
-      return { error: "rate-limited", message };
-    }
+    const owed = quota ? await quota.chargeMail(sender, key, lines, form) : lines;
+    if (!owed) return { error: "rate-limited", message: "the quota of this epoch does not cover the post" };
+    // A private form may have no place in the sample.
+    const unstored = owed.filter((line) => line !== "");
     if (unstored.length === 0) return undefined;
     // A rotation since the key was read has removed the counts that this charge should have met.
     if (quota && (await keys.get()).round.epoch !== epoch) return CLOSED;
     if ((await this.append(folder, keyIdOf(published), unstored)) === "too-late") return CLOSED;
     this.stored += unstored.length;
+    if (form && !published.privacy) ifPossible(() => folder.noteArrival(form));
     this.failingUntil = 0;
     await quota?.noteStored(key, unstored).catch(this.onError);
     return undefined;

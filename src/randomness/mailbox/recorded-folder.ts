@@ -1,18 +1,37 @@
 // An epoch's mail folder, together with what the key folder remembers of it. `mail-record.ts` has the layout.
 
-import { constants, existsSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  constants,
+  existsSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { basename, join } from "node:path";
 import { ifPossible, StarError } from "../../errors.js";
 import { PRIVATE, readIfPresent, syncFolder, withOpen } from "../../files/files.js";
 import { replaceFile } from "../../files/replacement.js";
 import { attempt } from "../../files/system-error.js";
+import type { Form } from "../../protocol/form.js";
 import type { Snapshot } from "../../store/epoch-folder.js";
-import { MailFolder, NO_COPY_HINT, type Pin, type Release, type Released } from "../../store/mail.js";
+import {
+  MailFolder,
+  NO_COPY_HINT,
+  type Pin,
+  type Release,
+  type Released,
+  type TurnedAway,
+} from "../../store/mail.js";
 import { isStolen, keyIdOf, makeRecordFolder, recordPath } from "../mail-record.js";
 
-/** The files that stay after a release: the batch, and those that say nothing of any report. */
-const KEPT = ["pin.json", "final", "batch", "released.json", "purged", "published", "fetched", "deleted"];
+/** The files that stay for good, since they say nothing of any report. */
+const KEPT = ["pin.json", "final", "released.json", "purged", "published", "fetched", "deleted"];
 
+const ARRIVED = ".arrived";
+/** A flood must not fill the disk with its own count. */
+const MAX_REFUSALS = 1_000_000;
 const SIZE = ".size";
 /** A size only grows, and cutting the file first would make ext4 flush it. */
 const OVERWRITE = constants.O_WRONLY | constants.O_CREAT;
@@ -101,6 +120,33 @@ export class RecordedFolder extends MailFolder {
     return this.is("damaged") || this.record.reportFiles(SIZE).some(isShort);
   }
 
+  noteArrival({ id }: Form): void {
+    if (!existsSync(join(this.path, id + ARRIVED))) this.mark(id + ARRIVED);
+  }
+
+  /** The ids of the forms that have come at all. */
+  arrived(): string[] {
+    return this.reportFiles(ARRIVED).map((path) => basename(path, ARRIVED));
+  }
+
+  noteRefusal(cause: keyof TurnedAway): void {
+    if (this.refusals(cause) < MAX_REFUSALS)
+      ifPossible(() => appendFileSync(join(this.path, `${cause}.refused`), "."));
+  }
+
+  /** To one digit, so that no single client's refusal shows in a large number. */
+  turnedAway(): TurnedAway | undefined {
+    const counts = (["quota", "unknown-form"] as const).map(
+      (cause) => [cause, Number(this.refusals(cause).toPrecision(1))] as const,
+    );
+    const some = counts.filter(([, count]) => count > 0);
+    return some.length > 0 ? Object.fromEntries(some) : undefined;
+  }
+
+  private refusals(cause: keyof TurnedAway): number {
+    return statSync(join(this.path, `${cause}.refused`), { throwIfNoEntry: false })?.size ?? 0;
+  }
+
   /** A file whose name has no key id came under the epoch's first key. */
   stolenMail({ parameters }: Pin): string[] {
     return this.reportFiles().filter((path) =>
@@ -111,7 +157,7 @@ export class RecordedFolder extends MailFolder {
   /** Deletes whatever shows the order of arrival or the dummies, and what killed processes left. */
   tidy(): void {
     const isKept = (name: string): boolean =>
-      KEPT.includes(name) && !(name === "batch" && this.is("deleted"));
+      KEPT.includes(name) || ((name === "batch" || name.endsWith(".form")) && !this.is("deleted"));
     const others = this.names().filter((name) => !isKept(name));
     attempt(`delete the mail in ${this.path}`, () => {
       for (const name of others) {

@@ -2,12 +2,12 @@
 
 import { existsSync } from "node:fs";
 import type { IncomingMessage } from "node:http";
-import { MAIL_LIMITS, MAIL_MEDIA_TYPE, MAIL_REFUSALS } from "../../delivery/mailbox.js";
+import { FORM_MEDIA_TYPE, MAIL_LIMITS, MAIL_MEDIA_TYPE, MAIL_REFUSALS } from "../../delivery/mailbox.js";
 import { StarError } from "../../errors.js";
 import { requireHardLinks } from "../../files/replacement.js";
 import { readToken, UNAUTHORIZED } from "../../http/bearer.js";
 import { jsonReply, type Reply } from "../../http/message.js";
-import { type Metric, numberIn, type Route } from "../../http/router.js";
+import { type Metric, numberIn, type Post, type Route } from "../../http/router.js";
 import { readGatewayPub } from "../../reports/seal.js";
 import { perCollection } from "../../store/epoch-metrics.js";
 import { collectorTokenPath, gatewayPubPath } from "../../store/key-folder.js";
@@ -16,7 +16,9 @@ import { openStore } from "../../store/store.js";
 import type { Callers } from "../callers.js";
 import type { Collection } from "../collections.js";
 import { mailboxFiles, wantsMailbox } from "../mail-record.js";
-import { Mailbox } from "./mailbox.js";
+import type { Identity } from "../quota.js";
+import { type Listing, Mailbox } from "./mailbox.js";
+import { listForms, type OnRegistered, register } from "./registration.js";
 import type { MailThread } from "./thread.js";
 
 /** A collection whose folder has neither of the collector's files goes on without a mailbox. */
@@ -53,27 +55,56 @@ async function list(mailboxes: readonly Mailbox[], request: IncomingMessage): Pr
   const own = mailboxes.filter((each) => each.isCollector(request));
   if (own.length === 0) return UNAUTHORIZED;
   const lists = await Promise.all(own.map((each) => each.list()));
-  const stuck = lists.flatMap((each) => each.stuck);
-  const epochs = lists.flatMap((each) => each.epochs);
-  return jsonReply(200, { version: MAIL_VERSION, epochs, ...(stuck.length > 0 && { stuck }) });
+  const all = (member: keyof Listing): object[] => lists.flatMap((each) => each[member]);
+  return jsonReply(200, {
+    version: MAIL_VERSION,
+    epochs: all("epochs"),
+    stuck: all("stuck"),
+    open: all("open"),
+  });
 }
 
-export function mailRoutes(mailboxes: readonly Mailbox[], callers: Callers): Record<string, Route> {
+const MAX_REGISTRATION_BYTES = 1 << 20;
+
+export function mailRoutes(
+  mailboxes: readonly Mailbox[],
+  callers: Callers,
+  onRegistered: OnRegistered,
+): Record<string, Route> {
   const routes: Record<string, Route> = { "/mail": { get: (request) => list(mailboxes, request) } };
+  const fromSender = (
+    mediaType: string,
+    take: (request: IncomingMessage, body: Buffer, sender: Identity) => Promise<Reply>,
+  ): Post => ({
+    maxBytes: MAIL_LIMITS.bytes,
+    mediaType,
+    admit(request) {
+      const sender = callers.identify(request);
+      return sender ? (body) => take(request, body, sender) : UNAUTHORIZED;
+    },
+  });
   for (const mailbox of mailboxes) {
-    const path = `/${mailbox.collection.name}/mail`;
-    routes[path] = { get: (request) => list([mailbox], request) };
-    routes[`${path}/N`] = {
+    const path = `/${mailbox.collection.name}`;
+    routes[`${path}/mail`] = { get: (request) => list([mailbox], request) };
+    routes[`${path}/mail/N`] = {
       get: (request) => (mailbox.isCollector(request) ? mailbox.fetch(numberIn(request)) : UNAUTHORIZED),
       delete: (request) => (mailbox.isCollector(request) ? mailbox.delete(numberIn(request)) : UNAUTHORIZED),
+      post: fromSender(MAIL_MEDIA_TYPE, (request, body, sender) =>
+        mailbox.postLines(numberIn(request), request, body, sender),
+      ),
+    };
+    routes[`${path}/forms`] = {
+      get: () => listForms(mailbox),
       post: {
-        maxBytes: MAIL_LIMITS.bytes,
-        mediaType: MAIL_MEDIA_TYPE,
-        admit(request) {
-          const sender = callers.identify(request);
-          return sender ? (body) => mailbox.post(numberIn(request), request, body, sender) : UNAUTHORIZED;
-        },
+        maxBytes: MAX_REGISTRATION_BYTES,
+        admit: (request) =>
+          mailbox.isCollector(request) ? (body) => register(mailbox, body, onRegistered) : UNAUTHORIZED,
       },
+    };
+    routes[`${path}/forms/N`] = {
+      post: fromSender(FORM_MEDIA_TYPE, (request, body, sender) =>
+        mailbox.postForm(numberIn(request), body, sender),
+      ),
     };
   }
   return routes;
@@ -84,7 +115,7 @@ export function mailMetrics(mailboxes: readonly Mailbox[]): Metric[] {
   const refused = (cause: string): number =>
     mailboxes.reduce((sum, each) => sum + (each.refused.get(cause) ?? 0), 0);
   return [
-    byCollection("star_mail_stored_total", "Sealed reports that were stored.", (each) => each.stored),
+    byCollection("star_mail_stored_total", "Forms and sealed lines that were stored.", (each) => each.stored),
     byCollection(
       "star_batch_unfetched_seconds",
       "How long the oldest closed epoch has waited to be fetched.",

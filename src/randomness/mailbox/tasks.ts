@@ -8,7 +8,11 @@ import { digestOf } from "../../files/digest.js";
 import { writeText } from "../../files/output.js";
 import { createFile } from "../../files/replacement.js";
 import { systemError } from "../../files/system-error.js";
+import { sealBase } from "../../native/hpke-batch.js";
 import { wipeKernels } from "../../native/wasm.js";
+import { decodeKeyConfigs } from "../../ohttp/key-config.js";
+import { type Form, packPlace, placeInfo, roundsOf, sealedBytesOf, setupOf } from "../../protocol/form.js";
+import { parseReport, type Report } from "../../protocol/report.js";
 import { roundOf } from "../../protocol/round.js";
 import { drawDummies } from "../../reports/dummies.js";
 import { batchSealer } from "../../reports/seal.js";
@@ -16,11 +20,12 @@ import { closeScratch, createScratch } from "../../spill/scratch.js";
 import { SortedStrings } from "../../spill/sorted-strings.js";
 import { type Snapshot, snapshot } from "../../store/epoch-folder.js";
 import type { Pin } from "../../store/mail.js";
+import { BETWEEN_PLACES } from "./posts.js";
 
 const SORT_BYTES = 32 << 20;
-const SEALED_LINE = /^\{"sealed":"[\w-]+"\}$/;
+const SEALED_LINE = /^\{(?:"round":"([^"]+)",)?"sealed":"[\w-]+"\}$/;
 /** So much of a line holds its sender's fresh public key, which no other line has, and none of its report. */
-const START_LENGTH = '{"sealed":"'.length + 52;
+const START = /^\{(?:"round":"[^"]+",)?"sealed":"[\w-]{52}/;
 
 export async function writeDummies({ path, pin }: { path: string; pin: Pin }): Promise<void> {
   const { parameters, gateway } = pin;
@@ -31,8 +36,11 @@ export async function writeDummies({ path, pin }: { path: string; pin: Pin }): P
   }).finally(wipeKernels);
 }
 
-async function* linesIn({ path, size }: Snapshot): AsyncGenerator<string> {
-  if (size > 0) yield* createInterface(createReadStream(path, { encoding: "ascii", end: size - 1 }));
+/** Each report of the collection's own round, and the places of each form. */
+async function* postsIn({ path, size }: Snapshot): AsyncGenerator<string[]> {
+  if (size === 0) return;
+  for await (const line of createInterface(createReadStream(path, { encoding: "ascii", end: size - 1 })))
+    yield line.split(BETWEEN_PLACES);
 }
 
 /** Deletes files of mail. The starts of their lines stay, since a client that missed its answer posts a line again. */
@@ -40,7 +48,8 @@ export async function withdraw(paths: readonly string[]): Promise<void> {
   for (const path of paths) {
     try {
       await createFile(`${path}.withdrawn`, async (file) => {
-        for await (const line of linesIn(snapshot(path))) file.write(`${line.slice(0, START_LENGTH)}\n`);
+        for await (const lines of postsIn(snapshot(path)))
+          file.write(lines.flatMap((line) => START.exec(line)?.[0].concat("\n") ?? []).join(""));
       });
       rmSync(path, { force: true });
     } catch (error) {
@@ -55,45 +64,98 @@ interface BatchTask {
   /** Where to sort. The system's temporary folder may be memory, or be backed up. */
   readonly folder: string;
   readonly sources: readonly Snapshot[];
-  readonly sealedBytes: number;
+  readonly pin: Pin;
+  readonly forms: readonly Form[];
   /** The digest that an earlier release gave. No batch with another one is kept. */
   readonly decided: string | undefined;
 }
 
-/**
- * Writes the batch, unless another replica has. Gives its digest, and the number of damaged lines. Each line starts
- * with a fresh random key, so the sorted order says nothing of when a line arrived.
- */
-export async function writeBatch(task: BatchTask): Promise<{ digest: string; skipped: number }> {
-  const { path, folder, sources, sealedBytes, decided } = task;
-  const lineLength = formatSealed(new Uint8Array(sealedBytes)).length;
-  const scratch = createScratch(0, folder);
-  const sorted = new SortedStrings(scratch, SORT_BYTES);
-  let skipped = 0;
-  function* lines(): Generator<string> {
-    let withdrawn: string | undefined;
-    for (const [line] of sorted) {
-      if (line.length === START_LENGTH) withdrawn = line;
-      else if (!withdrawn || !line.startsWith(withdrawn)) yield `${line}\n`;
+interface Written {
+  readonly digest: string;
+  /** The damaged lines. */
+  readonly skipped: number;
+  readonly withheld: string[] | undefined;
+}
+
+function* formDummies({ pin, forms }: BatchTask): Generator<string> {
+  for (const { gateway, ...question } of roundsOf(forms)) {
+    const setup = setupOf(question, pin.parameters);
+    const seal = sealBase(decodeKeyConfigs(gateway)[0].publicKey, placeInfo(setup.round));
+    for (const report of drawDummies(setup, randomBytes))
+      yield formatSealed(seal(packPlace(parseReport(report) as Report)), setup.round.label);
+  }
+}
+
+/** The sorted lines, without those that were withdrawn. Each of those comes just after its own start. */
+function* notWithdrawn(sorted: SortedStrings): Generator<string> {
+  let start: string | undefined;
+  for (const [line] of sorted) {
+    if (!line.endsWith("}")) start = line;
+    else if (!start || !line.startsWith(start)) yield line;
+  }
+}
+
+/** Holds each round back until it has its `fewest` lines, and adds those that never do to `withheld`. */
+function* fullRounds(
+  lines: Iterable<string>,
+  fewest: ReadonlyMap<string, number>,
+  withheld: Set<string>,
+): Generator<string> {
+  let label = "";
+  let [held, owed]: [string[], number] = [[], 0];
+  for (const line of lines) {
+    const own = line.startsWith('{"round"') ? line.split('"', 4)[3] : "";
+    if (own !== label) [label, held, owed] = [own, [], fewest.get(own) ?? 0];
+    held.push(`${line}\n`);
+    if (--owed > 0) withheld.add(label);
+    else {
+      withheld.delete(label);
+      yield* held.splice(0);
     }
   }
+}
+
+/**
+ * Writes the batch, unless another replica has. Each sealed report starts with a fresh random key, so the sorted order
+ * says nothing of when a line arrived, or of which places came together.
+ */
+export async function writeBatch(task: BatchTask): Promise<Written> {
+  const { path, folder, sources, pin, forms, decided } = task;
+  const { privacy, threshold } = pin.parameters;
+  const lengths = new Map([["", formatSealed(new Uint8Array(pin.sealedBytes)).length]]);
+  const fewest = new Map<string, number>();
+  for (const question of roundsOf(forms)) {
+    const { parameters, round } = setupOf(question, pin.parameters);
+    lengths.set(round.label, formatSealed(new Uint8Array(sealedBytesOf(parameters)), round.label).length);
+    // With fewer clients no answer can open, and the last user of an old release would stand out.
+    if (!privacy) fewest.set(round.label, threshold * question.places);
+  }
+  function isSound(line: string): boolean {
+    const match = SEALED_LINE.exec(line);
+    return match ? lengths.get(match[1] ?? "") === line.length : START.exec(line)?.[0] === line;
+  }
+  const scratch = createScratch(0, folder);
+  const sorted = new SortedStrings(scratch, SORT_BYTES);
+  const withheld = new Set<string>();
+  const lines = (): Iterable<string> => fullRounds(notWithdrawn(sorted), fewest, withheld);
+  let skipped = 0;
   try {
     for (const source of sources) {
-      for await (const line of linesIn(source)) {
-        if (line.length === START_LENGTH || (line.length === lineLength && SEALED_LINE.test(line)))
-          sorted.add(line);
+      for await (const post of postsIn(source)) {
+        if (post.every(isSound)) for (const line of post) sorted.add(line);
         else skipped++;
       }
     }
-    if (decided !== undefined && !existsSync(path)) {
-      const digest = await digestOf(lines());
-      if (digest !== decided) return { digest, skipped };
-    }
-    await createFile(path, (file) => writeText(file, lines()));
-    return { digest: await digestOf(createReadStream(path)), skipped };
+    if (privacy) for (const line of formDummies(task)) sorted.add(line);
+    // This pass also finds what is withheld from a batch that another replica has written.
+    const own = decided !== undefined || existsSync(path) ? await digestOf(lines()) : undefined;
+    if (decided === undefined || own === decided) await createFile(path, (file) => writeText(file, lines()));
+    const digest = existsSync(path) || own === undefined ? await digestOf(createReadStream(path)) : own;
+    return { digest, skipped, withheld: withheld.size > 0 ? [...withheld] : undefined };
   } catch (error) {
     throw systemError(`write ${path}`, error);
   } finally {
     closeScratch(scratch);
+    wipeKernels();
   }
 }

@@ -1,0 +1,30 @@
+// The collector's copy of a collection's forms, which outlives the key holder's disk.
+
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { ifPossible } from "../errors.js";
+import { makeDurableFolder } from "../files/files.js";
+import type { Form } from "../protocol/form.js";
+import { FormFolder, formatForm } from "../store/forms.js";
+import type { RemoteMailbox } from "./remote-mailbox.js";
+
+/** Keeps the key holder's forms, and registers those again that it has lost. Gives the ids of those. */
+export async function syncForms(
+  mailbox: RemoteMailbox,
+  results: string,
+  collection: string,
+  isOwn: (form: Form) => boolean,
+): Promise<string[]> {
+  const kept = new FormFolder(join(results, collection, "forms"));
+  const listed = await mailbox.forms(collection);
+  for (const { form, retired } of listed.filter((each) => isOwn(each.form))) {
+    const [ending, other] = retired ? (["retired", "form"] as const) : (["form", "retired"] as const);
+    if (ifPossible(() => formatForm(kept.read(form.id, ending))) === formatForm(form)) continue;
+    makeDurableFolder(kept.path);
+    kept.write(form, ending);
+    rmSync(kept.file(form.id, other), { force: true });
+  }
+  const lost = kept.ids().filter((id) => listed.every(({ form }) => form.id !== id));
+  for (const id of lost) await mailbox.register(collection, kept.read(id));
+  return lost;
+}

@@ -1,0 +1,27 @@
+// What a result says of the questions that its epoch asked. It is known without opening any report.
+
+import { clientsBehind } from "../privacy/estimate.js";
+import { roundsOf, setupOf } from "../protocol/form.js";
+import type { AskedRound } from "../results/summary.js";
+import type { Batch } from "./remote-mailbox.js";
+
+/** `lines` are by label. `hasKey` says whether the collector can open what is sealed to a `gateway.pub`. */
+export function askedRounds(
+  { forms, parameters, withheld = [] }: Batch,
+  lines: ReadonlyMap<string, number>,
+  hasKey: (gateway: Uint8Array) => boolean,
+): AskedRound[] {
+  const { privacy } = parameters;
+  return roundsOf(forms).map((each) => {
+    const { name, question, by, places, gateway } = each;
+    const { label: round } = setupOf(each, parameters).round;
+    const count = lines.get(round) ?? 0;
+    const asked = { round, name, question, by, places };
+    if (withheld.includes(round)) return { ...asked, missing: "withheld" };
+    if (count > 0 && !hasKey(gateway)) return { ...asked, missing: "no-key" };
+    // A sender who repeats a place within its form leaves a part of a client.
+    if (!privacy) return { ...asked, clients: Math.ceil(count / places) };
+    const { estimate: clients, low, high } = clientsBehind(count, places, privacy);
+    return { ...asked, clients, low, high };
+  });
+}

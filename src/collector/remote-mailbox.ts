@@ -1,0 +1,167 @@
+// The collector's requests to the key holder.
+
+import { createHash } from "node:crypto";
+import { type Failure, failureOf, jsonIn, under } from "../delivery/answer.js";
+import { collectionUrl } from "../delivery/mailbox.js";
+import { StarError } from "../errors.js";
+import { readToken } from "../http/bearer.js";
+import { noAnswer } from "../http/connect.js";
+import { Endpoint } from "../http/endpoint.js";
+import { AGENT, JSON_MEDIA_TYPE } from "../http/message.js";
+import { FORM_VERSION, type Form } from "../protocol/form.js";
+import { isInteger, isObject, type JsonObject } from "../protocol/json.js";
+import { findBadParameter } from "../protocol/parameters.js";
+import { VersionedFile } from "../protocol/versioned-file.js";
+import type { Allowance } from "../randomness/mailbox/registration.js";
+import { formatForm, parseForm } from "../store/forms.js";
+import { MAIL_VERSION, pinIn, type Released, releaseIn } from "../store/mail.js";
+
+export interface Batch extends Released {
+  /** Those that its epoch took. */
+  readonly forms: readonly Form[];
+}
+
+export interface OpenEpoch {
+  readonly collection: string;
+  readonly epoch: number;
+  readonly period?: number | undefined;
+  /** The ids of the forms that have come at all. A private epoch does not say. */
+  readonly arrived?: readonly string[] | undefined;
+}
+
+function objectsIn(file: VersionedFile, list: unknown = []): JsonObject[] {
+  if (Array.isArray(list) && list.every(isObject)) return list;
+  throw file.damaged("a list holds something other than objects");
+}
+
+const nameOf = (url: URL): string => `the answer of ${url.origin}${url.pathname}`;
+
+/** The timeout is for an answer to begin, which may wait for a release, and then for each pause in it. */
+const LIMITS = { timeoutMs: 60_000, maxAnswerBytes: 64 << 20 };
+
+export class RemoteMailbox {
+  private readonly headers: Record<string, string>;
+
+  constructor(private readonly options: { readonly mailbox: URL; readonly tokenFile: string }) {
+    this.headers = { authorization: `Bearer ${readToken(options.tokenFile)}`, ...AGENT };
+  }
+
+  /** The batches, the open epochs, and an error for each epoch that the mailbox cannot release. */
+  async list(): Promise<{ batches: Batch[]; open: OpenEpoch[]; faults: StarError[] }> {
+    const url = under(this.options.mailbox, "mail");
+    const file = await this.read(url, MAIL_VERSION);
+    const { epochs = null, stuck, open } = file.members;
+    const batches = objectsIn(file, epochs).map((each) => ({
+      ...pinIn(file, each, nameOf(url)),
+      ...releaseIn(file, each),
+      forms: objectsIn(file, each.forms).map((form) =>
+        parseForm(JSON.stringify(form), `a form in ${nameOf(url)}`),
+      ),
+    }));
+    for (const each of objectsIn(file, open)) {
+      const { period = 1, arrived = [] } = each;
+      if (
+        findBadParameter(each, ["collection", "epoch"]) ||
+        !isInteger(period, 1, 2 ** 32) ||
+        !Array.isArray(arrived)
+      )
+        throw file.damaged('"open" must list epochs');
+    }
+    const hint = "ask the key holder, whose server's log names the cause";
+    const faults = objectsIn(file, stuck).map(
+      ({ collection, epoch }) =>
+        new StarError("IO", `the mailbox cannot release ${collection} epoch ${epoch}`, hint),
+    );
+    return { batches, open: (open ?? []) as OpenEpoch[], faults };
+  }
+
+  async forms(collection: string): Promise<{ form: Form; retired: boolean }[]> {
+    const url = collectionUrl(this.options.mailbox, collection, "forms");
+    const file = await this.read(url, FORM_VERSION);
+    return objectsIn(file, file.members.forms).map((each) => ({
+      form: parseForm(JSON.stringify(each), `a form in ${nameOf(url)}`),
+      retired: each.retired === true,
+    }));
+  }
+
+  async register(collection: string, form: Form): Promise<Allowance> {
+    const url = collectionUrl(this.options.mailbox, collection, "forms");
+    const endpoint = new Endpoint(url, LIMITS);
+    const headers = { ...this.headers, "content-type": JSON_MEDIA_TYPE };
+    const answer = await endpoint.post(headers, formatForm(form)).finally(() => endpoint.close());
+    const { id, guesses, forms, reports } = jsonIn(answer) ?? {};
+    if (answer.status === 200 && id === form.id)
+      return [guesses, forms, reports].every(Number.isFinite)
+        ? ({ guesses, forms, reports } as Allowance)
+        : {};
+    if (answer.status !== 409) throw this.errorOf(url, failureOf(answer));
+    const message = `the key holder does not take the form ${form.id}: it has retired it, or has too many in use`;
+    throw new StarError(
+      "REFUSED",
+      message,
+      "ask the key holder to retire another form, or to bring this one back",
+    );
+  }
+
+  /** Fails at the end unless the bytes were those of the listed digest. */
+  async *batch(released: Released): AsyncGenerator<Buffer> {
+    const url = this.urlOf(released);
+    const endpoint = new Endpoint(url, LIMITS);
+    const digest = createHash("sha256");
+    try {
+      const answer = await endpoint.stream(this.headers);
+      if (!("stream" in answer)) throw this.errorOf(url, failureOf(answer));
+      for await (const bytes of answer.stream) {
+        digest.update(bytes);
+        yield bytes;
+      }
+    } catch (error) {
+      throw error instanceof StarError ? error : this.errorOf(url, noAnswer(error));
+    } finally {
+      endpoint.close();
+    }
+    if (digest.digest("hex") === released.digest) return;
+    throw new StarError(
+      "BAD_RESPONSE",
+      `${url.origin}${url.pathname} is not the batch that the mailbox lists, so it got no result`,
+      "run again; if this lasts, ask the key holder to check any proxy on the way, and to remove that file if it is damaged",
+    );
+  }
+
+  async delete(released: Released): Promise<void> {
+    await this.ask("delete", this.urlOf(released));
+  }
+
+  private urlOf({ parameters: { collection, epoch } }: Released): URL {
+    return collectionUrl(this.options.mailbox, collection, `mail/${epoch}`);
+  }
+
+  private async read(url: URL, version: number): Promise<VersionedFile> {
+    const body = await this.ask("get", url);
+    return new VersionedFile(body.toString(), nameOf(url), "check that the URL names the key holder", [
+      version,
+    ]);
+  }
+
+  private async ask(method: "get" | "delete", url: URL): Promise<Buffer> {
+    const endpoint = new Endpoint(url, LIMITS);
+    const answer = await endpoint[method](this.headers).finally(() => endpoint.close());
+    if ("body" in answer && answer.status === 200) return answer.body;
+    throw this.errorOf(url, failureOf(answer));
+  }
+
+  private errorOf(url: URL, { failure, status, passing, remedy }: Failure): StarError {
+    if (status === 401) {
+      const message = `the mailbox at ${url.origin} does not accept the token in ${this.options.tokenFile}`;
+      return new StarError(
+        "REFUSED",
+        message,
+        "give the key holder that file, as collector.token beside star.key",
+      );
+    }
+    const hint = passing
+      ? "nothing is lost; run again"
+      : "check the URL, and that the key holder serves with --mailbox and has upgraded star";
+    return new StarError("IO", `cannot use ${url.origin}${url.pathname}: ${failure}`, remedy ?? hint);
+  }
+}
