@@ -38,6 +38,9 @@ export const loosely = (name: string): string => name.trim().normalize("NFC").to
 
 export const isEmpty = (cell: string): boolean => /^[ \t\r]*$/.test(cell);
 
+/** A number, a date or a time. */
+export const isFigure = (cell: string): boolean => /^\s*[+-]?\d[\d.,:/ TZ%+-]*$/.test(cell);
+
 /** The cells up to the last one that is filled. Spreadsheets pad every row with empty ones. */
 export const widthOf = (cells: readonly string[]): number =>
   cells.findLastIndex((cell) => !isEmpty(cell)) + 1;

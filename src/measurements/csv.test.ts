@@ -133,6 +133,7 @@ test.each([
   ["word,n\na,1\n,\nLands,\nland,size\nc,3\n", 5, "another table"],
   ["word,n\na,1\nland,n\nc,3\n", 3, "another table"],
   ["word,x\na,y\n\nland,x\nc,y\n", 4, "another table"],
+  ["word,x\na,y\nland,x\nc,y\n", 3, "another table"],
   ["word,x\na,y\nz,word\ny,b\n", 3, "another table"],
   ["word\na\nb\nword;n\nc;1\n", 4, "another table"],
   ["a,1\nword,n\nb,2\n", 3, "above the header"],
