@@ -95,9 +95,12 @@ describe("encodings", () => {
       readAs("m", Buffer.from("fffe000061000000", "hex"), { ...lines, encoding: "utf-8" }),
     ).rejects.toThrow("m is in UTF-32"));
 
-  test("a part of bzip2's signature is text", async () => {
-    expect(await records("m", "BZh91Abc\n", lines)).toEqual(['"BZh91Abc"']);
-  });
+  test.each(["BZh91Abc", "PAR1", "BMI,age", "BMI\0age"])(
+    "%j only starts like another format",
+    async (line) => {
+      expect(await records("m", `${line}\n`, lines)).toEqual([JSON.stringify(line)]);
+    },
+  );
 
   const zipped = gzipSync('"a"\n'.repeat(100));
   test.each([
@@ -105,7 +108,7 @@ describe("encodings", () => {
     ["damaged", Buffer.concat([zipped.subarray(0, -8), Buffer.alloc(8, 1)])],
     ["followed by other data", Buffer.concat([zipped, Buffer.from('\0"b"\n')])],
     ["Excel workbook", Buffer.from("PK\x03\x04 and more")],
-    ["bzip2", Buffer.from("BZh91AY&SY and more")],
+    ["bzip2", Buffer.from("425a68393141592653598c8fb0b900000001", "hex")],
     ["zstd", Buffer.from("28b52ffd0000", "hex")],
     ["tar archive", gzipSync(`${"m.csv".padEnd(257, "\0")}ustar\x0000`.padEnd(1024, "\0"))],
     ["Parquet", Buffer.from("PAR1\x15\x00")],

@@ -2,7 +2,8 @@
 // They stand between `decode.ts` and the readers in `lines.ts` and `json-values.ts`, which work without them.
 
 import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
-import { foreignError, foreignFormat, refusedAtEnd, SIGNATURE_BYTES, transcode, unzipped } from "./decode.js";
+import { transcode, unzipped } from "./decode.js";
+import { foreignError, refusedAtEnd, SIGNATURE_BYTES } from "./foreign.js";
 import { jsonValueChunks, RECORD_SEPARATOR } from "./json-values.js";
 import { countLines, type LineChunk, lineChunks, MAX_LINE_BYTES } from "./lines.js";
 import { type Doubt, Lookahead, type OnDoubt, SAMPLE_BYTES, type Source } from "./source.js";
@@ -41,12 +42,12 @@ export async function textOf(source: Source, reading: Partial<Reading> = {}): Pr
   const { name } = source;
   const input = await unzipped(source);
   const head = await input.peek(hasSignature);
-  const foreign = foreignFormat(head, reading.encoding);
+  const foreign = await foreignError(name, head, reading.encoding);
   const encoding = getBOMEncoding(head) ?? reading.encoding ?? guessUtf16(head) ?? "utf-8";
   if (encoding === "utf-8" && !foreign) return input;
   if (reading.fromStrangers && (await hasUtf8Json(input)))
-    return foreign ? new Lookahead(refusedAtEnd(name, input, foreign)) : input;
-  if (foreign) throw foreignError(name, foreign);
+    return foreign ? new Lookahead(refusedAtEnd(input, foreign)) : input;
+  if (foreign) throw foreign;
   return new Lookahead(transcode(name, input, encoding, !reading.fromStrangers));
 }
 
