@@ -10,7 +10,7 @@ import { BLOCK_BYTES, type Block, storeBlock } from "../records/blocks.js";
 import { type Group, type PageWriter, scopeOf, tagOf } from "../records/record.js";
 import { decryptGroup } from "./decrypt.js";
 import { type Recovering, recover } from "./recover.js";
-import { packRow, talliesOf } from "./rows.js";
+import { addRevealedDeeper, addRow, rowKey, talliesOf } from "./rows.js";
 
 export interface Opening extends Recovering {
   readonly findings: Findings;
@@ -27,8 +27,8 @@ export interface Parent {
   readonly parts: readonly string[];
   /** The tags from the outermost layer down to the group's own. */
   readonly tags: string;
-  /** The packed row of each of its parts that reached the threshold. */
-  readonly rows: ReadonlyMap<string, string>;
+  /** The key of the row of each of its parts that reached the threshold. */
+  readonly rowKeys: ReadonlyMap<string, string>;
 }
 
 /** The outermost layer, which has no parent, or an inner one that is too large to open on the spot. */
@@ -82,7 +82,7 @@ function openGroup(
   const labelOrPartAbove = scopeOf(group.head);
   const scope = parent?.scope ?? labelOrPartAbove;
   const parts = parent ? [...parent.parts, labelOrPartAbove] : [];
-  const rowAbove = parent?.rows.get(labelOrPartAbove);
+  const rowAbove = parent?.rowKeys.get(labelOrPartAbove);
 
   // A layer inside a part that stayed hidden is not decoded.
   const mayOpen = !parent || rowAbove !== undefined;
@@ -103,17 +103,17 @@ function openGroup(
   counts.rejected = decrypted.rejected;
   outcome.brokenLayers = decrypted.brokenLayers;
   const tags = (parent?.tags ?? "") + tagOf(group.head).toString("hex");
-  const rows = new Map<string, string>();
+  const rowKeys = new Map<string, string>();
   // A measurement is revealed only if enough counted reports carry that very measurement.
   for (const tally of talliesOf(job.scratch, decrypted.plaintexts)) {
     counts[tally.count < minCount ? "hidden" : "revealed"] += tally.count;
     if (tally.count < minCount) continue;
     outcome.values++;
-    const row = packRow(prefixOf([...parts, tally.part], scheme.layered), tally, outcome, tags);
-    findings.rows.add(row);
-    if (scheme.layered) rows.set(tally.part, row);
+    const key = rowKey(prefixOf([...parts, tally.part], scheme.layered), tally.count, label, tags);
+    addRow(findings.rows, key, tally, scheme);
+    if (scheme.layered) rowKeys.set(tally.part, key);
   }
-  // The row above may be on disk by now. Extra copies of it are the counter `revealedDeeper` in `unpackRows`.
-  if (rowAbove !== undefined && counts.revealed > 0) findings.rows.add(rowAbove, counts.revealed);
-  return { outcome, asParent: rows.size > 0 ? { scope, label, parts, tags, rows } : undefined };
+  if (rowAbove !== undefined && counts.revealed > 0)
+    addRevealedDeeper(findings.rows, rowAbove, counts.revealed);
+  return { outcome, asParent: rowKeys.size > 0 ? { scope, label, parts, tags, rowKeys } : undefined };
 }

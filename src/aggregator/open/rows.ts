@@ -5,11 +5,10 @@ import { type Estimate, estimateOf } from "../../privacy/estimate.js";
 import { parseRound } from "../../protocol/round.js";
 import type { Row } from "../../results/row.js";
 import { append, type Extent, read, type Scratch } from "../../spill/scratch.js";
-import { type Counted, sortKey } from "../../spill/sorted-strings.js";
+import { type Counted, type SortedStrings, sortKey } from "../../spill/sorted-strings.js";
 import { fromBinary } from "../../text/lines.js";
-import { partOf } from "../formats/format.js";
+import { partOf, type Scheme } from "../formats/format.js";
 import type { Job } from "../job.js";
-import type { Outcome } from "../ledger.js";
 import { bytesOf } from "../records/record.js";
 
 /** The counted reports of one group that carry one part. */
@@ -52,11 +51,18 @@ export function* talliesOf(scratch: Scratch, plaintexts: Iterable<Counted>): Gen
   if (tally) yield tally;
 }
 
-/** `tags` are those from the outermost layer down, which break the last ties. */
-export function packRow(measurement: string, { count, aux }: Tally, outcome: Outcome, tags: string): string {
-  const { scheme, label } = outcome;
-  const details = JSON.stringify([scheme.epoch, scheme.layered, aux]);
-  return [sortKey(COUNT_CEILING - count), measurement, label, tags, details].join("\0");
+/** Names a row, and sorts just before it. `tags` are those from the outermost layer down, which break the last ties. */
+export function rowKey(measurement: string, count: number, label: string, tags: string): string {
+  return [sortKey(COUNT_CEILING - count), measurement, label, tags].join("\0");
+}
+
+export function addRow(rows: SortedStrings, key: string, { aux }: Tally, { epoch, layered }: Scheme): void {
+  rows.add(`${key}\0${JSON.stringify([epoch, layered, aux])}`);
+}
+
+/** The row may be on disk by now, and other threads add to its number, so the number is kept under its bare key. */
+export function addRevealedDeeper(rows: SortedStrings, key: string, reports: number): void {
+  rows.add(key, reports);
 }
 
 /** The job's threshold takes the place of the round's own. */
@@ -70,12 +76,15 @@ export function* unpackRows(job: Job, rows: Iterable<Counted>): Generator<Row> {
   // Rows come sorted by count, so it is enough to remember the current count's estimates.
   const estimates = new Map<string, Estimate | undefined>();
   let current = 0;
-  for (const [packed, copies] of rows) {
+  let revealedDeeper = 0;
+  for (const [packed, total] of rows) {
     const [rank, measurement, label, , details] = packed.split("\0");
+    if (details === undefined) {
+      revealedDeeper = total;
+      continue;
+    }
     const [epoch, layered, aux]: [number | null, boolean, Extent[]] = JSON.parse(details);
     const count = COUNT_CEILING - Number(rank);
-    // `openGroup` adds a copy of the row for each of its reports that was revealed one layer down.
-    const revealedDeeper = copies - 1;
     if (count !== current) estimates.clear();
     current = count;
     if (!estimates.has(label)) estimates.set(label, clientsOf(job, count, label));
@@ -92,5 +101,6 @@ export function* unpackRows(job: Job, rows: Iterable<Counted>): Generator<Row> {
         },
       },
     };
+    revealedDeeper = 0;
   }
 }
