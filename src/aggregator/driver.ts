@@ -1,19 +1,21 @@
-// Runs an aggregation or an inspection. It only decides which thread runs each function of `tasks.ts`, which
+// Runs an aggregation or an inspection. It only tells the pool the cost of each function of `tasks.ts`, which
 // `pool.run` calls by name. To follow one group from its shares to its row, go straight to `open/open.ts`.
 
 import { wipeKernels } from "../native/wasm.js";
-import { mapChunks } from "../reports/chunks.js";
+import { MAX_THRESHOLD } from "../protocol/parameters.js";
+import { chunksOf, runOptionsOf } from "../reports/chunks.js";
 import type { Rejection } from "../reports/report-lines.js";
 import type { Row } from "../results/row.js";
 import { closeScratch, type Holes, holesOf, spilledBytes } from "../spill/scratch.js";
 import type { Source } from "../text/source.js";
-import { eachAtOnce } from "../threads/ordered.js";
+import { eachAtOnce, mapOrdered } from "../threads/ordered.js";
 import { Pool } from "../threads/pool.js";
 import { Findings } from "./findings.js";
 import { type Leakage, leakagesIn } from "./inspect/leakage.js";
 import { createJob, type Job, type JobOptions, refuseMix } from "./job.js";
 import type { Ledger } from "./ledger.js";
 import type { StoredLayer } from "./open/open.js";
+import { recoveryMs } from "./open/recover.js";
 import { unpackRows } from "./open/rows.js";
 import { BLOCK_BYTES, type Block, extentOf, type Slice, slicesOf } from "./records/blocks.js";
 import * as tasks from "./tasks.js";
@@ -54,8 +56,8 @@ export async function inspect(
   options: JobOptions,
 ): Promise<{ rounds(): Iterable<Leakage>; ledger: Ledger }> {
   const { findings } = await scanThen(sources, options, ({ pool, job, findings, blocks }) =>
-    eachAtOnce(slicesOf(blocks).sort(largestFirst), pool.depth, async ({ extents }) =>
-      findings.adopt(await pool.run("survey", { job, extents: extents() }, { small: true })),
+    eachAtOnce(slicesOf(blocks).sort(largestFirst), pool.depth, async ({ bytes, extents }) =>
+      findings.adopt(await pool.run("survey", { job, extents: extents() }, { cost: bytes * RECORD_BYTE_MS })),
     ),
   );
   return { rounds: () => leakagesIn(findings.rows), ledger: findings.ledger };
@@ -69,8 +71,21 @@ interface Run {
   readonly blocks: readonly Block[];
 }
 
-/** One thread is through files of this size before others have loaded their code and made it fast. */
+/** About what it costs to scan a line, and to sort and decrypt a byte of records. */
+const SCAN_LINE_MS = 0.002;
+const RECORD_BYTE_MS = 1e-5;
+const LEAST_RECORD_BYTES = 100;
+
+/** One thread is through files of this size, in this time, before others have loaded their code and made it fast. */
 const MODEST_BYTES = 48 << 20;
+const MODEST_MS = 1000;
+
+/** How long to do without threads, where the size of the input tells. */
+function aloneMsFor(sources: readonly Source[], jobs: number | undefined): number | undefined {
+  const bytes = sources.reduce((sum, { size = Number.NaN }) => sum + size, 0);
+  if (bytes >= MODEST_BYTES) return 0;
+  return bytes < MODEST_BYTES && jobs === undefined ? MODEST_MS : undefined;
+}
 
 /** Reads every report into blocks, and then does `work`. After a success, the caller closes the scratch space. */
 async function scanThen(
@@ -78,17 +93,18 @@ async function scanThen(
   options: JobOptions,
   work: (run: Run) => Promise<void>,
 ): Promise<Pick<Run, "job" | "findings">> {
-  const pool = new Pool(new URL("./tasks.js", import.meta.url), tasks, options.jobs);
+  const pool = new Pool(
+    new URL("./tasks.js", import.meta.url),
+    tasks,
+    options.jobs,
+    aloneMsFor(sources, options.jobs),
+  );
   const job = createJob(options, pool.size);
   const findings = new Findings(job);
   const blocks: Block[] = [];
-  const inputBytes = sources.reduce((sum, { size = Number.POSITIVE_INFINITY }) => sum + size, 0);
-  const smallBytes = options.jobs === undefined && inputBytes < MODEST_BYTES ? MODEST_BYTES : BLOCK_BYTES;
   try {
-    const scans = mapChunks(
-      sources,
-      { chunkBytes: BLOCK_BYTES, depth: pool.depth, smallBytes },
-      (piece, how) => pool.run("scan", { job, ...piece }, how),
+    const scans = mapOrdered(chunksOf(sources, BLOCK_BYTES), pool.depth, (piece) =>
+      pool.run("scan", { job, ...piece }, runOptionsOf(piece.chunk, SCAN_LINE_MS)),
     );
     for await (const scanned of scans) {
       blocks.push(scanned.block);
@@ -107,27 +123,16 @@ async function scanThen(
   return { job, findings };
 }
 
-/** Threads are slow to start, so they join only after this long, and only if twice as much work is left. */
-const ALONE_MS = 500;
-/** A larger slice takes so long that no other task is queued behind it. */
-const LONG_BYTES = 8 << 20;
-
 /** The order that leaves no thread with a large task at the end. */
 const largestFirst = (a: Slice, b: Slice): number => b.bytes - a.bytes;
 
 /** Goes depth by depth. A finished depth leaves holes in the scratch space, which deeper layers fill. */
 async function openAll({ pool, job, findings, blocks }: Run, onProgress?: OnProgress): Promise<void> {
-  const start = performance.now();
+  // An inner layer of Brave's names a threshold of its own, which the scan does not see.
+  const threshold =
+    job.inputFormat === "constellation" ? (job.threshold ?? MAX_THRESHOLD) : findings.ledger.highestThreshold;
   let done = 0;
   let total = 0;
-
-  async function open(task: tasks.OpenTask, long: boolean): Promise<tasks.OpenResult> {
-    const elapsed = performance.now() - start;
-    const worthThreads = elapsed > ALONE_MS && (elapsed * (total - done)) / done > 2 * ALONE_MS;
-    const triesHere = pool.borrowsThisThread && !worthThreads;
-    const opened = triesHere && (await pool.run("openIfQuick", task, { small: true }));
-    return opened || pool.run("open", task, { long });
-  }
 
   const waiting: StoredLayer[] = [{ blocks }];
   let holes: Holes | undefined;
@@ -138,7 +143,8 @@ async function openAll({ pool, job, findings, blocks }: Run, onProgress?: OnProg
     );
     for (const { bytes } of slices) total += bytes;
     await eachAtOnce(slices.sort(largestFirst), pool.depth, async ({ bytes, extents, parent }) => {
-      const opened = await open({ job: { ...job, holes }, extents: extents(), parent }, bytes > LONG_BYTES);
+      const cost = bytes * RECORD_BYTE_MS + recoveryMs(bytes / LEAST_RECORD_BYTES, threshold);
+      const opened = await pool.run("open", { job: { ...job, holes }, extents: extents(), parent }, { cost });
       findings.adopt(opened.findings);
       for (const inner of opened.innerLayers) waiting.push(inner);
       done += bytes;

@@ -42,6 +42,8 @@ export class Ledger {
   readonly rounds = new Map<string, RoundTotals>();
   /** Of every group, since `rounds` is cut short and an inner layer of Brave's names a threshold of its own. */
   readonly thresholds = new Set<number>();
+  /** The highest that a line named, which bounds the cost of opening before any group is known. */
+  highestThreshold = 0;
   readonly shut: ShutGroup[] = [];
   /** The largest group of each exposure. It stands apart from `rounds`, which made-up labels can fill. */
   readonly exposed = new Map<Exposure, ExposedGroup>();
@@ -142,6 +144,7 @@ export function addLedger(ledger: Ledger, more: Ledger): void {
   ledger.estimated ||= more.estimated;
   ledger.auxShut += more.auxShut;
   ledger.largestHidden = Math.max(ledger.largestHidden, more.largestHidden);
+  ledger.highestThreshold = Math.max(ledger.highestThreshold, more.highestThreshold);
   addRejections(ledger.rejections, more.rejections);
   for (const [label, totals] of more.rounds) noteRound(ledger, label, totals);
   for (const threshold of more.thresholds) ledger.thresholds.add(threshold);

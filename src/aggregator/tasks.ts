@@ -11,7 +11,6 @@ import { groupsOf } from "./group/groups.js";
 import { packedLeakages } from "./inspect/leakage.js";
 import type { Job } from "./job.js";
 import { openGroups, type Parent, type StoredLayer } from "./open/open.js";
-import { FEW_SHARES } from "./open/recover.js";
 import type { Block } from "./records/blocks.js";
 import { PageWriter } from "./records/record.js";
 import { scanChunk } from "./scan/scan.js";
@@ -46,30 +45,12 @@ export interface OpenResult {
   readonly innerLayers: readonly StoredLayer[];
 }
 
-export function open(
-  { job, extents, parent }: OpenTask,
-  memo: Memo<PageWriter>,
-  giveUpIfSlow?: (shares: number) => void,
-): OpenResult {
+export function open({ job, extents, parent }: OpenTask, memo: Memo<PageWriter>): OpenResult {
   const format = formatOf(job);
   const findings = new Findings(job);
   const innerPage = memo.get("innerPage") ?? new PageWriter(format.tagBytes);
   memo.set("innerPage", innerPage);
-  const opening = { job, format, findings, innerPage, giveUpIfSlow };
+  const opening = { job, format, findings, innerPage };
   const innerLayers = [...openGroups(opening, groupsOf(job, extents), parent)];
   return { findings: findings.data, innerLayers };
-}
-
-class TooSlow extends Error {}
-
-/** For the main thread, which must hear signals. It gives up at a group that could take seconds. */
-export function openIfQuick(task: OpenTask, memo: Memo<PageWriter>): OpenResult | undefined {
-  try {
-    return open(task, memo, (shares) => {
-      if (shares > FEW_SHARES) throw new TooSlow();
-    });
-  } catch (error) {
-    if (error instanceof TooSlow) return undefined;
-    throw error;
-  }
 }

@@ -49,4 +49,4 @@ export function select({ source, chunk, ...criteria }: SourceChunk & Criteria): 
 }
 
 /** Yields the reports that meet the criteria, chunk by chunk and in order. */
-export const filter = stageOf(import.meta.url, select, 2 << 20);
+export const filter = stageOf(import.meta.url, select, { chunkBytes: 2 << 20, lineMs: 0.005 });

@@ -11,8 +11,12 @@ import { parseLine, type Rejection } from "./report-lines.js";
 /** A few hundred lines: enough to be worth a thread, and few enough that all threads end together. */
 const CHUNK_BYTES = 1 << 17;
 
-/** More than a chunk holds of any real records. A bad line costs far more than a good one, however short it is. */
-const FEW_LINES = 20_000;
+/** What a line costs to seal or to open. */
+const PUBLIC_KEY_MS = 0.1;
+
+/** No report is shorter. A bad line costs far more than a good one, however short it is. */
+const LEAST_REPORT_BYTES = 100;
+const BAD_LINE_MS = 0.05;
 
 export interface SourceChunk {
   /** The index of the source. */
@@ -30,25 +34,10 @@ export async function* chunksOf(
   }
 }
 
-interface Chunking {
-  readonly chunkBytes: number;
-  readonly depth: number;
-  /** So much input starts no thread. By default it is one chunk. */
-  readonly smallBytes?: number;
-}
-
-/** Runs `work` on `depth` chunks at a time, in order, and on threads once the input has proved large. */
-export function mapChunks<T>(
-  sources: readonly Source[],
-  { chunkBytes, depth, smallBytes = chunkBytes }: Chunking,
-  work: (piece: SourceChunk, options: RunOptions) => Promise<T>,
-): AsyncIterable<T> {
-  let bytes = 0;
-  return mapOrdered(chunksOf(sources, chunkBytes), depth, (piece) => {
-    bytes += piece.chunk.bytes.length;
-    const small = bytes < smallBytes && piece.chunk.lines <= FEW_LINES;
-    return work(piece, { small, transfer: [piece.chunk.bytes.buffer] });
-  });
+/** How a pool is to take a chunk whose good lines cost `lineMs` each. */
+export function runOptionsOf({ bytes, lines }: LineChunk, lineMs: number): RunOptions {
+  const each = bytes.length < lines * LEAST_REPORT_BYTES ? Math.max(lineMs, BAD_LINE_MS) : lineMs;
+  return { cost: lines * each, transfer: [bytes.buffer] };
 }
 
 /**
@@ -58,7 +47,7 @@ export function mapChunks<T>(
 export function stageOf<Input extends SourceChunk, Result>(
   url: string,
   task: (input: Input, memo: never) => Result,
-  chunkBytes = CHUNK_BYTES,
+  { chunkBytes = CHUNK_BYTES, lineMs = PUBLIC_KEY_MS } = {},
 ): (
   sources: readonly Source[],
   options: Omit<Input, keyof SourceChunk>,
@@ -67,8 +56,8 @@ export function stageOf<Input extends SourceChunk, Result>(
   return async function* (sources, options, jobs) {
     const pool = new Pool(new URL(url), { [task.name]: task }, jobs);
     try {
-      yield* mapChunks(sources, { chunkBytes, depth: pool.depth }, (piece, how) =>
-        pool.run(task.name, { ...options, ...piece } as Input, how),
+      yield* mapOrdered(chunksOf(sources, chunkBytes), pool.depth, (piece) =>
+        pool.run(task.name, { ...options, ...piece } as Input, runOptionsOf(piece.chunk, lineMs)),
       );
     } finally {
       await pool.close();

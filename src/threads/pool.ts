@@ -21,6 +21,7 @@ export type ResultMessage =
   | { readonly error: { readonly code?: ErrorCode; readonly message: string; readonly hint?: string } };
 
 interface PendingTask extends TaskMessage {
+  /** No other task should wait behind it, while another thread may come free. */
   readonly long: boolean;
   resolve(result: unknown): void;
   reject(error: unknown): void;
@@ -33,16 +34,19 @@ interface Thread {
 }
 
 export interface RunOptions {
-  /** Too little work to start a thread for. It runs here, unless threads have started already. */
-  readonly small?: boolean;
-  /** So much work that no other task should wait behind it, while another thread may come free. */
-  readonly long?: boolean;
+  /** About how many milliseconds the task takes. Without it, the task may take any time. */
+  readonly cost?: number | undefined;
+  /** The caller has connections to serve, so its thread is not borrowed for any cost. */
+  readonly background?: boolean | undefined;
   /** Buffers to move rather than copy; they are freed after the task. A result's `bytes` member is moved back. */
   readonly transfer?: readonly ArrayBuffer[];
 }
 
 /** One at work and one waiting, so that a thread never idles while this one is busy. */
 const TASKS_PER_THREAD = 2;
+
+/** About what it takes to start a thread and load its code. */
+const THREAD_START_MS = 100;
 
 let mainThreadIsKeptFree = false;
 
@@ -51,7 +55,7 @@ export function keepMainThreadFree(): void {
   mainThreadIsKeptFree = true;
 }
 
-/** Runs a module's functions on up to `size` threads, which start when first needed. */
+/** Runs a module's functions on the caller's thread while they cost little, and then on up to `size` others. */
 export class Pool<T extends Tasks<T>> {
   private readonly threads: Thread[] = [];
   private readonly waiting: PendingTask[] = [];
@@ -61,11 +65,12 @@ export class Pool<T extends Tasks<T>> {
   private readonly inPlace: boolean;
   private turn = Promise.resolve();
 
-  /** `tasks` is the module at `url`. */
+  /** `tasks` is the module at `url`. Threads start once the work would exceed `aloneMs` in all. */
   constructor(
     private readonly url: URL,
     private readonly tasks: T,
     readonly size: number = defaultJobs(),
+    private aloneMs = THREAD_START_MS,
   ) {
     this.inPlace = size === 1 && !mainThreadIsKeptFree;
   }
@@ -75,21 +80,19 @@ export class Pool<T extends Tasks<T>> {
     return this.inPlace ? 1 : this.size * TASKS_PER_THREAD;
   }
 
-  /** Whether a small task would now run on this thread, which has other things to do. */
-  get borrowsThisThread(): boolean {
-    return !this.inPlace && this.threads.length === 0;
-  }
-
   async run<Name extends keyof T & string>(
     name: Name,
     input: Parameters<T[Name]>[0],
-    { small = false, long = false, transfer = [] }: RunOptions = {},
+    { cost = Number.POSITIVE_INFINITY, background = false, transfer = [] }: RunOptions = {},
   ): Promise<Awaited<ReturnType<T[Name]>>> {
     if (this.failure) throw this.failure;
-    const result = await (this.inPlace || (small && this.borrowsThisThread)
-      ? this.runHere(() => this.tasks[name](input, this.memo as never)).finally(() => transfer.forEach(free))
+    const isCheap = !background && this.threads.length === 0 && cost <= this.aloneMs;
+    const result = await (this.inPlace || isCheap
+      ? this.runHere(() => this.tasks[name](input, this.memo as never), cost).finally(() =>
+          transfer.forEach(free),
+        )
       : new Promise((resolve, reject) => {
-          this.waiting.push({ name, input, transfer, long, resolve, reject });
+          this.waiting.push({ name, input, transfer, long: cost > THREAD_START_MS, resolve, reject });
           this.dispatch();
         }));
     return result as Awaited<ReturnType<T[Name]>>;
@@ -102,11 +105,20 @@ export class Pool<T extends Tasks<T>> {
   }
 
   /** Tasks on this thread take a turn of the event loop each, so that signals and timers get theirs. */
-  private async runHere(task: () => unknown): Promise<unknown> {
+  private async runHere(task: () => unknown, cost: number): Promise<unknown> {
+    this.spend(cost);
     this.turn = this.turn.then(() => setImmediate());
     await this.turn;
     if (this.failure) throw this.failure;
-    return task();
+    const start = performance.now();
+    const result = task();
+    // Bad input can make a task far dearer than its caller thought.
+    this.spend(Math.max(0, performance.now() - start - cost));
+    return result;
+  }
+
+  private spend(ms: number): void {
+    this.aloneMs = Math.max(0, this.aloneMs - ms);
   }
 
   private dispatch(): void {

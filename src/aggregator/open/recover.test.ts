@@ -2,9 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { forger, liteRound, reportLines } from "../../testing/forge.js";
 import { aggregated, range } from "../../testing/rounds.js";
-import { createJob } from "../job.js";
-import { extentOf } from "../records/blocks.js";
-import { open, openIfQuick, scan } from "../tasks.js";
+import { recoveryMs } from "./recover.js";
 
 describe.each(["f129", "f255"])("error correction in %s", (field) => {
   /** Lone bad shares have an x of their own. Clashing ones copy a good share's. */
@@ -79,22 +77,8 @@ describe.each(["f129", "f255"])("error correction in %s", (field) => {
   });
 });
 
-test.each([
-  ["a large honest group", 10, 3000, 0, true],
-  ["a few bad shares", 10, 30, 20, true],
-  ["a high threshold", 2049, 2049, 0, false],
-  ["many bad shares", 600, 1500, 600, false],
-])("a quick task, which delays signals, and %s", (_name, threshold, good, bad, finishes) => {
-  const round = liteRound({ threshold });
-  const make = forger(round, '"v"');
-  const bodies = range(good + bad).map((x) => make({ x, wrongY: x < bad ? 1 : 0 }));
-  const job = createJob({ memory: 1 << 22 }, 1);
-  const { block } = scan({
-    job,
-    source: 0,
-    chunk: { bytes: Buffer.from(reportLines(round, bodies)), firstLine: 1 },
-  });
-  const revealed = (task) =>
-    task({ job, extents: [extentOf(block)] }, new Map())?.findings.ledger.depths[0].revealed;
-  expect([revealed(openIfQuick), revealed(open)]).toEqual([finishes ? good : undefined, good]);
+test("only a high threshold with many reports makes recovery too dear for the thread that hears signals", () => {
+  expect(recoveryMs(1e6, 1000)).toBe(0);
+  expect(recoveryMs(10, 100_000)).toBeLessThan(1);
+  expect(recoveryMs(8192, 2048)).toBeGreaterThan(1000);
 });

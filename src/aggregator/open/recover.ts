@@ -11,8 +11,6 @@ import { type Group, tagOf } from "../records/record.js";
 export interface Recovering {
   readonly job: Job;
   readonly format: Format;
-  /** Hears how many shares each costly step takes. The main thread throws here, to leave the task to a worker. */
-  readonly giveUpIfSlow?: ((shares: number) => void) | undefined;
 }
 
 interface Recovery extends Pick<Outcome, "scheme" | "minCount"> {
@@ -24,10 +22,21 @@ type KeySearch =
   | { readonly kind: "hidden" | "unrecoverable"; readonly census: Census };
 
 /** Work grows with the square of the shares. For so many, it is well under a second. */
-export const FEW_SHARES = 2048;
+const FEW_SHARES = 2048;
 
 /** The most shares that a group is decoded from, so that hostile reports cost bounded work. */
 const shareLimit = (threshold: number): number => Math.max(4 * threshold, FEW_SHARES);
+
+/** Up to this threshold, even a group of bad shares is soon dealt with. */
+const LOW_THRESHOLD = 1024;
+const PAIR_OF_SHARES_MS = 2e-5;
+
+/** What high thresholds can add to the cost of opening so many reports, if bad shares have to be corrected. */
+export function recoveryMs(reports: number, threshold: number): number {
+  return threshold <= LOW_THRESHOLD
+    ? 0
+    : reports * Math.min(reports, shareLimit(threshold)) * PAIR_OF_SHARES_MS;
+}
 
 /**
  * The first `count` lone shares of a shuffle that is keyed with a hash of them all, so that neither a
@@ -84,18 +93,11 @@ function* corrections(group: Group, scheme: Scheme, { lone }: Census): Generator
 }
 
 /** `threshold` shares give the key, but a group with fewer than `minCount` distinct x is left hidden. */
-function findKey(
-  { giveUpIfSlow }: Recovering,
-  group: Group,
-  scheme: Scheme,
-  minCount: number,
-  parts: readonly string[],
-): KeySearch {
+function findKey(group: Group, scheme: Scheme, minCount: number, parts: readonly string[]): KeySearch {
   const { field, threshold } = scheme;
   const unlock = (secret: Uint8Array): Decrypter | undefined =>
     scheme.unlock(tagOf(group.head), secret, parts);
   if (group.reports >= minCount) {
-    giveUpIfSlow?.(threshold);
     // An honest group needs no more than this: no census, no hashing and one interpolation.
     const shares = firstShares(group, scheme, false, minCount);
     const enough = shares.length === minCount * field.shareBytes;
@@ -104,7 +106,6 @@ function findKey(
   }
   const census = takeCensus(group, scheme);
   if (census.distinctX < minCount) return { kind: "hidden", census };
-  giveUpIfSlow?.(Math.min(census.distinctShares, shareLimit(threshold)));
   for (const secret of corrections(group, scheme, census)) {
     const decrypter = unlock(secret);
     if (decrypter) return { kind: "found", decrypter };
@@ -114,13 +115,12 @@ function findKey(
 
 /** Goes by the first claim that opens. Its key then reads the whole group, whatever the other reports claim. */
 export function recover(
-  recovering: Recovering,
+  { job, format }: Recovering,
   group: Group,
   scope: string,
   parts: readonly string[],
   mayOpen: boolean,
 ): Recovery {
-  const { job, format } = recovering;
   const raisedTo = job.lowestThreshold === undefined ? job.threshold : undefined;
   let first: Recovery | undefined;
   // A claim is what reports say of their sharing, such as its threshold. Only Brave's groups can have several.
@@ -129,7 +129,7 @@ export function recover(
     // The scan sees only the outermost threshold. An inner one that it would reject is not decoded either.
     const mayDecode = mayOpen && !checkThreshold(job, scheme.threshold);
     let search: KeySearch = mayDecode
-      ? findKey(recovering, members, scheme, minCount, parts)
+      ? findKey(members, scheme, minCount, parts)
       : { kind: "hidden", census: takeCensus(members, scheme) };
     if (search.kind === "found") return { scheme, minCount, search };
     if (!first && members !== group) search = { ...search, census: takeCensus(group, scheme) };

@@ -1,6 +1,7 @@
 // From a chunk of lines to a block of records.
 
 import { MAX_THRESHOLD } from "../../protocol/parameters.js";
+import type { Fault } from "../../protocol/round.js";
 import type { SourceChunk } from "../../reports/chunks.js";
 import { readReport } from "../../reports/report-lines.js";
 import { isBlank, type Line, lineNumberAt } from "../../text/lines.js";
@@ -21,10 +22,16 @@ export function scanChunk(
   const parsed = new PageWriter(format.tagBytes);
   const limits = new Map<string, RoundLimits | undefined>();
 
+  function admit(threshold: number): Fault | undefined {
+    const fault = checkThreshold(job, threshold);
+    if (!fault) findings.ledger.highestThreshold = Math.max(findings.ledger.highestThreshold, threshold);
+    return fault;
+  }
+
   function parse(line: Line): void {
     const place = { source, line: line.number };
     const report = readReport(line, format.parse);
-    const fault = "kind" in report ? report : checkThreshold(job, report.round.threshold);
+    const fault = "kind" in report ? report : admit(report.round.threshold);
     if (fault !== undefined) {
       countsAt(findings.ledger, 0).rejected++;
       findings.reject(fault, place);
@@ -40,7 +47,7 @@ export function scanChunk(
     limitsOf(label) {
       if (!limits.has(label)) {
         const round = format.limitsOf?.(label);
-        limits.set(label, round && !checkThreshold(job, round.threshold) ? round.limits : undefined);
+        limits.set(label, round && !admit(round.threshold) ? round.limits : undefined);
       }
       return limits.get(label);
     },
