@@ -4,7 +4,6 @@ import { writeText } from "../../files/output.js";
 import {
   type CommonFlags,
   define,
-  dirOption,
   outputOption,
   parameter,
   seedOption,
@@ -17,8 +16,8 @@ function exponent(text: string): number {
   throw new InvalidArgumentError("Give a number from 0 up, such as 1.03.");
 }
 
-async function run(flags: CommonFlags & Workload): Promise<void> {
-  const output = new Outputs(flags.dir, []).open(flags.output);
+async function run(flags: Pick<CommonFlags, "output"> & Workload): Promise<void> {
+  const output = new Outputs(process.env.STAR_DIR ?? ".", []).open(flags.output);
   await writeText(output, sample(flags));
   output.commit();
 }
@@ -36,6 +35,5 @@ export function command(): Command {
     .option("--aux-bytes <N>", "add random aux whose JSON has exactly N bytes", parameter("auxBytes"), 0)
     .addOption(seedOption())
     .addOption(outputOption())
-    .addOption(dirOption().hideHelp())
     .action(run);
 }
