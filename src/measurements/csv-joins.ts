@@ -4,7 +4,7 @@
 import { fromBinary, NOT_ASCII } from "../text/lines.js";
 import type { Doubt, OnDoubt } from "../text/source.js";
 import { SEP_LINE } from "./csv-header.js";
-import { type Header, isFigure, loosely, widthOf } from "./csv-row.js";
+import { type Header, isEmpty, isFigure, loosely, widthOf } from "./csv-row.js";
 import { badEntry, badInput, type Entry } from "./entry.js";
 
 const ONE_BY_ONE = "name the files one by one instead of joining them";
@@ -96,25 +96,29 @@ export class Joins {
     const isName = (cell: string): boolean => names.includes(nameOf(cell));
     if (cells.some((cell) => isFigure(cell) && !isName(cell))) return undefined;
 
-    const given = cells.slice(0, widthOf(cells)).map(nameOf);
-    if (given.length === names.length && given.every((name) => names.includes(name))) {
-      if (given.every((name, column) => name === names[column])) return "same";
-      if (given.toSorted().join("\0") === names.toSorted().join("\0")) return "moved";
-    }
     // One column shows no separator, so a wider header may have any.
-    if (cells.length === 1 && names.length === 1 && cells[0].split(/[;\t|]/).some(isName)) return "likely";
+    if (
+      cells.length === 1 &&
+      names.length === 1 &&
+      !isName(cells[0]) &&
+      cells[0].split(/[;\t|]/).some(isName)
+    )
+      return "likely";
 
-    const shared = given.filter((name) => name !== "" && names.includes(name));
+    const shared = cells.filter((cell) => !isEmpty(cell) && isName(cell)).length;
     const wordAmongFigures = this.figures?.some((column) => isWord(cells[column]));
-    const startsAfresh = wordAmongFigures && this.blankAbove && this.hasAdjacentRows;
-    if (shared.length === 0 && !startsAfresh) return undefined;
+    if (shared === 0 && !(wordAmongFigures && this.blankAbove && this.hasAdjacentRows)) return undefined;
+
+    const given = cells.slice(0, widthOf(cells)).map(nameOf);
+    if (given.join("\0") === names.join("\0")) return "same";
+    if (given.toSorted().join("\0") === names.toSorted().join("\0")) return "moved";
     // A header names each column, and each once. Only an index may go without a name.
     if (new Set(given).size < given.length || given.slice(1).some((name) => NO_VALUE.test(name)))
       return undefined;
     if (!picked.every((column) => given.includes(names[column]))) return "likely";
 
     const moved = picked.some((column) => given[column] !== names[column]);
-    if (moved && (wordAmongFigures || shared.length > 1)) return "moved";
+    if (moved && (wordAmongFigures || shared > 1)) return "moved";
     return given.length > names.length || cells.length < names.length ? "resized" : "likely";
   }
 }
