@@ -64,9 +64,18 @@ test("a silent one loses it, however far ahead its clock is", async () => {
 test("a process id from another machine with this hostname is not looked up here", async () => {
   const space = new Workspace();
   const name = ownedPath("", ".job.lock-").replace(`-${process.pid}-`, "-99999999-");
-  space.write(name, JSON.stringify({ version: 1, name: "job", boot: "another" }));
+  space.write(name, "another boot");
   hurry((seconds) => utimesSync(space.path(name), seconds, seconds));
   expect(await hold(space)).toBeUndefined();
+});
+
+test("a lease and a short lock of one name shut each other out", async () => {
+  const space = new Workspace();
+  expect(await withLock(space.dir, "job", () => hold(space))).toBeUndefined();
+  await hold(space);
+  await expect(withLock(space.dir, "job", () => {}, AbortSignal.abort())).rejects.toThrow(
+    "has held the lock",
+  );
 });
 
 test("work that has lost its lock replaces nothing", async () => {

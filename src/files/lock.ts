@@ -5,9 +5,10 @@
 // A rival that shows no sign of life for `SILENCE_MS` counts as dead. It may only be stalled, so a holder
 // checks before it writes. `withLock` is for work that takes moments, and `lease.ts` for a whole run.
 
-import { closeSync, fstatSync, openSync, rmSync, statSync } from "node:fs";
+import { closeSync, fstatSync, openSync, readFileSync, rmSync, statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ifPossible, StarError } from "../errors.js";
+import { beaconOf, isLit } from "./beacon.js";
 import { onExit } from "./cleanup.js";
 import {
   discard,
@@ -18,6 +19,7 @@ import {
   seemsInUse,
   sweep,
 } from "./owned-files.js";
+import { bootId } from "./processes.js";
 import { attempt, systemError } from "./system-error.js";
 
 export const SILENCE_MS = 20_000;
@@ -68,13 +70,18 @@ export class Lock {
 }
 
 /** For how long a rival has shown no sign of life. A rival seen for the first time gets 0, since it may only be bidding. */
-type SilenceOf = (rival: OwnedFile) => number | "alive";
+type Silence = number | "alive";
 
 /** Judges rivals by watching them, since another machine's clock says nothing about this one's. */
-export function watchRivals(): SilenceOf {
+function watchRivals(): (rival: OwnedFile) => Promise<Silence> {
   const seen = new Map<string, { mtimeMs: number | undefined; at: number }>();
-  return ({ path, running }) => {
+  return async ({ path, running }) => {
+    // Two machines can have one hostname, so a lease's file holds the boot for which its process id is meant.
+    // Opening the file also makes a network file system fetch its times anew.
+    const boot = ifPossible(() => readFileSync(path, "latin1"));
+    if (boot && boot !== bootId()) running = undefined;
     if (running === false) return Number.POSITIVE_INFINITY;
+    if (!running && (await isLit(beaconOf(path)))) return "alive";
     const at = performance.now();
     const mtimeMs = statSync(path, { throwIfNoEntry: false })?.mtimeMs;
     const first = seen.get(path);
@@ -86,14 +93,13 @@ export function watchRivals(): SilenceOf {
   };
 }
 
-type Verdict = "wait" | "give up" | "dead" | "no rival";
-
-/** Bids until it wins, or until `judge` gives up on a rival. */
-export async function contend(
+/** Bids until it wins, or until `keepWaiting` gives up on a rival that is not dead. */
+export async function acquire(
   folder: string,
   name: string,
-  judge: (rival: OwnedFile) => Verdict | Promise<Verdict>,
+  keepWaiting: (silence: Silence) => boolean,
 ): Promise<Lock | undefined> {
+  const silenceOf = watchRivals();
   // The dead are remembered too, since a sticky folder keeps another user's file.
   const ignored = new Set<string>();
   let bid: Lock | undefined;
@@ -105,10 +111,11 @@ export async function contend(
       if (rivals.length === 0) return bid;
       bid.release();
       for (const rival of rivals) {
-        const verdict = await judge(rival);
-        if (verdict === "give up") return undefined;
-        if (verdict === "dead") discard(rival.path);
-        if (verdict !== "wait") ignored.add(rival.path);
+        const silence = await silenceOf(rival);
+        if (silence !== "alive" && silence >= SILENCE_MS) {
+          for (const path of [beaconOf(rival.path), rival.path]) discard(path);
+          ignored.add(rival.path);
+        } else if (!keepWaiting(silence)) return undefined;
       }
       await sleep(Math.random() * Math.min(2 ** tries, 100));
     }
@@ -126,12 +133,7 @@ export async function withLock<T>(
   signal?: AbortSignal,
 ): Promise<T> {
   const deadline = performance.now() + WAIT_MS;
-  const silenceOf = watchRivals();
-  const lock = await contend(folder, name, (rival) => {
-    const silence = silenceOf(rival);
-    if (silence !== "alive" && silence >= SILENCE_MS) return "dead";
-    return performance.now() < deadline && !signal?.aborted ? "wait" : "give up";
-  });
+  const lock = await acquire(folder, name, () => performance.now() < deadline && !signal?.aborted);
   if (lock === undefined) {
     throw new StarError(
       "LOCKED",

@@ -17,16 +17,15 @@ function startOf(pid: number): string {
   return fields[0] === "Z" ? "exited" : (fields[19] ?? "0");
 }
 
+// An import of node:crypto or node:os would slow the start of an application, even in a run that writes nothing.
+const digest = (text: string): string => process.getBuiltinModule("node:crypto").hash("sha256", text);
+
 let known: { readonly host: string; readonly start: string } | undefined;
 
 /** This process. Process ids mean something only within one host and, on Linux, one container. */
 function self(): NonNullable<typeof known> {
-  // Imports of these modules would slow the start of an application, even in a run that writes nothing.
-  const { getBuiltinModule: load } = process;
   known ??= {
-    host: load("node:crypto")
-      .hash("sha256", load("node:os").hostname() + pidNamespace())
-      .slice(0, 8),
+    host: digest(process.getBuiltinModule("node:os").hostname() + pidNamespace()).slice(0, 8),
     start: startOf(process.pid),
   };
   return known;
@@ -42,10 +41,9 @@ function isRunning(pid: number, start: string): boolean {
   return [start, "0"].includes(startOf(pid));
 }
 
-/** For the files that stand beside `name`. It is cut, so that the owner still fits within 255 bytes. */
+/** For the files that stand beside `name`. A long name is hashed, so that the owner still fits within 255 bytes. */
 export function ownedPrefix(name: string, kind: "lock" | "tmp"): string {
-  // Half a surrogate pair must be spelled as the folder's listing will spell it.
-  return Buffer.from(`.${name.slice(0, 50)}.${kind}-`).toString();
+  return `.${name.length > 50 ? digest(name) : name}.${kind}-`;
 }
 
 /** A path in `folder` that starts with `prefix`, names this process, and is never used again. */

@@ -12,6 +12,10 @@ export function processFields(pid: number): string[] {
 /** Differs between containers. Empty if unknown. */
 export const pidNamespace = (): string => ifPossible(() => readlinkSync("/proc/self/ns/pid")) ?? "";
 
+/** Differs between machines and between boots, but not between containers. Empty if unknown. */
+export const bootId = (): string =>
+  ifPossible(() => readFileSync("/proc/sys/kernel/random/boot_id", "latin1")) ?? "";
+
 /** A process, and on Linux all that it has started, parents first. */
 export function withDescendants(pid: number): number[] {
   const all = (ifPossible(() => readdirSync("/proc")) ?? []).map(Number).filter(Number.isInteger);
