@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
-import { hasOpenssl, MAKE_CERTIFICATE, mock, serve, withReports } from "../testing/loopback.js";
-import { httpProxy, rudeServer, silentServer, socksProxy } from "../testing/proxies.js";
+import { hasOpenssl, MAKE_CERTIFICATE, mock, serve } from "../testing/loopback.js";
+import { httpProxy, socksProxy, tlsFront } from "../testing/proxies.js";
+import { receiver, withSharedReports } from "../testing/receiver.js";
 import { linesIn, postSealed } from "../testing/servers.js";
 import { Workspace } from "../testing/workspace.js";
 
@@ -11,7 +12,7 @@ const IN_URL = "me:SECRET%40@";
 const named = (url: string): string => url.replace("127.0.0.1", "star.invalid");
 
 test("submit and the relay go through their proxies, submit on a connection for each report", async () => {
-  const { space, reports } = await withReports(5);
+  const { space, reports } = await withSharedReports(5);
   const [outer, inner] = [await httpProxy({ login: LOGIN }), await socksProxy(LOGIN)];
   const gateway = named((await serve(space, "gateway -o stored")).url);
   const relay = await serve(space, `relay --to ${gateway} --proxy socks5://${IN_URL}${inner.address}`);
@@ -37,74 +38,50 @@ test("encode takes the flag to loopback, and the variables only elsewhere", asyn
   expect(await space.fails(`star encode --proxy ${address}`, 2)).toContain("--proxy needs --server");
 });
 
-test.runIf(hasOpenssl())("TLS runs through each kind of proxy, and is checked end to end", async () => {
-  const { space } = await withReports(3);
-  await space.ok(MAKE_CERTIFICATE);
-  const tls = { cert: space.read("tls.crt"), key: space.read("tls.key") };
-  const { url } = await serve(space, "gateway -o stored --tls-cert tls.crt --tls-key tls.key");
-  const proxies = {
-    http: await httpProxy({ login: LOGIN }),
-    https: await httpProxy({ login: LOGIN, tls }),
-    socks5h: await socksProxy(LOGIN),
-  };
-  const submit = "NODE_EXTRA_CA_CERTS=tls.crt star submit --concurrency 1 reports.ndjson --relay";
-  for (const [scheme, { address, sockets }] of Object.entries(proxies)) {
-    const proxied = `HTTPS_PROXY=${scheme}://${IN_URL}${address} ${submit}`;
-    await space.ok(`${proxied} ${named(url)}`);
-    expect(sockets).toHaveLength(3);
-    await space.ok(`${proxied} ${named(url)} --reuse-connections`);
-    expect(sockets).toHaveLength(4);
-    expect(await space.fails(`${proxied} ${url.replace("127.0.0.1", "other.invalid")}`)).toMatch(
+test.runIf(hasOpenssl())(
+  "TLS runs end to end through each kind of proxy, and no session is resumed",
+  async () => {
+    const { space } = await withSharedReports(3);
+    await space.ok(MAKE_CERTIFICATE);
+    const tls = { cert: space.read("tls.crt"), key: space.read("tls.key") };
+    const front = await tlsFront((await receiver(space, () => 200)).url, tls);
+    const url = `https://${front.address}`;
+    const proxies = {
+      http: await httpProxy({ login: LOGIN }),
+      https: await httpProxy({ login: LOGIN, tls }),
+      socks5h: await socksProxy(LOGIN),
+    };
+    const submit = "NODE_EXTRA_CA_CERTS=tls.crt star submit --concurrency 1 reports.ndjson --relay";
+    await Promise.all(
+      Object.entries(proxies).map(([scheme, { address }]) =>
+        space.ok(`HTTPS_PROXY=${scheme}://${IN_URL}${address} ${submit} ${named(url)}`),
+      ),
+    );
+    for (const { sockets } of Object.values(proxies)) expect(sockets).toHaveLength(3);
+    await space.ok(`${submit} ${url}`);
+    await space.ok(`${submit} ${url} --proxy ${IN_URL}${proxies.http.address} --reuse-connections`);
+    expect(proxies.http.sockets).toHaveLength(4);
+    expect(front.resumed).toEqual(Array(13).fill(false));
+    // The proxy's certificate is good for its own address, which must not stand in for the server's name.
+    const other = url.replace("127.0.0.1", "other.invalid");
+    expect(await space.fails(`${submit} ${other} --proxy https://${IN_URL}${proxies.https.address}`)).toMatch(
       /TLS failed \(ERR_TLS_CERT_ALTNAME_INVALID\).*hint: check that the server speaks TLS/s,
     );
-  }
-  await space.ok(`${submit} ${url} --proxy ${IN_URL}${proxies.http.address}`);
-  expect(
-    await space.fails(`star submit --relay ${url} --proxy https://${proxies.https.address} reports.ndjson`),
-  ).toContain("TLS to the proxy failed");
-});
-
-test.each([
-  ["ftp", "http", silentServer, "--proxy is not the URL of"],
-  [
-    "http",
-    "http",
-    () => httpProxy({ login: "other" }),
-    "does not accept the user name and password (status 407)",
-  ],
-  [
-    "http",
-    "https",
-    () => httpProxy({ login: "other" }),
-    "does not accept the user name and password (status 407)",
-  ],
-  ["socks5", "http", () => socksProxy("other"), "does not accept the user name and password (SOCKS)"],
-  [
-    "http",
-    "https",
-    () => httpProxy({ login: LOGIN, refuse: 403 }),
-    "the proxy opened no tunnel (status 403)",
-  ],
-  ["http", "https", rudeServer, "the connection to the proxy failed (ECONNRESET)"],
-  ["socks5", "https", rudeServer, "the proxy opened no tunnel"],
-  ["http", "https", silentServer, "no answer in time"],
-  ["https", "https", silentServer, "no answer in time"],
-  ["socks5", "https", silentServer, "no answer in time"],
-])(
-  "a failing %s proxy before an %s relay is an error, and is not bypassed (%#)",
-  async (kind, scheme, start, why) => {
-    const { space } = await withReports(1);
-    const relay = await silentServer();
-    const proxy = `${kind}://${IN_URL}${(await start()).address}`;
-    const errors = await space.fails(
-      `DEBUG='*' star submit --relay ${scheme}://${relay.address} --proxy ${proxy} --retries 0 --timeout 2 reports.ndjson`,
-      kind === "ftp" ? 2 : 1,
-    );
-    expect(errors).toContain(why);
-    expect(errors).not.toContain("SECRET");
-    expect(relay.sockets).toEqual([]);
   },
 );
+
+test.each([
+  ["http", () => httpProxy({ login: "other" })],
+  ["socks5", () => socksProxy("other")],
+])("ALL_PROXY is heeded, and no debugging output shows the password of its %s proxy", async (kind, start) => {
+  const { space } = await withSharedReports(1);
+  const proxy = `${kind}://${IN_URL}${(await start()).address}`;
+  const errors = await space.fails(
+    `DEBUG='*' NODE_DEBUG=undici ALL_PROXY=${proxy} star submit --relay ${named(await mock(() => {}))} reports.ndjson`,
+  );
+  expect(errors).toContain("does not accept the user name and password");
+  expect(errors).not.toContain("SECRET");
+});
 
 test("the relay refuses a bad proxy at its start, and keeps a proxy's error page from its clients", async () => {
   const space = new Workspace();

@@ -1,28 +1,20 @@
-// Requests to one URL. Node's plain client is used because it adds no header of its own beyond Host
-// and Connection, keeps no cookies, and follows no redirects.
+// Requests to one URL, through undici's `Client`. Unlike `fetch`, that adds no header of its own beyond
+// Host, Connection and Content-Length, keeps no cookies, and follows no redirects.
 
-import { once } from "node:events";
-import { type IncomingHttpHeaders, type IncomingMessage, type RequestOptions, request } from "node:http";
-import { pipeline } from "node:stream";
-import { brotliDecompressSync, createBrotliDecompress, createUnzip, unzipSync } from "node:zlib";
+import type { Socket } from "node:net";
+import { pipeline, type Readable } from "node:stream";
+import { createBrotliDecompress, createUnzip } from "node:zlib";
+import pLimit from "p-limit";
 import type { Answer, Failure } from "../delivery/answer.js";
-import { errorCode } from "../files/system-error.js";
-import { connectTo, noAnswer, Unreachable } from "./connect.js";
-import { ConnectionPool } from "./connection-pool.js";
+import { connectTo, LATE, noAnswer } from "./connect.js";
+import type { Connection } from "./connection.js";
 import { type Headers, readBody } from "./message.js";
-import {
-  connectThrough,
-  forwards,
-  loginRefused,
-  type ProxyServer,
-  proxyAuthorization,
-  proxyFor,
-} from "./proxy.js";
+import { type ProxyServer, proxyFor } from "./proxy.js";
+import { connectThrough, forwards, loginRefused, proxyAuthorization } from "./tunnel.js";
 
-interface NodeAnswer extends Answer {
-  readonly headers: IncomingHttpHeaders;
-  readonly body: Buffer;
-}
+export { LATE };
+
+export const MAX_REQUESTS = 256;
 
 export interface EndpointOptions {
   /** For a whole exchange, from connecting to the end of the answer. */
@@ -40,35 +32,20 @@ interface Message {
   readonly body?: string | Uint8Array;
 }
 
-type Read<T> = (response: IncomingMessage) => Promise<T>;
+type AnswerWith<Body> = Omit<Answer, "body"> & { readonly body: Body };
+type Outcome = AnswerWith<Buffer> | Failure;
+type Read<T> = (answer: AnswerWith<Readable>) => Promise<T>;
 
-export const LATE: Failure = { failure: "no answer in time", passing: true };
 const TOO_LONG: Failure = {
   failure: "the answer is too long",
   passing: false,
   remedy: "check that the URL names the right server",
 };
 
-const UNZIP = { whole: unzipSync, stream: createUnzip };
 /** A request without Accept-Encoding allows any coding (RFC 9110 §12.5.3), and object stores use that. */
-const DECOMPRESSORS = new Map([
-  ...["gzip", "x-gzip", "deflate"].map((coding) => [coding, UNZIP] as const),
-  ["br", { whole: brotliDecompressSync, stream: createBrotliDecompress }],
-]);
-
-const codingOf = (headers: IncomingHttpHeaders): string => headers["content-encoding"]?.toLowerCase() ?? "";
-
-function decompressed(answer: NodeAnswer, maxOutputLength: number): NodeAnswer | Failure {
-  const coding = codingOf(answer.headers);
-  const decompress = DECOMPRESSORS.get(coding)?.whole;
-  if (!decompress || answer.body.length === 0) return answer;
-  try {
-    return { ...answer, body: decompress(answer.body, { maxOutputLength }) };
-  } catch (error) {
-    if (errorCode(error) === "ERR_BUFFER_TOO_LARGE") return TOO_LONG;
-    const failure = `the answer is not valid ${coding}, as its Content-Encoding says`;
-    return { failure, passing: false, remedy: "have the server's operator mend the file or that header" };
-  }
+function decompressed(body: Readable, coding = ""): Readable {
+  if (/^br$/i.test(coding)) return pipeline(body, createBrotliDecompress(), () => {});
+  return /^(gzip|x-gzip|deflate)$/i.test(coding) ? pipeline(body, createUnzip(), () => {}) : body;
 }
 
 export class Endpoint {
@@ -76,7 +53,12 @@ export class Endpoint {
   readonly name: string;
   /** The proxy, if it reads the requests. An answer may then be its own, not the server's. */
   readonly forwarder: ProxyServer | undefined;
-  private readonly pool: ConnectionPool;
+  private readonly proxy: ProxyServer | undefined;
+  private readonly inTurn = pLimit(MAX_REQUESTS);
+  private readonly connections = new Set<Connection>();
+  /** Taken in turn, which keeps one sender's requests from staying on one of them. */
+  private readonly idle = new Set<Connection>();
+  private closed = false;
 
   /** Throws if the proxy's URL cannot be used. */
   constructor(
@@ -86,85 +68,91 @@ export class Endpoint {
     const proxy = proxyFor(url, options.proxy);
     const via = proxy ? ` via the proxy ${proxy.url.protocol}//${proxy.url.host} (${proxy.source})` : "";
     this.name = url.origin + via;
+    this.proxy = proxy;
     this.forwarder = proxy && forwards(proxy, url) ? proxy : undefined;
-    this.pool = new ConnectionPool(options.reuseConnections === true, (signal) =>
-      proxy ? connectThrough(proxy, url, signal, options.timeoutMs) : connectTo(url, signal),
-    );
   }
 
-  get(headers: Headers = {}): Promise<NodeAnswer | Failure> {
+  get(headers: Headers = {}): Promise<Outcome> {
     return this.send({ method: "GET", headers }, this.readWhole);
   }
 
-  post(headers: Headers, body: string | Uint8Array): Promise<NodeAnswer | Failure> {
+  post(headers: Headers, body: string | Uint8Array): Promise<Outcome> {
     return this.send({ method: "POST", headers, body }, this.readWhole);
   }
 
-  delete(headers: Headers): Promise<NodeAnswer | Failure> {
+  delete(headers: Headers): Promise<Outcome> {
     return this.send({ method: "DELETE", headers }, this.readWhole);
   }
 
   /** Streams the body of a 200, of any length. Once the headers have come, the timeout applies to each pause. */
-  stream(headers: Headers): Promise<{ stream: AsyncIterable<Buffer> } | NodeAnswer | Failure> {
+  stream(headers: Headers): Promise<{ stream: AsyncIterable<Buffer> } | Outcome> {
     const message = { method: "GET", headers: { ...headers, "accept-encoding": "identity" } } as const;
-    return this.send(message, async (response) => {
-      if (response.statusCode !== 200) return this.readWhole(response);
-      response.setTimeout(this.options.timeoutMs, () => response.destroy(new Unreachable(LATE)));
-      const decompress = DECOMPRESSORS.get(codingOf(response.headers))?.stream;
-      return { stream: decompress ? pipeline(response, decompress(), () => {}) : response };
-    });
-  }
-
-  close(): void {
-    this.pool.close();
-  }
-
-  private readonly readWhole = async (response: IncomingMessage): Promise<NodeAnswer | Failure> => {
-    const { maxAnswerBytes } = this.options;
-    const body = await readBody(response, (length) => length <= maxAnswerBytes);
-    if (body === undefined) return TOO_LONG;
-    return decompressed(
-      { status: response.statusCode as number, headers: response.headers, body },
-      maxAnswerBytes,
+    return this.send(message, async (answer) =>
+      answer.status === 200 ? { stream: answer.body } : this.readWhole(answer),
     );
+  }
+
+  /** Fails the requests under way, and any later one. */
+  close(): void {
+    this.closed = true;
+    for (const connection of this.connections) this.drop(connection);
+  }
+
+  private readonly readWhole: Read<Outcome> = async (answer) => {
+    const body = await readBody(answer.body, (length) => length <= this.options.maxAnswerBytes);
+    return body ? { ...answer, body } : TOO_LONG;
   };
 
-  private async send<T extends object>(message: Message, read: Read<T>): Promise<T | Failure> {
-    const attempt = new AbortController();
+  private send<T extends object>(message: Message, read: Read<T>): Promise<T | Failure> {
     let timer: NodeJS.Timeout | undefined;
     const late = new Promise<Failure>((resolve) => {
       timer = setTimeout(resolve, this.options.timeoutMs, LATE);
     });
-    const exchange = this.pool.lend(attempt, (connection) => this.exchange(connection, message, read));
-    const outcome = await Promise.race([exchange.catch(noAnswer), late]);
-    clearTimeout(timer);
-    if ("failure" in outcome) attempt.abort();
-    return outcome;
+    // A turn comes before its deadline, since the requests ahead have earlier ones.
+    return this.inTurn(async () => {
+      const connection = await this.takeConnection();
+      const outcome = await Promise.race([late, this.exchange(connection, message, read).catch(noAnswer)]);
+      if ("failure" in outcome) this.drop(connection);
+      else if ("body" in outcome) this.idle.add(connection);
+      return outcome;
+    }).finally(() => clearTimeout(timer));
   }
 
-  private async exchange<T>(
-    connection: RequestOptions,
-    message: Message,
-    read: Read<T>,
-  ): Promise<T | Failure> {
+  private async exchange<T>({ client }: Connection, message: Message, read: Read<T>): Promise<T | Failure> {
     const { url, forwarder } = this;
-    const { method, headers, body } = message;
-    const sending = request({
-      ...connection,
-      method,
+    const response = await client.request({
+      ...message,
       path: (forwarder ? url.origin : "") + url.pathname + url.search,
-      headers: {
-        ...headers,
-        ...(body !== undefined && { "content-length": Buffer.byteLength(body) }),
-        Host: url.host,
-        ...(forwarder && proxyAuthorization(forwarder)),
-      },
+      headers: { ...message.headers, ...(forwarder && proxyAuthorization(forwarder)) },
     });
-    const broken = new Promise<never>((_, reject) => sending.on("error", reject));
-    // After an answer that switches protocols, Node emits neither a response nor an error.
-    const answered = once(sending.end(body), "response", { signal: connection.signal });
-    const [response] = (await Promise.race([answered, broken])) as [IncomingMessage];
     if (forwarder && response.statusCode === 407) return loginRefused(forwarder);
-    return Promise.race([read(response), broken]);
+    // undici makes a list of a header that is repeated.
+    const headers = Object.fromEntries(
+      Object.entries(response.headers).map(([name, value]) => [name, [value].flat()[0]]),
+    );
+    const coding = headers["content-length"] === "0" ? undefined : headers["content-encoding"];
+    return read({ status: response.statusCode, headers, body: decompressed(response.body, coding) });
+  }
+
+  private async takeConnection(): Promise<Connection> {
+    const [idle] = this.idle;
+    if (this.idle.delete(idle)) return idle;
+    // undici is slow to load, and many runs make no request.
+    const { Connection } = await import("./connection.js");
+    const { url, proxy } = this;
+    const { reuseConnections = false, timeoutMs } = this.options;
+    const open = (signal: AbortSignal): Promise<Socket> =>
+      proxy ? connectThrough(proxy, url, signal, timeoutMs) : connectTo(url, signal);
+    const connection = new Connection(url, open, reuseConnections, timeoutMs);
+    connection.client.on("disconnect", () => this.idle.has(connection) && this.drop(connection));
+    this.connections.add(connection);
+    if (this.closed) this.drop(connection);
+    return connection;
+  }
+
+  private drop(connection: Connection): void {
+    this.connections.delete(connection);
+    this.idle.delete(connection);
+    connection.destroy();
   }
 }

@@ -1,6 +1,5 @@
 // What servers and clients both do with an HTTP message.
 
-import type { IncomingMessage } from "node:http";
 import type { Readable } from "node:stream";
 
 export const JSON_MEDIA_TYPE = "application/json";
@@ -42,7 +41,7 @@ export const BUSY = refusal(503, "the server is busy", RETRY_SOON);
  * The connection stays open either way, so that a refusal can still be sent. Rejects if it breaks.
  */
 export function readBody(
-  message: IncomingMessage,
+  message: Readable,
   accepts: (length: number) => boolean,
 ): Promise<Buffer | undefined> {
   return new Promise((resolve, reject) => {

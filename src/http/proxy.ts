@@ -1,20 +1,10 @@
-// Which proxy a URL is reached through, and the way through it. The variables are read as curl reads them,
-// which `proxy-from-env` does not do: there a name in NO_PROXY leaves out its subdomains, and a proxy without
-// a scheme can mean TLS. NO_PROXY also takes the forms that Node's `http` module documents. The target's name
-// is always the proxy's to look up.
-//
-// The `*-proxy-agent` packages do not fit: they cannot drop a connection to a proxy that stays silent, they
-// hold the certificate of a target that is an IP address against another name, and DEBUG makes them print
-// passwords.
+// Which proxy a URL is reached through. The variables are read as curl reads them, which undici does not do: it
+// ignores ALL_PROXY and ranges, and proxies loopback. NO_PROXY also takes the forms that Node's `http` documents.
 
-import { once } from "node:events";
-import { type IncomingMessage, request } from "node:http";
-import { BlockList, isIP, type Socket } from "node:net";
+import { BlockList, isIP } from "node:net";
 import { unescape as percentDecoded } from "node:querystring";
-import { type Failure, isPassing } from "../delivery/answer.js";
 import { StarError } from "../errors.js";
-import { connectTo, hostOf, noAnswer, portOf, secure, Unreachable } from "./connect.js";
-import type { Headers } from "./message.js";
+import { hostOf, portOf } from "./connect.js";
 
 export interface ProxyServer {
   /** Holds no user name or password, so it can be shown. */
@@ -88,94 +78,4 @@ export function proxyFor(
     .flatMap((name) => [name, name.toUpperCase()])
     .find((name) => env[name]);
   return variable === undefined ? undefined : parseProxy(env[variable] as string, variable);
-}
-
-const isSocks = ({ url }: ProxyServer): boolean => url.protocol.startsWith("socks");
-
-/** Plain HTTP is handed to an HTTP proxy whole, since most of them open tunnels to port 443 alone. */
-export const forwards = (proxy: ProxyServer, target: URL): boolean =>
-  target.protocol === "http:" && !isSocks(proxy);
-
-export function proxyAuthorization({ login }: ProxyServer): Headers {
-  if (!login) return {};
-  const encoded = Buffer.from(`${login.user}:${login.password}`).toString("base64");
-  return { "proxy-authorization": `Basic ${encoded}` };
-}
-
-export function loginRefused({ login, source }: ProxyServer, detail = "status 407"): Failure {
-  return {
-    failure: `the proxy ${login ? "does not accept the" : "wants a"} user name and password (${detail})`,
-    passing: false,
-    remedy: `write them into ${source} as USER:PASSWORD@ before the host, percent-encoded`,
-  };
-}
-
-function noTunnel({ source }: ProxyServer, detail: string, passing: boolean): Failure {
-  return {
-    failure: `the proxy opened no tunnel (${detail})`,
-    passing,
-    remedy: `check ${source}, and that the proxy may and can reach this host and port`,
-  };
-}
-
-async function throughHttp(proxy: ProxyServer, target: URL, signal: AbortSignal): Promise<Socket> {
-  const socket = await connectTo(proxy.url, signal);
-  if (forwards(proxy, target)) return socket;
-  const authority = `${target.hostname}:${portOf(target)}`;
-  const asking = request({
-    method: "CONNECT",
-    path: authority,
-    headers: { host: authority, connection: "keep-alive", ...proxyAuthorization(proxy) },
-    createConnection: () => socket,
-  });
-  const [response] = (await once(asking.end(), "connect")) as [IncomingMessage];
-  const status = response.statusCode as number;
-  if (status === 407) throw new Unreachable(loginRefused(proxy));
-  if (status >= 300) throw new Unreachable(noTunnel(proxy, `status ${status}`, isPassing(status)));
-  return socket;
-}
-
-async function throughSocks(
-  proxy: ProxyServer,
-  target: URL,
-  signal: AbortSignal,
-  timeoutMs: number,
-): Promise<Socket> {
-  const { SocksClient } = await import("socks");
-  const { url, login } = proxy;
-  const socket = await connectTo(url, signal);
-  await SocksClient.createConnection({
-    command: "connect",
-    existing_socket: socket,
-    proxy: {
-      type: 5,
-      host: hostOf(url),
-      port: portOf(url),
-      ...(login && { userId: login.user, password: login.password }),
-    },
-    destination: { host: hostOf(target), port: portOf(target) },
-    // The library's own deadline, 30 s by default, must not come before the caller's.
-    timeout: timeoutMs,
-  }).catch(({ message }: Error) => {
-    // The library's failures have no codes, but their messages are fixed phrases.
-    if (/authentication/i.test(message)) throw new Unreachable(loginRefused(proxy, "SOCKS"));
-    throw new Unreachable(noTunnel(proxy, message, !/NotAllowed|NotSupported|invalid/i.test(message)));
-  });
-  return socket;
-}
-
-/** A socket for requests to `target`. It ends at the proxy if that `forwards` them. */
-export async function connectThrough(
-  proxy: ProxyServer,
-  target: URL,
-  signal: AbortSignal,
-  timeoutMs: number,
-): Promise<Socket> {
-  const opening = isSocks(proxy)
-    ? throughSocks(proxy, target, signal, timeoutMs)
-    : throughHttp(proxy, target, signal);
-  const socket = await opening.catch((error) => {
-    throw new Unreachable(noAnswer(error, "proxy"));
-  });
-  return secure(socket, target, signal);
 }

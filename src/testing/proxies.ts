@@ -3,6 +3,7 @@ import { once } from "node:events";
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { type AddressInfo, connect, createServer, type Server, type Socket } from "node:net";
+import { createServer as createTlsServer } from "node:tls";
 import { onTestFinished } from "vitest";
 
 export interface MockProxy {
@@ -83,6 +84,19 @@ export function socksProxy(login: string): Promise<MockProxy> {
     join(client, port);
   });
   return listen(server, asked);
+}
+
+/** Ends TLS in front of a plain server, and notes for each connection whether it resumed a session. */
+export async function tlsFront(
+  url: string,
+  tls: { cert: string; key: string },
+): Promise<MockProxy & { resumed: boolean[] }> {
+  const resumed: boolean[] = [];
+  const server = createTlsServer(tls, (client) => {
+    resumed.push(client.isSessionReused());
+    join(client, Number(new URL(url).port));
+  });
+  return { ...(await listen(server)), resumed };
 }
 
 /** Takes connections, and never says a word. */
