@@ -91,6 +91,11 @@ export function noAnswer(error: unknown, peer: "server" | "proxy" = "server"): F
   if (error instanceof Unreachable) return error.why;
   const code = String(errorCode(error) ?? "unknown cause").replace(HUNG_UP, "ECONNRESET");
   if (code === "UND_ERR_BODY_TIMEOUT") return LATE;
+  // undici's parser is WebAssembly, which reserves 10 GB of addresses.
+  if (/out of memory/i.test(String(error))) {
+    const remedy = "set NODE_OPTIONS=--disable-wasm-trap-handler, or lift ulimit -v (LimitAS in systemd)";
+    return { failure: "the system refused the addresses that WebAssembly reserves", passing: false, remedy };
+  }
   if (NOT_DECOMPRESSED.test(code)) {
     const remedy = "have the server's operator mend the file or that header";
     return { failure: "the answer is not compressed as its Content-Encoding says", passing: false, remedy };

@@ -100,7 +100,10 @@ export class Endpoint {
 
   private readonly readWhole: Read<Outcome> = async (answer) => {
     const body = await readBody(answer.body, (length) => length <= this.options.maxAnswerBytes);
-    return body ? { ...answer, body } : TOO_LONG;
+    if (body) return { ...answer, body };
+    // What has arrived could go on expanding for minutes.
+    answer.body.destroy();
+    return TOO_LONG;
   };
 
   private send<T extends object>(message: Message, read: Read<T>): Promise<T | Failure> {
