@@ -1,13 +1,24 @@
 import { defineConfig } from "vitest/config";
 
 const IN_BROWSERS = "scripts/browser/**/*.test.ts";
+const SOAKS = "{src,scripts}/**/*.soak.test.ts";
 
-// `npm test` needs only Node. `--mode chromium` runs the other tests, those in Firefox too.
+const QUICK = {
+  include: ["{src,scripts}/**/*.test.ts"],
+  exclude: [IN_BROWSERS, SOAKS],
+  // With this variable Node parses every root certificate as it starts, and only a soak uses a registry.
+  env: { NODE_EXTRA_CA_CERTS: "" },
+};
+
+const BY_MODE = {
+  // Firefox's tests are among these.
+  chromium: { include: [IN_BROWSERS] },
+  soak: { include: [SOAKS] },
+};
+
 export default defineConfig(({ mode }) => ({
   test: {
-    ...(mode === "chromium"
-      ? { include: [IN_BROWSERS] }
-      : { include: ["src/**/*.test.ts", "scripts/**/*.test.ts"], exclude: [IN_BROWSERS] }),
+    ...(BY_MODE[mode] ?? QUICK),
     setupFiles: ["src/testing/setup.ts"],
     // Many tests start the executable dozens of times. No test asserts on time.
     testTimeout: 600_000,

@@ -1,6 +1,6 @@
 // Runs the manual's examples. A page's `sh` and `console` blocks run in order, in one folder and one
 // shell. A `console` block has commands after "$ ", and must print just what it shows.
-// A `ts` block that uses `star/client` runs in its turn too. package.test.ts runs the main entry point's.
+// A `ts` block that uses `star/client` runs in its turn too. package.soak.test.ts runs the main entry point's.
 // A `js` block whose first line names a file is saved as that file.
 
 import { existsSync, readdirSync, readFileSync } from "node:fs";

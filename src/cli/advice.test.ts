@@ -1,13 +1,13 @@
 import { expect, test } from "vitest";
 import { generateKeys, rotateKeys } from "../randomness/key-store.js";
 import { readPublished } from "../store/key-folder.js";
-import { toLines, Workspace } from "../testing/workspace.js";
+import { QuickWorkspace, toLines } from "../testing/workspace.js";
 
 const PRIVATE = { privacy: { epsilon: 1, delta: 1e-8 } };
-const CONFIG = "star client config --server https://keys.example --relay https://relay.example";
+const CONFIG = "star client config --server https://keys.example --mailbox";
 
 async function folder(settings = {}) {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   await generateKeys(space.dir, { collection: "web", threshold: 20, ...settings }, false);
   async function said(script, input) {
     const { status, stderr } = await space.run(script, input);
@@ -107,7 +107,7 @@ test("ohttp relay warns of mixed key ids and lengths, even far apart, and passes
 });
 
 test("each command that uses keys from a seed warns of them once", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   const warnings = async (script: string): Promise<number> =>
     (await work.run(script, "1")).stderr.split("keys made from a seed").length - 1;
   expect(await warnings("star keygen --seed s")).toBe(1);

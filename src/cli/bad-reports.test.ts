@@ -1,12 +1,12 @@
 import { describe, expect, test } from "vitest";
 import { forger, liteRound, reportLines } from "../testing/forge.js";
 import { range } from "../testing/rounds.js";
-import { parseLines, toLines, Workspace } from "../testing/workspace.js";
+import { parseLines, QuickWorkspace, toLines } from "../testing/workspace.js";
 
 const K = 4;
 
 async function aggregate(input, flags = "") {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   work.write("r", input);
   const { status, stdout, stderr } = await work.run(`star aggregate r --summary s --rejects x ${flags}`);
   const summary = JSON.parse(work.read("s"));
@@ -202,7 +202,7 @@ test.each([
   ['{"sealed":"AA"}', /star ohttp open/],
   ["secret,b", /not JSON/],
 ])("input such as %s exits 1 and says what it looks like", async (line, expected) => {
-  const stderr = await new Workspace().fails("star aggregate", 1, `${line}\n`);
+  const stderr = await new QuickWorkspace().fails("star aggregate", 1, `${line}\n`);
   expect(stderr).toMatch(expected);
   expect(stderr).not.toContain("secret");
 });

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import { base64Lines, flatMessage, nestedMessage } from "../testing/brave.js";
 import { range } from "../testing/rounds.js";
-import { parseLines, Workspace } from "../testing/workspace.js";
+import { parseLines, QuickWorkspace } from "../testing/workspace.js";
 
 function withMessages() {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   const paths = [
     ["os|linux", "v|1\0"],
     ["os|linux", "v|1\0"],
@@ -74,7 +74,7 @@ test.each([
   ["sta-rs --sta-epoch e", flatMessage],
   ["constellation", (value, sender) => nestedMessage([value], sender)],
 ])("a range holds each message of %s to its own threshold, and rejects the others", async (format, make) => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   const groups = [
     ["at 20", 20, 20],
     ["short of 20", 20, 19],
@@ -109,7 +109,7 @@ test.each([
   [2, ["a", "a,b"]],
   [4, ["a"]],
 ])("under the range 2..3, an inner layer of threshold %i gives %j", async (threshold, values) => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   const message = (x) => nestedMessage(["a", "b"], { x, threshold: 3 }, { inner: { x, threshold } });
   space.write("messages", base64Lines(range(4).map(message)));
   const rows = await parseLines(

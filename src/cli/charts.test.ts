@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { drawChart } from "../results/chart.js";
 import { drawSvg } from "../results/svg.js";
 import { range } from "../testing/rounds.js";
-import { parseLines, toLines, Workspace } from "../testing/workspace.js";
+import { parseLines, QuickWorkspace, toLines } from "../testing/workspace.js";
 
 const sample = [
   ...range(6).map(() => ["US", "x"]),
@@ -11,7 +11,7 @@ const sample = [
 ];
 
 test("plan counts what each threshold reveals, by depth with layers", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   const rows = async (flags) =>
     parseLines(await work.ok(`star plan --format ndjson ${flags}`, toLines(sample)));
   expect(await rows("")).toEqual([
@@ -29,7 +29,7 @@ test("plan counts what each threshold reveals, by depth with layers", async () =
 test.each(["", "--layers 2 --field f255"])(
   "plan's lengths give every report the size that it says (%s)",
   async (flags) => {
-    const work = new Workspace();
+    const work = new QuickWorkspace();
     work.write("m", toLines(sample.map((measurement, i) => ({ measurement, aux: "é".repeat(i) }))));
     const [, lengths, bytes] = /With (--pad-bytes \d+ --aux-bytes \d+),[^\d]*(\d+)\sbytes/.exec(
       await work.ok(`star plan ${flags} m`),
@@ -40,7 +40,7 @@ test.each(["", "--layers 2 --field f255"])(
 );
 
 test("inspect shows group sizes and lengths, and warns of what gives values away", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   work.write("m", toLines(sample));
   await work.ok(
     "star keygen --threshold 3 --collection c; star encode m > even; star encode --lite --dir none --pad-bytes 16 --no-strict m > uneven",

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { existsSync, lstatSync, statSync } from "node:fs";
 import { expect, test } from "vitest";
-import { toLines, Workspace } from "../testing/workspace.js";
+import { QuickWorkspace, toLines, Workspace } from "../testing/workspace.js";
 
 const WRITERS = [
   "sample --count 5000",
@@ -13,12 +13,22 @@ const WRITERS = [
   "aggregate --per-report reports",
 ];
 
+/** Made once, and copied for each test. */
+let inputs: [name: string, content: string][] | undefined;
+
+async function makeInputs() {
+  const space = new QuickWorkspace();
+  space.write("m", toLines(Array(2100).fill("a".repeat(60))));
+  space.write("requests", "{}\n".repeat(3000));
+  await space.ok("star keygen --threshold 2; star encode m -o reports; star rotate");
+  return space.list().map((name) => [name, space.read(name)]);
+}
+
 /** Inputs from which every writer makes more than a pipe holds. */
 async function withInputs() {
   const space = new Workspace();
-  space.write("m", toLines(Array(2100).fill("a".repeat(60))));
-  space.write("requests", "{}\n".repeat(3000));
-  await space.ok("star keygen --threshold 2; star encode m > reports; star rotate");
+  inputs ??= await makeInputs();
+  for (const [name, content] of inputs) space.write(name, content);
   return space;
 }
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { mock, serve } from "../testing/loopback.js";
 import { postSealed } from "../testing/servers.js";
-import { Workspace } from "../testing/workspace.js";
+import { QuickWorkspace } from "../testing/workspace.js";
 import { allowedOrigin } from "./options/network.js";
 
 const origin = "https://app.example";
@@ -16,7 +16,7 @@ function granted({ headers }: Response) {
 }
 
 test("the randomness server lets the named origins send a token and read every answer", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   await space.ok("star keygen --threshold 2; echo secret > tokens");
   const flags = "--allow-origin HTTPS://App.Example:443/ --allow-origin http://localhost:3000";
   const { url } = await serve(space, `randomness -j 1 --tokens tokens ${flags}`);
@@ -45,7 +45,7 @@ test("the randomness server lets the named origins send a token and read every a
 
 test("a relay allows no token, and any page can read its errors", async () => {
   const gateway = await mock((_body, response) => response.writeHead(503, { "retry-after": "7" }).end());
-  const { url } = await serve(new Workspace(), `relay --to ${gateway} --allow-origin *`);
+  const { url } = await serve(new QuickWorkspace(), `relay --to ${gateway} --allow-origin *`);
   expect(granted(await preflight(url))["allow-headers"]).toBe("content-type");
   const answer = await postSealed(url, new Uint8Array(100), { origin });
   expect([answer.status, answer.headers.get("retry-after")]).toEqual([503, "7"]);
@@ -53,7 +53,7 @@ test("a relay allows no token, and any page can read its errors", async () => {
 });
 
 test("without the flag a server grants nothing", async () => {
-  const { url } = await serve(new Workspace(), `relay --to ${await mock(() => {})}`);
+  const { url } = await serve(new QuickWorkspace(), `relay --to ${await mock(() => {})}`);
   const answer = await preflight(url);
   expect([answer.status, granted(answer), answer.headers.get("vary")]).toEqual([405, {}, null]);
 });

@@ -4,13 +4,13 @@ import { expect, test } from "vitest";
 import { aggregate } from "../library/aggregate.js";
 import { estimateOf } from "../privacy/estimate.js";
 import { PRIVATE, reportsOf, times, writeEpoch } from "../testing/results.js";
-import { parseLines, Workspace } from "../testing/workspace.js";
+import { parseLines, QuickWorkspace } from "../testing/workspace.js";
 
 const SAMPLE = [...times(100, "a"), ...times(20, "b"), "c"];
 const LABEL = "3.lite.f129.20.none.0.app.249.64";
 
 function withReports(more = []) {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   work.write("reports", [...reportsOf(SAMPLE, PRIVATE), ...more].join("\n"));
   return work;
 }
@@ -51,7 +51,7 @@ test("the library's intervals are conditioned on the threshold that was applied"
 });
 
 test("tally says that it does not sample", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   await work.ok("star keygen --threshold 20 --epsilon 1 --delta 1e-8");
   const { stdout, stderr } = await work.run("star tally --no-aux", '"a"\n'.repeat(20));
   expect(stdout).toBe('{"measurement":"a","count":20}\n');
@@ -59,7 +59,7 @@ test("tally says that it does not sample", async () => {
 });
 
 async function withEpochs(hidden = []) {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   await writeEpoch(work.path("app"), 0, reportsOf([...times(3, "c"), "a"], {}));
   await writeEpoch(work.path("app"), 1, reportsOf(["c", ...hidden], PRIVATE));
   await writeEpoch(work.path("app"), 2, reportsOf([...SAMPLE, ...hidden], PRIVATE));

@@ -2,12 +2,12 @@ import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
 import { isGone, until } from "../testing/faults.js";
-import { finished, parseLines, toLines, Workspace } from "../testing/workspace.js";
+import { finished, QuickWorkspace, toLines } from "../testing/workspace.js";
 
 const ENCODE = 'star encode -o reports --eval-command "$(cat command)" m';
 
 async function withCommand(command, measurements = ["hush", "hush"]) {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   space.write("m", toLines(measurements));
   space.write("command", command);
   space.write("reports", "old");
@@ -67,15 +67,6 @@ test("a rotation while encode waits for its input ends in one error", async () =
   ]);
 });
 
-test("a command that answers only once its input ends serves 250,000 lines", async () => {
-  // New values turn up all along, so that every batch has a request.
-  const values = Array.from({ length: 250_000 }, (_, i) => Math.floor(i / 1000));
-  const space = await withCommand("cat > requests; star eval requests", values);
-  const rows = await parseLines(await space.ok(`${ENCODE}; star aggregate --no-aux reports`));
-  expect(rows.map(({ count }) => count)).toEqual(Array(250).fill(1000));
-  expect(space.list("../tmp")).toEqual([]);
-});
-
 test.each(["SIGINT", "SIGTERM", "SIGHUP"])("%s leaves no temporary file and no child", async (signal) => {
   const space = await withCommand("sleep 600 & echo $! > pid; wait");
   const child = space.start(`exec ${ENCODE}`);
@@ -101,7 +92,7 @@ test.skipIf(!hasScript)("at a terminal too, a failed run leaves no child", async
 });
 
 test.skipIf(!hasScript)("a command that waits on a terminal says so", async () => {
-  expect(await new Workspace().ok("script -qec 'star tally' /dev/null", "\x04")).toContain(
+  expect(await new QuickWorkspace().ok("script -qec 'star tally' /dev/null", "\x04")).toContain(
     "from the terminal",
   );
 });

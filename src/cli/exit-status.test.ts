@@ -3,11 +3,12 @@
 import type { ChildProcess } from "node:child_process";
 import { EventEmitter, once } from "node:events";
 import { readFileSync } from "node:fs";
+import type { ServerResponse } from "node:http";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { mock, serve, withReports } from "../testing/loopback.js";
 import { postSealed } from "../testing/servers.js";
-import { finished, ROOT, Workspace } from "../testing/workspace.js";
+import { finished, QuickWorkspace, ROOT } from "../testing/workspace.js";
 import { createProgram, pathOf } from "./program.js";
 
 const page = readFileSync(join(ROOT, "docs/guarantees.md"), "utf8");
@@ -30,11 +31,11 @@ const commands = leavesOf(await createProgram());
 const namesOf = (wanted): string[] => commands.filter(wanted).map((each) => pathOf(each).slice(5));
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
-/** A server that never answers. */
-async function slowServer(): Promise<{ url: string; asked(): Promise<unknown> }> {
+/** A server that never answers. `asked` gives the next request's response. */
+async function slowServer(): Promise<{ url: string; asked(): Promise<ServerResponse> }> {
   const requests = new EventEmitter();
-  const url = await mock(() => requests.emit("request"));
-  return { url, asked: () => once(requests, "request") };
+  const url = await mock((_, response) => requests.emit("request", response));
+  return { url, asked: async () => (await once(requests, "request"))[0] };
 }
 
 async function expectDeath(child: ChildProcess, signal: NodeJS.Signals, name: string): Promise<void> {
@@ -74,7 +75,7 @@ test("the exceptions to dying of a signal are the servers and submit", () => {
 });
 
 test("a command that is still reading dies of a signal, and so does submit", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   await space.ok("star keygen; star ohttp keygen");
   const flags = { blind: "--state state", submit: `--relay ${(await slowServer()).url}` };
   const readers = namesOf(({ registeredArguments: [first] }) => first?.name() === "FILE");
@@ -88,9 +89,9 @@ test("a command that is still reading dies of a signal, and so does submit", asy
 });
 
 test("a command that waits for a server dies of a signal, and so does a server that is not ready", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   const { url, asked } = await slowServer();
-  await space.ok(`star keygen; star ohttp keygen; star client config --server ${url} --relay ${url} -o config
+  await space.ok(`star keygen; star ohttp keygen; star client config --server ${url} --mailbox -o config
     echo 1 | star client record one --config config --store outbox`);
   for (const [command, signal] of [
     [`serve gateway --listen 127.0.0.1:0 --store store --accept ${url}/star.json`, "SIGTERM"],
@@ -104,7 +105,7 @@ test("a command that waits for a server dies of a signal, and so does a server t
 });
 
 test.each(["SIGINT", "SIGTERM"] as const)("a server reloads on SIGHUP, and exits 0 on %s", async (signal) => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   await space.ok("star keygen; star ohttp keygen");
   for (const command of ["randomness", `relay --to ${(await slowServer()).url}`, "gateway -o reports"]) {
     const server = await serve(space, command);
@@ -115,7 +116,7 @@ test.each(["SIGINT", "SIGTERM"] as const)("a server reloads on SIGHUP, and exits
 
 test("a server that is draining dies of a second signal", async () => {
   const { url, asked } = await slowServer();
-  const relay = await serve(new Workspace(), `relay --to ${url}`);
+  const relay = await serve(new QuickWorkspace(), `relay --to ${url}`);
   postSealed(relay.url, new Uint8Array(636)).catch(() => {});
   await asked();
   await relay.signal("SIGTERM", "stopping");
@@ -125,16 +126,17 @@ test("a server that is draining dies of a second signal", async () => {
 test.each(SIGNALS)("once it sends, submit exits 1 on %s, and dies if that comes again", async (signal) => {
   const { space } = await withReports(2);
   const { url, asked } = await slowServer();
-  const submit = `exec star submit --relay ${url} --concurrency 1 reports.ndjson`;
+  const submit = `exec star submit --relay ${url} --concurrency 1 --timeout 600 reports.ndjson`;
 
-  const patient = space.start(`${submit} --timeout 3`);
-  await asked();
+  const patient = space.start(submit);
+  const awaited = await asked();
   patient.kill(signal);
+  awaited.destroy();
   const { status, stderr } = await finished(patient);
   expect(status).toBe(1);
   expect(stderr).toContain("not sent, since the run was interrupted");
 
-  const impatient = space.start(`${submit} --timeout 600`);
+  const impatient = space.start(submit);
   await asked();
   // Two signals in quick succession can arrive as one.
   const again = setInterval(() => impatient.kill(signal), 200);

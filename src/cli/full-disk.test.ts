@@ -6,13 +6,13 @@ import { expect, onTestFinished, test } from "vitest";
 import { succeeds } from "../testing/faults.js";
 import { innerStatus, serve } from "../testing/loopback.js";
 import { PostOffice } from "../testing/mailbox.js";
-import { Workspace } from "../testing/workspace.js";
+import { QuickWorkspace } from "../testing/workspace.js";
 
 const canMount = succeeds('d=$(mktemp -d); trap "rmdir $d" EXIT; mount -t tmpfs t $d && umount $d');
 const FILL = "cat /dev/zero > disk/filler 2> /dev/null || true";
 
 function withSmallDisk() {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   mkdirSync(space.path("disk"));
   execFileSync("mount", ["-t", "tmpfs", "-o", "size=1m", "star", space.path("disk")]);
   onTestFinished(() => void execFileSync("umount", ["--lazy", space.path("disk")]));

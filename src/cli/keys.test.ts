@@ -1,9 +1,9 @@
 import { statSync } from "node:fs";
 import { createInterface } from "node:readline";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { rotateKeys } from "../randomness/key-store.js";
 import { serve } from "../testing/loopback.js";
-import { parseLines, toLines, Workspace } from "../testing/workspace.js";
+import { parseLines, QuickWorkspace, toLines } from "../testing/workspace.js";
 
 /** The ristretto255 generator. */
 const POINT = "4vKuCmq8TnGohKlhxQBRX1jjC2qlgt2NtqZZReCNLXY";
@@ -16,12 +16,15 @@ const kept = (space, seeds) => seedsIn(space).filter((seed) => seeds.includes(se
 
 /** Stops the clock of every later command in the middle of that day. */
 function setDay(space, day) {
-  space.env.NODE_OPTIONS = `--import=data:text/javascript,Date.now=()=>${(day + 0.5) * 86_400_000}`;
+  const now = (day + 0.5) * 86_400_000;
+  space.env.NODE_OPTIONS = `--import=data:text/javascript,Date.now=()=>${now}`;
+  vi.spyOn(Date, "now").mockReturnValue(now);
+  onTestFinished(() => vi.restoreAllMocks());
 }
 const RETURN = "star rotate --to now --force";
 
 test("keygen makes its folder and a private key, and replaces nothing without --force", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   expect(await space.ok("umask 0; STAR_DIR=a/b star keygen")).toBe("");
   expect(space.list("a/b")).toEqual(["star.json", "star.key"]);
   expect(statSync(space.path("a/b/star.key")).mode & 0o777).toBe(0o600);
@@ -34,7 +37,7 @@ test("keygen makes its folder and a private key, and replaces nothing without --
 });
 
 test("test keys and their rotations repeat, and only they take a seed", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   await space.ok("for d in a b; do star keygen --dir $d --seed s; star rotate --dir $d; done; star keygen");
   expect(space.read("a/star.key")).toBe(space.read("b/star.key"));
   expect(json(space, "a/star.json")).toMatchObject({ collection: "test", test: true, epoch: 1 });
@@ -43,7 +46,7 @@ test("test keys and their rotations repeat, and only they take a seed", async ()
 });
 
 test("status tells the round, with one fingerprint for any spelling of star.json", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   const status = JSON.parse(await space.ok(`${KEYGEN} --epoch 7; star status`));
   expect(status).toMatchObject({
     round: label(7),
@@ -59,7 +62,7 @@ test("status tells the round, with one fingerprint for any spelling of star.json
 });
 
 test("rotate moves forward only, keeps published keys, and applies parameters to the new epoch", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   await space.ok(KEYGEN);
   const { seeds } = json(space, "star.key");
   expect(await space.ok("star rotate --threshold 5; star rotate --to 3")).toBe('{"epoch":1}\n{"epoch":3}\n');
@@ -79,17 +82,13 @@ test("rotate moves forward only, keeps published keys, and applies parameters to
 });
 
 test("with a period, now is Unix time divided by it", async () => {
-  const now = () => Math.floor(Date.now() / 3_600_000 / 6);
-  const earliest = now();
-  const { epoch } = JSON.parse(
-    await new Workspace().ok("star keygen --period 6h --epoch 0; star rotate --to now"),
-  );
-  expect(epoch).toBeGreaterThanOrEqual(earliest);
-  expect(epoch).toBeLessThanOrEqual(now());
+  const space = new QuickWorkspace();
+  setDay(space, 20_000);
+  expect(await space.ok("star keygen --period 6h --epoch 0; star rotate --to now")).toBe('{"epoch":80002}\n');
 });
 
 test("a clock ten years ahead gets a warning, and every error after it names the way back", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   setDay(space, 20_000);
   await space.ok(`${KEYGEN} --period 1d; mkdir old ahead; cp star.json old`);
   const first = seedsIn(space);
@@ -131,7 +130,7 @@ test("a clock ten years ahead gets a warning, and every error after it names the
 });
 
 test("a rotation warns if it gets ahead of the clock, and the way back keeps no seed", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   setDay(space, 20_000);
   await space.ok(`${KEYGEN} --period 1d --epoch 19993`);
   for (const flags of ["--to 19993", "", "--to now"])
@@ -152,7 +151,7 @@ test.each([
   ["--period 1d --epoch 19998", "", 20_000],
   ["--period 1d --epoch 20002", "", 20_002],
 ])("after keygen %s, rotate --rekey %s replaces every seed and nothing else", async (made, flags, epoch) => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   setDay(space, 20_000);
   await space.ok(`${KEYGEN} --layers 3 --aux-bytes 8 ${made}`);
   const before = json(space, "star.key");
@@ -165,7 +164,7 @@ test.each([
 });
 
 test("--rekey is not lost on a half-done rotation, and a running server follows it", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   await space.ok(`${KEYGEN}; mkdir old; cp star.json first; star rotate; cp star.json old`);
   const { url } = await serve(space, "randomness -q --quota 2");
   const encode = `echo 1 | star encode --server ${url}`;
@@ -177,7 +176,7 @@ test("--rekey is not lost on a half-done rotation, and a running server follows 
 });
 
 test("keygen --force warns of each setting that it changes, even if one file is damaged", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   const full = `${KEYGEN} --force --period 1h --epoch 5 --layers 3`;
   expect(await space.run(`${full}; ${full}`)).toMatchObject({ status: 0, stderr: "" });
   for (const damaged of ["star.key", "star.json"]) {
@@ -190,7 +189,7 @@ test("keygen --force warns of each setting that it changes, even if one file is 
 });
 
 test("a client with other lengths in its star.json makes no report, and is told to fetch it", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   await space.ok(`${KEYGEN}; mkdir old; cp star.json old`);
   const encode = (epoch) => `echo 1 | star encode --dir old --epoch ${epoch} --eval-command "star eval"`;
   await space.ok(`star rotate --aux-bytes 64 --pad-bytes 64; star rotate --to 1 --aux-bytes 0; ${encode(1)}`);
@@ -211,7 +210,7 @@ test("a client with other lengths in its star.json makes no report, and is told 
 });
 
 test("test keys keep their seeds when a length changes, and repeat after --rekey", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   await space.ok("star keygen --seed s; star rotate --pad-bytes 32; star keygen --dir a --seed s --epoch 1");
   expect(json(space, "star.key").seeds).toEqual(json(space, "a/star.key").seeds);
   await space.ok("star rotate --rekey; star rotate --dir a --rekey");
@@ -219,7 +218,7 @@ test("test keys keep their seeds when a length changes, and repeat after --rekey
 });
 
 test("STARLite with layers warns that attributes are guessed one at a time", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   const advice = async (script) => (await space.run(script, '["a","b"]\n')).stderr;
   expect(await advice("star encode --lite")).not.toContain("layers");
   for (const script of ["star encode --lite --layers 2", `${KEYGEN} --layers 2; star encode --lite`])
@@ -227,7 +226,7 @@ test("STARLite with layers warns that attributes are guessed one at a time", asy
 });
 
 test("rounds give the same counts at any epoch, and the last epoch stays whole", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   const epochs = [127, 128, 255, 256, 65_536, 2 ** 32 - 1];
   space.write("m", toLines(["a", "a", "b", "a"]));
   await space.ok(KEYGEN);
@@ -242,7 +241,7 @@ test("rounds give the same counts at any epoch, and the last epoch stays whole",
 });
 
 test("a running eval answers each line at once, and for the current epoch alone", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   await space.ok(KEYGEN);
   const child = space.start("exec star eval");
   const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
@@ -259,7 +258,7 @@ test("a running eval answers each line at once, and for the current epoch alone"
 });
 
 test("a bad request gets an error line with its id, and the next one is answered", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   const good = { round: label(0), blinded: [POINT], id: "x" };
   const bad = [
     [{ round: undefined }, "bad-request"],
@@ -289,7 +288,7 @@ test("a bad request gets an error line with its id, and the next one is answered
 });
 
 test("while the two files disagree eval refuses, and a plain rotate only repairs", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   await space.ok(`${KEYGEN}; cp star.json old; star rotate; cp old star.json`);
   expect(await space.fails("star eval")).toContain("star rotate --to 1");
   expect(await space.fails("star encode", 1, "1\n")).toContain("star rotate --to 1");
@@ -301,7 +300,7 @@ test("while the two files disagree eval refuses, and a plain rotate only repairs
 });
 
 test("a damaged key file is named, never shown", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   await space.ok(KEYGEN);
   const { seeds } = json(space, "star.key");
   space.write("star.key", space.read("star.key").replace(`"${seeds[0]}"`, seeds[0]));

@@ -2,15 +2,15 @@
 
 import { expect, test } from "vitest";
 import { encode, parseParameters } from "../library/index.js";
-import { finished, parseLines, toLines, Workspace } from "../testing/workspace.js";
+import { finished, parseLines, QuickWorkspace, toLines } from "../testing/workspace.js";
 
 const text = (bytes: number): string => "s".repeat(bytes - 2);
 const LONG_AUX = { measurement: 1, aux: text(65) };
 const LONG_VALUE = { measurement: text(64) };
 const FITS = { measurement: text(63), aux: text(64) };
 
-async function withKeys(): Promise<Workspace> {
-  const work = new Workspace();
+async function withKeys(): Promise<QuickWorkspace> {
+  const work = new QuickWorkspace();
   await work.ok("star keygen --threshold 1");
   return work;
 }
@@ -40,7 +40,7 @@ test("--no-strict allows both, and encode --state needs no flag for them", async
 });
 
 test("the lengths in the hint fit every file, to its end", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   work.write("a", toLines([LONG_AUX, ...Array(20_000).fill(FITS), { measurement: text(90) }]));
   work.write("b", toLines([{ measurement: 1, aux: text(80) }]));
   const run = await work.run("star encode --lite a b");
@@ -50,7 +50,7 @@ test("the lengths in the hint fit every file, to its end", async () => {
 });
 
 test("a pipe is refused without waiting for its end", async () => {
-  const child = new Workspace().start("star encode --lite");
+  const child = new QuickWorkspace().start("star encode --lite");
   child.stdin.write(toLines(Array(2000).fill(LONG_AUX)));
   expect(await finished(child)).toMatchObject({ status: 1, stderr: expect.stringContaining("star plan") });
 });
@@ -60,11 +60,13 @@ test.each([
   ["--aux-bytes 0", { measurement: 1, aux: 7 }, "dropped\nstar: hint: --aux-bytes 2 "],
   ["", { measurement: 1, aux: text(20_000) }, "--aux-bytes goes up to 16384"],
 ])("the hint under %j names a length that can be given", async (flags, record, advice) => {
-  expect(await new Workspace().fails(`star encode --lite ${flags}`, 1, toLines([record]))).toContain(advice);
+  expect(await new QuickWorkspace().fails(`star encode --lite ${flags}`, 1, toLines([record]))).toContain(
+    advice,
+  );
 });
 
 test("tally refuses only what it would cut, and plan nothing", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   work.write("aux", toLines([LONG_AUX]));
   work.write("value", toLines([LONG_VALUE]));
   expect(await work.fails("star tally aux")).toContain("--aux-bytes 65 ");

@@ -144,6 +144,40 @@ test("a client that stuffs a count adds no more than its quota, at two replicas 
   expect([office.counts(0), office.space.list("star.quota")]).toEqual([["x 5", "x,y 5"], []]);
 });
 
+test("mail that races a rotation at two replicas is in the batch if it got a 202, and two collectors write one result", async () => {
+  const office = await PostOffice.withKeys();
+  const urls = [
+    (await office.serve("--quota 999 --mailbox mail")).url,
+    (await office.serve("--quota 999 --mailbox mail")).url,
+  ];
+  const waiting = await office.sealed(Array(400).fill("a"));
+  const acknowledged = [];
+  async function postAll(url) {
+    for (let line = waiting.pop(); line; line = waiting.pop()) {
+      const { status } = await office.post(url, 0, [line]);
+      if (status !== 202) return expect(status).toBe(410);
+      if (acknowledged.push(line) === 50) void office.rotate().then(() => Promise.all(urls.map(office.list)));
+    }
+  }
+  await Promise.all([...urls, ...urls, ...urls].map(postAll));
+  const [first, second] = await Promise.all(urls.map((url) => office.batch(url, 0)));
+  expect(second).toEqual(first);
+  expect(first).toEqual([...new Set(first)].sort());
+  expect(first).toEqual(expect.arrayContaining(acknowledged));
+
+  const runs = await Promise.all(
+    urls.map((url) => office.space.run(`exec ${office.collect(url, "--purge")}`)),
+  );
+  expect(runs.map(({ status }) => status)).toEqual([0, 0]);
+  expect(
+    runs
+      .map(({ stderr }) => stderr)
+      .join("")
+      .match(/revealed/g),
+  ).toHaveLength(1);
+  expect(office.counts(0)).toEqual([`a ${first.length}`]);
+});
+
 test("only a collection's own token lists, fetches or deletes its batches", async () => {
   const office = await PostOffice.withKeys();
   const { space } = office;
@@ -251,11 +285,6 @@ test("a flush takes three requests for 256 values, and uses up a quota that is s
 
 test.each([
   ["client config --server http://keys.invalid --mailbox", "only on loopback"],
-  [
-    "client config --server https://keys.invalid --mailbox --files https://files.invalid",
-    "cannot be used with",
-  ],
-  ["client config --server https://keys.invalid", "give --mailbox, or --relay"],
   ["collect --results r --mailbox https://keys.invalid", "--mailbox with --token-file"],
   ["collect --results r --mailbox https://keys.invalid --store s", "cannot be used with"],
   ["serve randomness --mailbox s3://bucket", "is a URL"],

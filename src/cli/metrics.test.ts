@@ -3,7 +3,7 @@ import { createServer, type RequestOptions, request } from "node:http";
 import type { AddressInfo } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
 import { postSealed, samplesIn, scrape, startServer } from "../testing/servers.js";
-import { Workspace } from "../testing/workspace.js";
+import { QuickWorkspace } from "../testing/workspace.js";
 
 const MARK = "canary";
 const ODD_REQUESTS: RequestOptions[] = [
@@ -15,7 +15,7 @@ const ODD_REQUESTS: RequestOptions[] = [
   { path: "/", method: "POST", headers: { "content-type": MARK, "user-agent": MARK, origin: MARK } },
 ];
 
-async function start(work: Workspace, command: string) {
+async function start(work: QuickWorkspace, command: string) {
   const server = await startServer(work.dir, `${command} --metrics-listen 127.0.0.1:0`);
   onTestFinished(async () => void (await server.stop()));
   return server;
@@ -37,7 +37,7 @@ test.each([
   ["gateway", "star ohttp keygen", "-o reports.ndjson"],
   ["relay", "true", "--to http://GATEWAY"],
 ])("odd requests are counted at the %s server, and leave no trace", async (party, setUp, flags) => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   await work.ok(setUp);
   const server = await start(work, `${party} ${flags.replace("GATEWAY", await fakeGateway())}`);
   const before = await scrape(server);
@@ -62,7 +62,7 @@ test.each([
 
 test("a gateway's statuses fall under the relay's few outcomes", async () => {
   const statuses = [200, 401, 429, 418, 499, 302, 503, 599];
-  const relay = await start(new Workspace(), `relay --to http://${await fakeGateway([...statuses])}`);
+  const relay = await start(new QuickWorkspace(), `relay --to http://${await fakeGateway([...statuses])}`);
   for (const _ of statuses) await postSealed(relay.url, new Uint8Array(100));
   const counts = { ok: 1, unauthorized: 1, "rate-limited": 1, refused: 2, failed: 3 };
   expect(requestsIn(await scrape(relay)).filter(([, count]) => count > 0)).toEqual(
@@ -75,7 +75,7 @@ test("a gateway's statuses fall under the relay's few outcomes", async () => {
 });
 
 test("without the flag, the ready line has one member", async () => {
-  const relay = await startServer(new Workspace().dir, `relay --to http://${await fakeGateway()}`);
+  const relay = await startServer(new QuickWorkspace().dir, `relay --to http://${await fakeGateway()}`);
   await relay.stop();
   expect(relay.printed().split("\n")[0]).toBe(`{"listening":"${relay.url}"}`);
 });
@@ -86,5 +86,5 @@ test.each([
 ])("a taken port for %s ends the server, and the hint names the flag", async (flag, other) => {
   const taken = await fakeGateway();
   const command = `exec star serve relay --to http://${taken} ${flag} ${taken} ${other} 127.0.0.1:0`;
-  expect(await new Workspace().fails(command)).toContain(`give ${flag} an address`);
+  expect(await new QuickWorkspace().fails(command)).toContain(`give ${flag} an address`);
 });

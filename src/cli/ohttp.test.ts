@@ -6,10 +6,10 @@ import { createSealer } from "../ohttp/sealed-report.js";
 
 import { withReports } from "../testing/loopback.js";
 import { linesIn } from "../testing/servers.js";
-import { parseLines, toLines, Workspace } from "../testing/workspace.js";
+import { parseLines, QuickWorkspace, toLines } from "../testing/workspace.js";
 
 test("a full round through the pipe stages equals tally", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   const results = await space.ok(`
     star keygen --threshold 20; star ohttp keygen
     star sample --count 1200 --support 40 --aux-bytes 8 --seed s | tee m.ndjson | star encode > reports.ndjson
@@ -43,7 +43,7 @@ test("keygen guards, repairs, rotates and replaces the keys", async () => {
 });
 
 test("missing, damaged and later key files are named", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   expect(await space.fails("star ohttp seal")).toContain("gateway.pub does not exist");
   space.write("gateway.pub", "text");
   expect(await space.fails("star ohttp seal")).toMatch(/gateway.pub: .* truncated/);
@@ -72,7 +72,7 @@ test("relay needs no key, and passes on nothing but well-formed sealed members",
     { sealed: "carol" },
     { sealed },
   ]);
-  const { status, stdout, stderr } = await new Workspace().run("star ohttp relay --strict", input);
+  const { status, stdout, stderr } = await new QuickWorkspace().run("star ohttp relay --strict", input);
   expect([status, stdout]).toEqual([3, toLines([{ sealed }, { sealed }])]);
   expect(stderr).toContain("rejected 2 lines, first at standard input line 2");
 });

@@ -4,7 +4,7 @@ import { parseParameters } from "../protocol/public-parameters.js";
 import { generateKeys, queueChanges, readKeys, rotateKeys } from "../randomness/key-store.js";
 import { parametersToCover } from "../reports/dummies.js";
 import { readPublished } from "../store/key-folder.js";
-import { parseLines, Workspace } from "../testing/workspace.js";
+import { parseLines, QuickWorkspace } from "../testing/workspace.js";
 
 const KEYGEN = "star keygen -q --collection web --threshold 20 --epsilon 1 --delta 1e-8";
 const ASKED = { epsilon: 1, delta: 1e-8 };
@@ -13,14 +13,14 @@ const AT_50 = { ...ASKED, rate: 0.497, dummySizes: 49, dummyWeight: 5.8 };
 const HALF_AT_50 = { epsilon: 0.5, delta: 1e-8, rate: 0.326, dummySizes: 49, dummyWeight: 10.8 };
 
 async function folder(settings = {}) {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   await generateKeys(space.dir, { collection: "web", threshold: 20, ...settings }, false);
   const rotate = async (changes = {}, more = {}) => (await rotateKeys(space.dir, { changes, ...more })).keys;
   return { space, rotate };
 }
 
 test("keygen derives the rest, resumes by value, and warns when --force changes or ends privacy", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   expect(JSON.parse(await space.ok(`${KEYGEN}; star status`))).toMatchObject({
     round: "3.star.f129.20.none.0.web.249.64",
     version: 3,

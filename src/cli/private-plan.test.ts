@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
 import { range } from "../testing/rounds.js";
-import { parseLines, toLines, Workspace } from "../testing/workspace.js";
+import { parseLines, QuickWorkspace, toLines } from "../testing/workspace.js";
 
 const PLAN = "star plan --epsilon 1 --delta 1e-8";
 
 /** The expected figures are from exact fractions. */
 test("a private plan has the rate, the dummies and what can be expected to open", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   work.write("m", toLines([...range(400).map(() => "a"), ...range(80).map(() => "b"), "c"]));
   const { stdout, stderr } = await work.run(`${PLAN} --threshold 2,20 --format ndjson --svg plan.svg m`);
   expect(await parseLines(stdout)).toEqual([
@@ -20,7 +20,7 @@ test("a private plan has the rate, the dummies and what can be expected to open"
 });
 
 test("its lengths fit a private round", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   work.write("m", toLines(range(200).map((i) => "é".repeat(i % 9))));
   const [, length, bytes] = /With (--pad-bytes \d+), a report takes at most (\d+)/.exec(
     await work.ok(`${PLAN} --threshold 20 m`),
@@ -33,7 +33,7 @@ test("its lengths fit a private round", async () => {
 });
 
 test("a private star.json alone does not change a plan", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   await work.ok(
     "star keygen --dir plain --threshold 20; star keygen --threshold 20 --epsilon 1 --delta 1e-8",
   );
@@ -50,6 +50,6 @@ test.each([
   ["star plan --epsilon 1", /go together/],
   ["star plan --epsilon 1 --delta 1", /Give a number from/],
 ])("%s is refused", async (command, reason) => {
-  const { stderr, status } = await new Workspace().run(command);
+  const { stderr, status } = await new QuickWorkspace().run(command);
   expect([stderr, status]).toEqual([expect.stringMatching(reason), 2]);
 });

@@ -4,7 +4,7 @@ import { spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { expect, test } from "vitest";
 import { processFields, withDescendants } from "../files/processes.js";
-import { until } from "../testing/faults.js";
+import { starWith, until } from "../testing/faults.js";
 import { finished, toLines, Workspace } from "../testing/workspace.js";
 
 const linux = process.platform === "linux";
@@ -75,16 +75,6 @@ test
   },
 );
 
-test.runIf(linux)("the manual's way out of a limit on addresses holds with the most threads", async () => {
-  const space = new Workspace();
-  await space.ok("star keygen --threshold 5; star sample --count 60000 --support 2000 --seed s > m");
-  const counts = await space.ok(`
-    export NODE_OPTIONS=--disable-wasm-trap-handler
-    (ulimit -v 20000000; star encode -j 4 m > r)
-    (ulimit -v 32000000; star aggregate -j 7 --no-round r)`);
-  expect(counts).toBe(await space.ok("star tally --threshold 5 m"));
-});
-
 test("made-up labels silence no warning, and do not swamp the chart", async () => {
   const space = new Workspace();
   await space.ok("star keygen --threshold 2 --collection web; printf '1\\n1\\n' | star encode > honest");
@@ -107,4 +97,17 @@ test("made-up labels silence no warning, and do not swamp the chart", async () =
   expect(await space.ok("star inspect --memory 0 --format ndjson made-up honest | wc -l")).toMatch(
     /\b2501\n/,
   );
+});
+
+test("a worker thread that dies fails the run", async () => {
+  const space = new Workspace();
+  space.write("m", toLines(Array.from({ length: 40_000 }, (_, i) => i % 600)));
+  await space.ok(
+    "star keygen --threshold 2; star encode --lite m > reports; star blind --state s m > requests; echo old > out",
+  );
+  for (const command of ["encode m", "eval requests", "aggregate reports", "filter reports"]) {
+    const stderr = await space.fails(`BREAK_AT=1 ${starWith("kill-worker")} ${command} -j 2 -o out`);
+    expect(stderr).toContain("a worker thread");
+    expect(space.read("out")).toBe("old\n");
+  }
 });

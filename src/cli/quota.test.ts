@@ -1,11 +1,12 @@
 import { createHmac } from "node:crypto";
 import { expect, test } from "vitest";
 import { keyPair } from "../randomness/keys.js";
-import { parseLines, toLines, Workspace } from "../testing/workspace.js";
+import { parseLines, QuickWorkspace, toLines, Workspace } from "../testing/workspace.js";
 
 /** Test keys, and a maker of requests for a given number of elements. */
-async function setUp(): Promise<{ space: Workspace; asking(elements: number): Record<string, unknown> }> {
-  const space = new Workspace();
+async function setUp(
+  space: Workspace = new QuickWorkspace(),
+): Promise<{ space: Workspace; asking(elements: number): Record<string, unknown> }> {
   const request = JSON.parse(await space.ok("star keygen --seed s; echo 1 | star blind --state state"));
   return { space, asking: (elements) => ({ ...request, blinded: Array(elements).fill(request.blinded[0]) }) };
 }
@@ -37,7 +38,7 @@ test("the quota holds across runs, in order, and a refusal costs nothing", async
 });
 
 test("concurrent processes share one quota exactly", async () => {
-  const { space, asking } = await setUp();
+  const { space, asking } = await setUp(new Workspace());
   const run = (): Promise<string[]> => outcomes(space, "--quota 50 --identity a", Array(30).fill(asking(1)));
   const all = (await Promise.all([run(), run(), run(), run()])).flat();
   expect(all.filter((outcome) => outcome === "ok")).toHaveLength(50);

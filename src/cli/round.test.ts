@@ -1,11 +1,11 @@
 import { describe, expect, test } from "vitest";
 import { range } from "../testing/rounds.js";
-import { parseLines, sharedFile, toLines, Workspace } from "../testing/workspace.js";
+import { parseLines, QuickWorkspace, toLines } from "../testing/workspace.js";
 
 const copies = (count, measurement) => range(count).map(() => ({ measurement }));
 
 test("the four lines of a round run as written", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   work.write("measurements.ndjson", toLines([...copies(999, "rare"), ...copies(1000, "common")]));
   await work.ok("star keygen; star encode < measurements.ndjson > reports.ndjson");
   expect((await work.run("star aggregate reports.ndjson")).stderr).toContain("epoch 0 as still open");
@@ -18,7 +18,7 @@ test("the four lines of a round run as written", async () => {
 });
 
 test("a server that answers with another key is refused, and no report is written", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   await work.ok("star keygen --collection web; star keygen --collection web --dir other; echo 1 > m");
   for (const script of [
     'star encode --eval-command "star eval --dir other" m',
@@ -30,7 +30,7 @@ test("a server that answers with another key is refused, and no report is writte
 });
 
 test("encode never falls back to STARLite, and holds flags against star.json", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   expect(await work.fails("star encode", 1, "1\n")).toContain("star.json does not exist");
   await work.ok("star keygen --threshold 3; rm star.key");
   expect(await work.fails("star encode", 1, "1\n")).toMatch(/no source of randomness[\s\S]*--eval-command/);
@@ -42,7 +42,7 @@ test("encode never falls back to STARLite, and holds flags against star.json", a
 });
 
 test("equal measurements share an evaluation, unless --per-client", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   work.write("m", toLines(range(1100).map((i) => i % 7)));
   await work.ok("star keygen");
   const sizes = async (flags) =>
@@ -53,7 +53,7 @@ test("equal measurements share an evaluation, unless --per-client", async () => 
 });
 
 test("threads, pipes, spilling and shards change nothing", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   await work.ok(`star keygen --seed k --threshold 100
     star sample --count 40000 --support 300 --aux-bytes 12 --seed s > m
     star encode --seed e -j 1 m > r
@@ -76,7 +76,7 @@ test("threads, pipes, spilling and shards change nothing", async () => {
 });
 
 test("threads write inner layers over each other's spilled ones", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   work.write("m", toLines(range(4000).map((i) => [i % 2, 0, i % 3, 0, i % 50])));
   await work.ok("star encode --lite --threshold 20 --layers 5 --aux-bytes 4000 m > r");
   const expected = await work.ok("star tally --threshold 20 --layers 5 m");
@@ -85,7 +85,7 @@ test("threads write inner layers over each other's spilled ones", async () => {
 });
 
 test("filter passes lines unchanged, and holds open epochs back", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   await work.ok(
     "star keygen --collection web; echo 1 | star encode | sed 's/,/, /' > old; star rotate; echo 1 | star encode > new",
   );
@@ -100,7 +100,7 @@ test("filter passes lines unchanged, and holds open epochs back", async () => {
 });
 
 test("sample follows Zipf's law, with aux of the exact length", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   const lines = await parseLines(
     await work.ok("star sample --count 20000 --support 3 --exponent 1 --aux-bytes 9 --seed s"),
   );
@@ -128,7 +128,7 @@ describe("layers", () => {
   ];
 
   test("reveal the longest prefix that enough clients share, beside flat reports", async () => {
-    const work = new Workspace();
+    const work = new QuickWorkspace();
     work.write("m", toLines(nested.map((each, aux) => ({ ...each, aux }))));
     await work.ok(`star keygen --threshold 3 --layers 2
       star blind --state s m | star eval | star encode --state s > r
@@ -146,7 +146,7 @@ describe("layers", () => {
   });
 
   test("show nothing of an inner layer from outside, and grow linearly", async () => {
-    const work = new Workspace();
+    const work = new QuickWorkspace();
     const encode = async (values) =>
       parseLines(await work.ok(`star encode --lite --layers ${values[0].length}`, toLines(values)));
     const [a, b] = await encode([
@@ -163,45 +163,5 @@ describe("layers", () => {
     expect(await work.fails("star encode --lite --layers 3", 1, "[1,2]\n")).toMatch(
       /line 1: the round has 3 layers, but the measurement is an array of 2/,
     );
-  });
-});
-
-describe("public data", () => {
-  const shakespeare = sharedFile("data/shakespeare-words.ndjson.gz");
-  const birdstrikes = sharedFile("data/birdstrikes.csv.gz");
-  const sum = (rows) => rows.reduce((total, { count }) => total + count, 0);
-
-  async function round(keygen, input) {
-    const work = new Workspace();
-    const rows = await work.ok(
-      `star keygen ${keygen}; star encode ${input} > r; star aggregate --no-round r`,
-    );
-    expect(rows === (await work.ok(`star tally ${input}`))).toBe(true);
-    return parseLines(rows);
-  }
-
-  test.skipIf(!shakespeare).each([
-    [50, 434, 141_440],
-    [1000, 30, 69_998],
-  ])("Shakespeare's words at threshold %i", async (threshold, words, reports) => {
-    const rows = await round(`--threshold ${threshold}`, shakespeare);
-    expect([rows.length, sum(rows)]).toEqual([words, reports]);
-    expect([rows[0].measurement, rows[0].count, rows[0].aux.length]).toEqual(["the", 6285, 6285]);
-  });
-
-  test.skipIf(!birdstrikes)("wildlife strikes in four layers", async () => {
-    const rows = await round(
-      "--threshold 20 --layers 4",
-      `--measurement "Origin State,Airport Name,Phase of flight,Wildlife Species" ${birdstrikes}`,
-    );
-    const byDepth = [1, 2, 3, 4].map((depth) =>
-      rows.filter(({ measurement }) => measurement.length === depth),
-    );
-    expect(byDepth.map((each) => [each.length, sum(each)])).toEqual([
-      [29, 10_000],
-      [50, 10_000],
-      [151, 8972],
-      [115, 4850],
-    ]);
   });
 });

@@ -2,11 +2,11 @@ import { expect, test } from "vitest";
 import { encode, parseParameters } from "../library/index.js";
 import { range } from "../testing/rounds.js";
 import { linesIn } from "../testing/servers.js";
-import { toLines, Workspace } from "../testing/workspace.js";
+import { QuickWorkspace, toLines } from "../testing/workspace.js";
 
 /** The rate is 0.249. */
 async function privateKeys() {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   await space.ok("star keygen --threshold 20 --epsilon 1 --delta 1e-8 --pad-bytes 8");
   space.write("in.ndjson", toLines(range(200).map((i) => i % 3)));
   return space;
@@ -37,7 +37,7 @@ test("aux and a second length are errors, whatever the coin", async () => {
   for (const part of ["skipped 2 bad records", "sizes of hidden groups", "knows the sample"])
     expect(stderr).toContain(part);
   await space.ok("star ohttp keygen");
-  const config = "star client config --server http://127.0.0.1:1 --relay http://127.0.0.1:1 --budget";
+  const config = "star client config --server http://127.0.0.1:1 --mailbox --budget";
   expect(JSON.parse(await space.ok(`${config} 2.5`)).budget).toBe(2.5);
   expect(await space.fails(`${config} 0.5`, 2)).toContain("less than the epsilon of one report");
 

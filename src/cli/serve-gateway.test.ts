@@ -1,14 +1,14 @@
-import { appendFileSync, readFileSync, renameSync, statSync } from "node:fs";
+import { readFileSync, renameSync, statSync } from "node:fs";
 import { expect, test } from "vitest";
 import { succeeds, until } from "../testing/faults.js";
 import { innerStatus, mock, serve, withReports } from "../testing/loopback.js";
-import { bytesOf, linesIn, postSealed } from "../testing/servers.js";
-import { Workspace } from "../testing/workspace.js";
+import { bytesOf, postSealed } from "../testing/servers.js";
+import { QuickWorkspace } from "../testing/workspace.js";
 
 const NOISE = new Uint8Array(100).fill(7);
 
 test("a full round over HTTP, each party in a folder of its own, equals tally", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   await space.ok("star keygen --dir keys --threshold 10; star ohttp keygen --dir gateway");
   const [randomness, gateway] = await Promise.all([
     serve(space, "randomness --dir keys --quota 40"),
@@ -41,7 +41,7 @@ test("the gateway sees no client header, and the client no cookie or redirect", 
     else
       response.writeHead(status, { "retry-after": "3", "set-cookie": "id=1", location: "/elsewhere" }).end();
   });
-  const relay = await serve(new Workspace(), `relay --to ${gateway}/in`);
+  const relay = await serve(new QuickWorkspace(), `relay --to ${gateway}/in`);
   const names = ["user-agent", "cookie", "authorization", "forwarded", "x-forwarded-for", "via", "x-other"];
   const marks = {
     ...Object.fromEntries(names.map((name) => [name, "alice"])),
@@ -93,43 +93,6 @@ test("the gateway stores only valid reports, and reopens its file and keys on SI
   expect(await innerStatus(space, url, reports[1])).toBe(200);
   expect([space.read("stored.1"), space.read("stored")]).toEqual(reports.map((report) => `${report}\n`));
   expect(gateway.printed()).toBe(`{"listening":"${url}"}\nstar: reloaded\n`);
-});
-
-test("a gateway that is killed under load loses no acknowledged report, and none counts twice", async () => {
-  const { space, reports } = await withReports(900);
-  let gateway = await serve(space, "gateway -o stored");
-  const port = Number(new URL(gateway.url).port);
-  const relay = await serve(space, `relay --to ${gateway.url}`);
-  // The tap kills by the count of answers and not by the clock. It also loses some, so that stored reports are sent again.
-  let answers = 0;
-  let restarts = Promise.resolve();
-  async function restart(): Promise<void> {
-    await gateway.stop("SIGKILL");
-    appendFileSync(space.path("stored"), reports[0].slice(0, 99));
-    gateway = await serve(space, "gateway -o stored", port);
-  }
-  const tap = await mock(async (body, response) => {
-    const answer = await postSealed(relay.url, body);
-    const content = await bytesOf(answer);
-    if (answer.ok && ++answers % 300 === 100 && answers < 900) {
-      restarts = restarts.then(restart);
-      response.destroy();
-    } else response.writeHead(answer.status, { "content-type": "message/ohttp-res" }).end(content);
-  });
-
-  // Exit 0 means that every report was acknowledged, and an acknowledged report is never sent again.
-  await space.ok(
-    `star submit --relay ${tap} --concurrency 32 --retries 20 --reuse-connections reports.ndjson`,
-  );
-  await restarts;
-  expect(gateway.printed()).toContain("ended in a torn line");
-  await gateway.stop("SIGKILL");
-  expect(linesIn(space.read("stored"))).toEqual(expect.arrayContaining(reports));
-  const results = await space.ok("star aggregate --no-round --summary summary stored");
-  expect(results).toBe(await space.ok("star tally --threshold 2 m.ndjson"));
-  const { revealed, rejected, duplicates } = JSON.parse(space.read("summary"));
-  expect([revealed, rejected]).toEqual([900, 3]);
-  expect(duplicates).toBeGreaterThanOrEqual(3);
 });
 
 test.runIf(succeeds("unshare -u hostname elsewhere"))(

@@ -2,10 +2,10 @@ import { expect, test } from "vitest";
 import { generateKeys } from "../randomness/key-store.js";
 import { hasOpenssl, MAKE_CERTIFICATE, mock, serve } from "../testing/loopback.js";
 import { linesIn, samplesIn, scrape } from "../testing/servers.js";
-import { Workspace } from "../testing/workspace.js";
+import { QuickWorkspace } from "../testing/workspace.js";
 
-async function withRequest(): Promise<{ space: Workspace; request: string }> {
-  const space = new Workspace();
+async function withRequest(): Promise<{ space: QuickWorkspace; request: string }> {
+  const space = new QuickWorkspace();
   return {
     space,
     request: await space.ok("star keygen --collection web; echo 1 | star blind --state state"),
@@ -65,7 +65,7 @@ test("counts by token, reads the tokens again on SIGHUP, and never shows one", a
 });
 
 test("encode trusts only its own star.json, retries what passes, and follows no redirect", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   await space.ok("star keygen --collection web & star keygen --collection web --dir other; wait $!");
   const { url } = await serve(space, "randomness --dir other");
   expect(await space.fails(`echo 1 | star encode --server ${url}`)).toContain("proof");
@@ -81,7 +81,7 @@ test("encode trusts only its own star.json, retries what passes, and follows no 
 });
 
 test.skipIf(!hasOpenssl())("serves TLS, and the client checks it", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   await space.ok(`star keygen; ${MAKE_CERTIFICATE}`);
   const server = await serve(space, "randomness --tls-cert tls.crt --tls-key tls.key");
   const encode = `star encode --server ${server.url} <<< 1`;
@@ -94,7 +94,7 @@ test.skipIf(!hasOpenssl())("serves TLS, and the client checks it", async () => {
 });
 
 test("serves several collections, each with its quota, and opens their epochs", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   const period = 52 * 604_800;
   const epoch = Math.floor(Date.now() / 1000 / period);
   for (const collection of ["web", "app"])

@@ -1,19 +1,19 @@
 import { statSync } from "node:fs";
 import { expect, test } from "vitest";
 import { until } from "../testing/faults.js";
-import { finished, parseLines, toLines, Workspace } from "../testing/workspace.js";
+import { finished, parseLines, QuickWorkspace, toLines } from "../testing/workspace.js";
 
 async function blinded() {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   space.write("m", toLines(["hush", "b", "hush"]));
   await space.ok(
-    "umask 0; star keygen --threshold 2; star blind --state state m | tee requests | star eval > responses",
+    "star keygen --threshold 2; star blind --state state m -o requests; star eval requests -o responses",
   );
   return space;
 }
 
 test("the three stages work in one pipeline, which removes the state", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   const stages = "star blind --state state | star eval | star encode --state state > reports";
   const output = await space.ok(
     `star keygen --threshold 2; ${stages}; star aggregate --no-round reports`,
@@ -24,9 +24,14 @@ test("the three stages work in one pipeline, which removes the state", async () 
   expect([space.list(), space.read("reports")]).toEqual([["reports", "star.json", "star.key"], ""]);
 });
 
+test("only its owner can read the state, whatever the umask", async () => {
+  const space = new QuickWorkspace();
+  await space.ok("star keygen; umask 0; star blind --state state", "1\n");
+  expect(statSync(space.path("state")).mode & 0o777).toBe(0o600);
+});
+
 test("a retry gives the same reports, without key files, and the state stays until they are on disk", async () => {
   const space = await blinded();
-  expect(statSync(space.path("state")).mode & 0o777).toBe(0o600);
   const encode = "star encode --state state responses";
   const piped = await space.run(`rm star.*; ${encode}`);
   expect(piped.stderr).toContain("kept state");
@@ -82,7 +87,7 @@ test.each([
 });
 
 test("an interrupted blind leaves none of its measurements on disk", async () => {
-  const space = new Workspace();
+  const space = new QuickWorkspace();
   await space.ok("star keygen");
   const child = space.start("exec star blind --state state");
   await until(() => space.list().some((name) => name.startsWith(".state")));

@@ -3,13 +3,13 @@ import { gunzipSync } from "node:zlib";
 import { parse } from "csv-parse/sync";
 import { expect, test } from "vitest";
 import { groupBy } from "../group-by.js";
-import { parseLines, sharedFile, toLines, Workspace } from "../testing/workspace.js";
+import { parseLines, QuickWorkspace, sharedFile, toLines } from "../testing/workspace.js";
 
 const COSTS = "a,b,cost\nx,p,10\nx,p,9\nx,p,\nx,q,500\ny,p,1\n";
 const PICK = "--threshold 2 --layers 2 --measurement a,b --aux cost --number cost costs.csv";
 
 test("--totals gives each round its totals and dates, and the summary is otherwise the same", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   work.write("costs.csv", COSTS);
   work.write("m", toLines(["a", "a", "b", "c"]));
   await work.ok(`star keygen --threshold 2 --layers 2 --collection web --period 1d --epoch 20000
@@ -29,7 +29,7 @@ test("--totals gives each round its totals and dates, and the summary is otherwi
 });
 
 test("aggregate and tally print the same statistics, and count the aux that stayed sealed", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   work.write("costs.csv", COSTS);
   await work.ok(`star encode --lite ${PICK} > r`);
   const printed = {};
@@ -52,7 +52,7 @@ test("aggregate and tally print the same statistics, and count the aux that stay
 });
 
 test("text is not a number, and a warning points to --number if nothing is one", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   const tally = (...values) =>
     work.run(
       "star tally --threshold 1 --aux-stats",
@@ -69,7 +69,7 @@ test.each([
   ["aggregate --aux-stats --per-report", /--aux-stats.*--per-report/],
   ["aggregate --totals", /add --summary/],
 ])("star %s is refused", async (command, message) => {
-  expect(await new Workspace().fails(`star ${command}`, 2)).toMatch(message);
+  expect(await new QuickWorkspace().fails(`star ${command}`, 2)).toMatch(message);
 });
 
 const birdstrikes = sharedFile("data/birdstrikes.csv.gz");
@@ -78,7 +78,7 @@ test.skipIf(!birdstrikes)("the costs of bird strikes, of which layers keep a par
   const names = ["Origin State", "Wildlife Species"];
   const cost = "Cost Total $";
   const input = `--measurement '${names}' --aux '${cost}' --number '${cost}' '${birdstrikes}'`;
-  const { stdout, stderr } = await new Workspace().run(
+  const { stdout, stderr } = await new QuickWorkspace().run(
     `star tally --aux-stats --threshold 20 --layers 2 ${input}`,
   );
 

@@ -4,14 +4,14 @@ import { expect, test } from "vitest";
 import { aggregate } from "../library/index.js";
 import { reportsOf, times } from "../testing/results.js";
 import { range } from "../testing/rounds.js";
-import { parseLines, Workspace } from "../testing/workspace.js";
+import { parseLines, QuickWorkspace } from "../testing/workspace.js";
 
 const real = reportsOf([...times(30, "real"), ...times(29, "rare")], { threshold: 30 });
 const forged = reportsOf(times(2, "forged"), { threshold: 2 });
 const mix = [...real, ...forged];
 
 test("without --threshold a mix is an error, which leaves every output as it was", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   work.write("mix", mix.join("\n"));
   work.write("summary", "old");
   const run = await work.run("star aggregate --summary summary --rejects rejects mix");
@@ -26,7 +26,7 @@ test.each([
   ["3..30", [3, 30], ["real"], { "lower-threshold": 2 }],
   ["2..29", [2, 29], ["forged"], { "higher-threshold": 59 }],
 ] as const)("--threshold %s takes a mix, as the library does", async (flag, threshold, values, reasons) => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   const rows = await parseLines(
     await work.ok(`star aggregate --threshold ${flag} --summary s`, mix.join("\n")),
   );

@@ -7,7 +7,7 @@ import { trendOf } from "../results/trend.js";
 import { View } from "../results/trend-view.js";
 import { fuzz } from "../testing/fuzz.js";
 import { PRIVATE, reportsOf, times, withBadShares, writeEpoch } from "../testing/results.js";
-import { parseLines, Workspace } from "../testing/workspace.js";
+import { parseLines, QuickWorkspace } from "../testing/workspace.js";
 
 const ACTIVE = ["", null];
 const ALL_OUTPUT = `star trend app --html page; grep -v 'Made on' page
@@ -22,7 +22,7 @@ const counted = (counts, chosen = {}) =>
 const junk = (count) => times(count, "{");
 
 async function withEpochs(...epochs) {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   for (const [epoch, reports] of epochs.entries()) await writeEpoch(work.path("app"), epoch, reports);
   return work;
 }

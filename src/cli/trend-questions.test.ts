@@ -1,7 +1,7 @@
 import { parse } from "csv-parse/sync";
 import { expect, test } from "vitest";
 import { PRIVATE, reportsOf, times, writeEpoch } from "../testing/results.js";
-import { parseLines, Workspace } from "../testing/workspace.js";
+import { parseLines, QuickWorkspace } from "../testing/workspace.js";
 
 const ACTIVE = ["", null];
 const questions = {
@@ -12,7 +12,7 @@ const questions = {
 const TREND = "star trend app --questions q.json";
 
 async function withEpochs(...epochs) {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   work.write("q.json", JSON.stringify({ version: 1, questions }));
   for (const [epoch, reports] of epochs.entries()) await writeEpoch(work.path("app"), epoch, reports);
   return work;

@@ -2,12 +2,12 @@ import { parse } from "csv-parse/sync";
 import { expect, test } from "vitest";
 import { reportsOf, times, writeEpoch } from "../testing/results.js";
 import { range } from "../testing/rounds.js";
-import { parseLines, Workspace } from "../testing/workspace.js";
+import { parseLines, QuickWorkspace } from "../testing/workspace.js";
 
 const BIG = 2n ** 64n + 1n;
 
 async function withResults() {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   const of = (values) => reportsOf(values, { layers: 2 });
   const folder = work.path("results/app");
   await writeEpoch(folder, 1, of([...times(3, ["US", BIG]), ...times(3, ["=1+1\x1b", "a,b"])]));
@@ -48,7 +48,7 @@ test("the chart marks ranges, gaps and what is not final", async () => {
 });
 
 test("the chart dates an epoch without a valid report, and points out what rose and fell", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   const days = [[...times(9, "old"), "new"], undefined, [...times(4, "old"), ...times(6, "new")]];
   for (const [i, values] of days.entries()) {
     const epoch = 20_000 + i;
@@ -65,7 +65,7 @@ test("the chart dates an epoch without a valid report, and points out what rose 
 });
 
 test("risers and fallers come from every layer, unless they only repeat their parent", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   const counts = [
     { "US win": 4, "US mac": 16, "FR mac": 10, "DE bsd": 10 },
     { "US win": 16, "US mac": 4, "FR mac": 14, "DE bsd": 6 },
@@ -84,7 +84,7 @@ test("risers and fallers come from every layer, unless they only repeat their pa
 });
 
 test("a newcomer leads though a gap follows, a faller is named though it is not drawn, and rejects have a line", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   const steady = range(40).flatMap((i) => times(10, `v${i}`));
   const days = [[...steady, ...times(20, "gone")], steady, steady, [...steady, ...times(11, "new")], []];
   for (const [epoch, values] of days.entries())
@@ -97,7 +97,7 @@ test("a newcomer leads though a gap follows, a faller is named though it is not 
 });
 
 test("the chart of one epoch has one scale, and no two names look alike", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   const long = ["a", "b"].map((middle) => "x".repeat(60) + middle + "x".repeat(60));
   const values = [...times(8, "a b"), ...times(4, "a  b"), ...long.flatMap((name) => times(3, name))];
   await writeEpoch(work.path("app"), 0, reportsOf(values, {}));
@@ -125,7 +125,7 @@ test("a wrong folder, collection or output is explained", async () => {
 });
 
 test("long arrays need little memory, and add few columns to the other rows", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   const zeros = (count) => times(count, 0);
   const long = range(12).map((first) => [first, ...zeros(7999)]);
   // Each of these is the parent of the next.

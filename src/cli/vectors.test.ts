@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parseExactJson } from "../protocol/json.js";
 import { toMeasurement } from "../protocol/measurement.js";
-import { parseLines, ROOT, sharedFile, toLines, Workspace } from "../testing/workspace.js";
+import { parseLines, QuickWorkspace, ROOT, sharedFile, toLines } from "../testing/workspace.js";
 
 const path = join(ROOT, "src/testing/format1.vectors");
 const vectors = JSON.parse(readFileSync(path, "utf8"));
@@ -27,7 +27,7 @@ describe.each(vectors.rounds)("$name", ({ seed, parameters, publicKey, measureme
   const expected = `${reports.join("\n")}\n`;
 
   test("reports, by every way to randomness", async () => {
-    const work = new Workspace();
+    const work = new QuickWorkspace();
     work.write("m", toLines(measurements));
     if (mode === "lite")
       return expect(await work.ok(`star encode --lite --no-strict ${flags} m`)).toBe(expected);
@@ -43,6 +43,6 @@ describe.each(vectors.rounds)("$name", ({ seed, parameters, publicKey, measureme
   });
 
   test("results", async () => {
-    expect(await parseLines(await new Workspace().ok("star aggregate", expected))).toEqual(results);
+    expect(await parseLines(await new QuickWorkspace().ok("star aggregate", expected))).toEqual(results);
   });
 });

@@ -1,12 +1,12 @@
 // A refusal names what a file really is, and the way out.
 
 import { expect, test } from "vitest";
-import { Workspace } from "../testing/workspace.js";
+import { QuickWorkspace } from "../testing/workspace.js";
 
 const CONFIG = "star client config --server http://127.0.0.1:1 --mailbox";
 
 test("one of star's own files is named when another is wanted", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   await work.ok(`
     star keygen --threshold 2; star ohttp keygen; echo 1 > m; mkdir swapped; cp star.key swapped/star.json
     star blind --state state m -o requests; star eval requests -o responses
@@ -35,7 +35,7 @@ test("one of star's own files is named when another is wanted", async () => {
 });
 
 test("a file is named when a folder is wanted", async () => {
-  const work = new Workspace();
+  const work = new QuickWorkspace();
   work.write("file", "");
   for (const command of [
     "trend",
@@ -53,13 +53,13 @@ test.each([
   ['{"sealed":true,"a":1}', /"b" is missing/],
   ['{"measurement":1}', /"b" is missing/],
 ])("--measurement b on %s says what the record is", async (line, said) => {
-  const stderr = await new Workspace().fails("star encode --lite --measurement b", 1, line);
+  const stderr = await new QuickWorkspace().fails("star encode --lite --measurement b", 1, line);
   expect(stderr).toMatch(said);
   expect(stderr).not.toContain("secret");
 });
 
 test("client record says where the value goes, and does not repeat it", async () => {
-  const stderr = await new Workspace().fails("star client record os secret --config c --store s", 2);
+  const stderr = await new QuickWorkspace().fails("star client record os secret --config c --store s", 2);
   expect(stderr).toContain("standard input");
   expect(stderr).not.toContain("secret");
 });

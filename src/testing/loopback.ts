@@ -10,7 +10,7 @@ import { onTestFinished } from "vitest";
 import { nativeHpke } from "../native/hpke.js";
 import { createSealer } from "../ohttp/sealed-report.js";
 import { bytesOf, linesIn, postSealed, type RunningServer, startServer } from "./servers.js";
-import { Workspace } from "./workspace.js";
+import { QuickWorkspace, type Workspace } from "./workspace.js";
 
 export async function serve(space: Workspace, command: string, port?: number): Promise<RunningServer> {
   const server = await startServer(space.dir, command, port);
@@ -36,10 +36,10 @@ export const hasOpenssl = (): boolean => spawnSync("openssl", ["version"]).statu
 
 /** A workspace with gateway keys, and `count` STARLite reports in reports.ndjson. */
 export async function withReports(count: number): Promise<{ space: Workspace; reports: string[] }> {
-  const space = new Workspace();
-  await space.ok(
-    `star ohttp keygen & star sample --count ${count} --support 5 --seed s | tee m.ndjson | star encode --lite --threshold 2 -o reports.ndjson; wait $!`,
-  );
+  const space = new QuickWorkspace();
+  await space.ok(`star ohttp keygen
+    star sample --count ${count} --support 5 --seed s -o m.ndjson
+    star encode --lite --threshold 2 m.ndjson -o reports.ndjson`);
   return { space, reports: linesIn(space.read("reports.ndjson")) };
 }
 

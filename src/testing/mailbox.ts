@@ -5,18 +5,18 @@ import { digestOfKey } from "../delivery/mailbox.js";
 import { rotateKeys } from "../randomness/key-store.js";
 import { serve } from "./loopback.js";
 import { linesIn, type RunningServer } from "./servers.js";
-import { Workspace } from "./workspace.js";
+import { QuickWorkspace, type Workspace } from "./workspace.js";
 
 export const COLLECTOR = { authorization: "Bearer collector-secret" };
 
 export class PostOffice {
   /** Holds the files of both parties, for the collection `web`. */
-  constructor(readonly space = new Workspace()) {}
+  constructor(readonly space: Workspace = new QuickWorkspace()) {}
 
   static async withKeys(keygen = "--threshold 2", space?: Workspace): Promise<PostOffice> {
     const office = new PostOffice(space);
     office.space.write("collector.token", "collector-secret\n");
-    await office.space.ok(`star ohttp keygen & star keygen --collection web ${keygen}; wait $!`);
+    await office.space.ok(`star ohttp keygen; star keygen --collection web ${keygen}`);
     return office;
   }
 
@@ -28,7 +28,8 @@ export class PostOffice {
   /** Sealed reports of the open epoch, one for each value. */
   async sealed(values: readonly unknown[], flags = ""): Promise<string[]> {
     const input = values.map((value) => `${JSON.stringify(value)}\n`).join("");
-    return linesIn(await this.space.ok(`star encode ${flags} | star ohttp seal`, input));
+    const reports = await this.space.ok(`star encode ${flags}`, input);
+    return linesIn(await this.space.ok("star ohttp seal", reports));
   }
 
   async post(url: string, epoch: number, lines: readonly string[], headers = {}, collection = "web") {

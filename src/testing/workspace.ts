@@ -19,6 +19,7 @@ import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import ndjson from "ndjson";
 import { expect, onTestFinished } from "vitest";
+import { canRunInProcess, runInProcess } from "./in-process.js";
 import { ENV, STAR } from "./servers.js";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
@@ -123,5 +124,28 @@ export class Workspace {
     expect(result.stderr.match(/^star: error: .+\nstar: hint: .+$/gm), result.stderr).toHaveLength(1);
     expect(result.stderr).not.toContain("an unexpected");
     return result.stderr;
+  }
+}
+
+/** A script's first command, if it is `star` with plain words. `serve` and `submit` listen for signals. */
+const PLAIN_COMMAND = /^\s*star (?!serve|submit)([\w ./:=,@+-]+)(?:;|\n|$)/;
+
+/**
+ * For tests of what a command does, and not of how its process behaves. The plain commands with which a script
+ * begins run in the test's own process, and bash gets the rest. `exec star …` always has a process of its own.
+ */
+export class QuickWorkspace extends Workspace {
+  override async run(script: string, input: string | Uint8Array = ""): Promise<Finished> {
+    const plain = PLAIN_COMMAND.exec(script);
+    if (!plain || !canRunInProcess()) return super.run(script, input);
+
+    const [command, words] = plain;
+    const stdin = Readable.from([Buffer.from(input)], { objectMode: false });
+    const first = await runInProcess(words.trim().split(/ +/), { dir: this.dir, env: this.env, stdin });
+    const rest = script.slice(command.length);
+    if (first.status !== 0 || rest.trim() === "") return { ...first, signal: null };
+
+    const later = await this.run(rest, stdin.readableDidRead ? "" : input);
+    return { ...later, stdout: first.stdout + later.stdout, stderr: first.stderr + later.stderr };
   }
 }

@@ -97,38 +97,6 @@ test("a replica that stalls in a release, and wakes after the batch is deleted, 
   expect((await fetch(`${url}/health`)).status).toBe(503);
 });
 
-test("mail that races a rotation at two replicas is in the batch if it got a 202, and two collectors write one result", async () => {
-  const office = await PostOffice.withKeys();
-  const urls = [
-    (await office.serve("--quota 999 --mailbox mail")).url,
-    (await office.serve("--quota 999 --mailbox mail")).url,
-  ];
-  const waiting = await office.sealed(Array(400).fill("a"));
-  const acknowledged = [];
-  async function postAll(url) {
-    for (let line = waiting.pop(); line; line = waiting.pop()) {
-      const { status } = await office.post(url, 0, [line]);
-      if (status !== 202) return expect(status).toBe(410);
-      if (acknowledged.push(line) === 50) void office.rotate().then(() => Promise.all(urls.map(office.list)));
-    }
-  }
-  await Promise.all([...urls, ...urls, ...urls].map(postAll));
-  const [first, second] = await Promise.all(urls.map((url) => office.batch(url, 0)));
-  expect(second).toEqual(first);
-  expect(first).toEqual([...new Set(first)].sort());
-  expect(first).toEqual(expect.arrayContaining(acknowledged));
-
-  const runs = await Promise.all(urls.map((url) => office.space.run(office.collect(url, "--purge"))));
-  expect(runs.map(({ status }) => status)).toEqual([0, 0]);
-  expect(
-    runs
-      .map(({ stderr }) => stderr)
-      .join("")
-      .match(/revealed/g),
-  ).toHaveLength(1);
-  expect(office.counts(0)).toEqual([`a ${first.length}`]);
-});
-
 test("a collector that is killed at any step deletes no batch before its result is whole", async () => {
   const office = await PostOffice.withKeys();
   const { space } = office;
