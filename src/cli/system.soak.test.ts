@@ -1,10 +1,15 @@
-// The whole deployment on loopback, with epochs of a few seconds. The machine's speed decides which reports
-// are in time, so the truth is what the gateways acknowledged, and the run lasts until every case has come up.
+// A whole deployment with relays on loopback, with epochs of a few seconds. The machine's speed decides which
+// reports are in time, so the truth is what the gateways acknowledged, and the run lasts until every case has come up.
 
 import { once } from "node:events";
-import { readdirSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { createClient, memoryStore } from "../library/client.js";
+import { transportOver } from "../delivery/fetch.js";
+import { judgeAnswer } from "../delivery/relay.js";
+import { encode, parseParameters } from "../library/index.js";
+import { nativeHpke } from "../native/hpke.js";
+import { REQUEST_MEDIA_TYPE } from "../ohttp/encapsulation.js";
+import { createSealer } from "../ohttp/sealed-report.js";
 import { until } from "../testing/faults.js";
 import { serve } from "../testing/loopback.js";
 import { toLines, Workspace } from "../testing/workspace.js";
@@ -16,6 +21,26 @@ const LATE = 3;
 /** Repeats a scene until it comes off. On a busy machine, an epoch can end in the middle of one. */
 async function repeatUntil(what, scene) {
   for (let tries = 1; !(await scene()); tries++) expect(tries, `tries until ${what}`).toBeLessThan(20);
+}
+
+/** A report under the server's current `star.json`, unless a rotation comes between the two requests. */
+async function tryEncode(starJson, evalUrl, measurement) {
+  const parameters = parseParameters(await (await fetch(starJson)).text());
+  async function randomness(request) {
+    const headers = { "content-type": "application/json" };
+    return (await fetch(evalUrl, { method: "POST", headers, body: JSON.stringify(request) })).json();
+  }
+  try {
+    for await (const report of encode([{ measurement }], { parameters, randomness }))
+      return { report, epoch: parameters.epoch };
+  } catch (error) {
+    if (error.code !== "REFUSED") throw error;
+  }
+}
+
+async function post(relay, request) {
+  const message = { headers: { "content-type": REQUEST_MEDIA_TYPE }, body: request.sealed };
+  return judgeAnswer(request, await transportOver(fetch)(new URL(relay), message));
 }
 
 test("two collections run by themselves, through late reports, a new threshold and killed processes", async () => {
@@ -39,15 +64,7 @@ test("two collections run by themselves, through late reports, a new threshold a
       await start(`relay${n}`, `relay --to ${servers[`gateway${n}`].url}`);
     }),
   );
-  const configs = await Promise.all(
-    COLLECTIONS.flatMap((each) =>
-      [0, 1].map((n) =>
-        space.ok(
-          `star client config --dir ${each} --gateway gateway.pub --spread 0 --server ${servers.keys.url}${n ? `/${each}` : ""} --relay ${servers[`relay${n}`].url}`,
-        ),
-      ),
-    ),
-  );
+  const seal = await createSealer(readFileSync(space.path("gateway.pub")), nativeHpke);
   const epochOf = (collection) => JSON.parse(space.read(`${collection}/star.json`)).epoch;
 
   /** By `collection/epoch`. */
@@ -55,25 +72,37 @@ test("two collections run by themselves, through late reports, a new threshold a
   let waiting = [];
   let tooLate = 0;
 
-  /** Each client reports once. Says whether it is done. */
-  async function flush(each) {
-    const { encoded, sent, dropped, waiting } = await each.client.flush();
-    if (encoded) each.epoch = (await each.client.status()).reports[0].epoch;
-    const key = `${each.collection}/${each.epoch}`;
-    if (sent) acknowledged.set(key, [...(acknowledged.get(key) ?? []), each.value]);
-    tooLate += dropped["too-late"] ?? 0;
-    return waiting === 0;
-  }
+  /** Each client has one report. Half of them use the other relay, and name the collection in the server's URL. */
   async function newClients() {
-    const clients = COLLECTIONS.flatMap((collection, c) =>
-      VALUES.map((value, i) => ({
-        collection,
-        value,
-        client: createClient({ config: configs[2 * c + (i % 2)], store: memoryStore() }),
-      })),
+    const clients = COLLECTIONS.flatMap((collection) =>
+      VALUES.map((value, i) => ({ collection, value, side: i % 2 })),
     );
-    for (const each of clients) await each.client.record("name", each.value).then(() => flush(each));
+    for (const each of clients) {
+      const named = `${servers.keys.url}/${each.collection}`;
+      const evalUrl = `${each.side ? named : servers.keys.url}/eval`;
+      await repeatUntil("a value is encoded within one epoch", async () => {
+        Object.assign(each, await tryEncode(`${named}/star.json`, evalUrl, each.value));
+        return each.report;
+      });
+    }
     return clients;
+  }
+
+  /** Sends the client's report if its epoch has closed. Says whether the client is done. */
+  async function flush(each) {
+    const { collection, epoch, value, side, report } = each;
+    if (epochOf(collection) <= epoch) return false;
+    const { kind, cause } = await post(servers[`relay${side}`].url, await seal(Buffer.from(report)));
+    if (kind === "try-again") return false;
+    each.sent = kind === "acknowledged";
+    if (each.sent) {
+      const key = `${collection}/${epoch}`;
+      acknowledged.set(key, [...(acknowledged.get(key) ?? []), value]);
+    } else {
+      expect({ kind, cause }).toEqual({ kind: "refused", cause: "too-late" });
+      tooLate++;
+    }
+    return true;
   }
   async function flushAll() {
     const done = await Promise.all(waiting.map(flush));
@@ -81,7 +110,7 @@ test("two collections run by themselves, through late reports, a new threshold a
   }
   const closing = (epoch) => until(() => COLLECTIONS.every((each) => epochOf(each) > epoch));
 
-  /** A client that met a dead server pauses before it tries again, so each epoch gives it another turn. */
+  /** A client whose epoch is still open, or that was told to try again, gets another turn in each epoch. */
   const drain = () =>
     repeatUntil("no client waits", async () => {
       await flushAll();
@@ -95,12 +124,8 @@ test("two collections run by themselves, through late reports, a new threshold a
     waiting.push(...others);
     await flushAll();
     const { stderr } = await space.run(collect);
-    waiting.push(late);
-    return (
-      (await flush(late)) &&
-      (await late.client.status()).sent === 1 &&
-      stderr.includes(`web epoch ${late.epoch} still takes late reports`)
-    );
+    if (!(await flush(late))) waiting.push(late);
+    return late.sent && stderr.includes(`web epoch ${late.epoch} still takes late reports`);
   });
 
   await space.ok("star rotate --dir web --queue --threshold 3");
