@@ -1,10 +1,9 @@
-// `star/client` in a page, with the real servers on other origins.
+// `star/client` in a page, with a real key holder on another origin.
 
-import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
-import { parseLines, toLines, Workspace } from "../../src/testing/workspace.js";
+import { parseLines, toLines } from "../../src/testing/workspace.js";
 import { CLIENT, globalScript } from "./bundle.js";
-import { deploy, REPORTS } from "./deployment.js";
+import { deploy } from "./deployment.js";
 import { removeNewerApis } from "./oldest.js";
 import { useChromium } from "./profiles.js";
 import { serveSite } from "./site.js";
@@ -14,11 +13,10 @@ const newProfile = useChromium();
 const script = await globalScript(CLIENT);
 
 /** A site whose page has the global `star`, and whatever `start` makes of it. */
-async function siteWith(start = () => "", routes = {}) {
+async function siteWith(start = () => "") {
   const site = await serveSite({
     "GET /": () => `<!doctype html><script src="star.js"></script><script>${start()}</script>`,
     "GET /star.js": () => script,
-    ...routes,
   });
   onTestFinished(site.stop);
   return site.origin;
@@ -30,35 +28,33 @@ async function openTab(origin, profile?) {
   return tab;
 }
 
-/** Servers, and an application whose page has the global `client`. It can be their static host too. */
-async function application(parameters) {
-  const work = new Workspace();
-  const fileRequests = [];
-  const file = (request) => {
-    fileRequests.push(request);
-    return readFileSync(work.path(request.url));
-  };
-  const start = () => `client = star.createClient({ config: ${config}, store: star.indexedDbStore("star") })`;
-  const origin = await siteWith(start, { "GET /star.json": file, "GET /gateway.pub": file });
-  const deployment = await deploy(work.dir, parameters, origin);
-  onTestFinished(deployment.stop);
-  const config = await deployment.config();
+const startWith = (config) =>
+  `client = star.createClient({ config: ${config}, store: star.indexedDbStore("star") })`;
 
-  /** Holds what the gateway stored against these records, and gives the rows. */
+/** A key holder, and an application whose page has the global `client`. */
+async function application(parameters, questions?) {
+  const start = () => startWith(config);
+  const origin = await siteWith(start);
+  const deployment = await deploy(parameters, origin);
+  const config = await deployment.config({ questions });
+
+  /** Holds what the collector gets against these records, and gives the rows. */
   async function expectCounted(records) {
-    const rows = await work.ok(`star aggregate --strict --no-round ${REPORTS}`);
-    expect(rows).toBe(await work.ok("star tally", toLines(records)));
-    expect(deployment.reports()).toHaveLength(records.length);
-    return parseLines(rows);
+    const { rows, summary } = await deployment.collect();
+    expect(rows).toEqual(await parseLines(await deployment.space.ok("star tally", toLines(records))));
+    expect(summary).toMatchObject({ lines: records.length, duplicates: 0, rejected: 0, unrecoverable: 0 });
+    return rows;
   }
-  return {
-    ...deployment,
-    config,
-    origin,
-    start,
-    fileRequests,
-    expectCounted,
-    rotate: () => work.ok("star rotate"),
+  return { ...deployment, origin, start, expectCounted };
+}
+
+/** Until the function that this gives is called, the tab's reports stay in its store. */
+async function cutOffMail(tab) {
+  await tab.route("**/mail/*", (route) => route.abort());
+  return async () => {
+    await tab.unrouteAll();
+    // The client pauses after a failure.
+    await tab.clock.setSystemTime(Date.now() + 3_600_000);
   };
 }
 
@@ -83,21 +79,16 @@ test.each([
   ["--field f255 --harden scrypt:10 --layers 2", NESTED, [3, 2]],
 ])("with %s, what is recorded outlasts reloads and is counted", async (flags, records, counts) => {
   const app = await application(`--threshold 2 ${flags}`);
-  const tabs = [];
   for (const { measurement, aux } of records) {
     const tab = await openTab(app.origin);
-    tabs.push(tab);
+    const reconnect = await cutOffMail(tab);
     await record(tab, "home", measurement, aux);
     await tab.reload();
-    expect(await flush(tab)).toMatchObject({ encoded: 1, sent: 0, waiting: 1 });
+    expect(await flush(tab)).toMatchObject({ encoded: 1, sent: 0, waiting: 1, delayed: "offline" });
     await tab.reload();
     expect(await flush(tab)).toMatchObject({ encoded: 0, sent: 0, waiting: 1 });
-  }
-  expect(app.reports()).toEqual([]);
-
-  await app.rotate();
-  for (const tab of tabs) {
-    expect(await flush(tab)).toMatchObject({ sent: 1, waiting: 0 });
+    await reconnect();
+    expect(await flush(tab)).toMatchObject({ encoded: 0, sent: 1, waiting: 0 });
     await tab.reload();
     expect(await status(tab)).toEqual({ names: [], reports: [], sent: 1, dropped: {} });
   }
@@ -111,53 +102,57 @@ test("a round needs no API that the oldest browsers lack", async () => {
   const tab = await openTab(app.origin, profile);
   expect(await tab.evaluate(() => [URL.canParse, Uint8Array.of().toHex])).toEqual([undefined, undefined]);
   await record(tab, "home", FLAT[0].measurement, FLAT[0].aux);
-  expect(await flush(tab)).toMatchObject({ encoded: 1 });
-  await app.rotate();
   expect(await tab.evaluate(() => client.flush({ timeoutMs: 100_000 }))).toMatchObject({ sent: 1 });
   await app.expectCounted([FLAT[0]]);
   await tab.evaluate(() => client.forget());
 });
 
-test("two tabs at once lose no value, and count none twice", async () => {
-  const app = await application("--threshold 2");
+test("two tabs at once lose no answer, and count none twice", async () => {
+  const names = ["a", "b", "c", "d", "e", "f"];
+  const questions = [...names, "both"].map((name) => [name, { about: name, values: ["x"] }]);
+  const app = await application("--threshold 1", Object.fromEntries(questions));
   const profile = await newProfile();
   const tabs = [await openTab(app.origin, profile), await openTab(app.origin, profile)];
-  const names = ["a", "b", "c", "d", "e", "f"];
   await Promise.all(
-    names.flatMap((name, i) => [record(tabs[i % 2], name, "x", name), record(tabs[i % 2], "both", "x")]),
+    names.flatMap((name, i) => [record(tabs[i % 2], name, "x"), record(tabs[i % 2], "both", "x")]),
   );
-  expect(sum(await Promise.all(tabs.map(flush)), "encoded")).toBe(7);
-  await app.rotate();
-  expect(sum(await Promise.all(tabs.map(flush)), "sent")).toBe(7);
-  await app.expectCounted([{ measurement: "x" }, ...names.map((aux) => ({ measurement: "x", aux }))]);
+  const results = await Promise.all(tabs.map(flush));
+  expect([sum(results, "encoded"), sum(results, "sent")]).toEqual([8, 8]);
+  const active = ["", null];
+  const answers = [active, ...questions.map(([name]) => [name, "x"])];
+  await app.expectCounted(answers.map((measurement) => ({ measurement })));
 });
 
-test("no cookie or referrer reaches a server, not even on the page's own origin", async () => {
-  const app = await application("--threshold 1");
-  const heard = [];
-  const [server, relay] = [await tap(app.server, heard), await tap(app.relay, heard)];
-  const config = { ...JSON.parse(app.config), server, relay, files: app.origin };
-  const tab = await openTab(app.origin);
-  await tab.evaluate((config) => {
-    globalThis.client = star.createClient({ config, store: star.indexedDbStore("star") });
-  }, config);
+test.each(["another", "the page's own"])(
+  "no cookie or referrer reaches a key holder on %s origin",
+  async (which) => {
+    const app = await application("--threshold 1");
+    const heard = [];
+    const server = await tap(app.server, heard);
+    const profile = await newProfile();
+    // The key holder has no page. Without an icon, the browser itself would ask it for one.
+    const body = '<!doctype html><link rel="icon" href="data:,">';
+    await profile.route(`${server}/page`, (route) => route.fulfill({ contentType: "text/html", body }));
+    const tab = await openTab(which === "another" ? app.origin : `${server}/page`, profile);
+    await tab.addScriptTag({ content: `${script};${startWith(await app.config({ server }))}` });
 
-  // A cookie belongs to a host, whatever the port, so a careless request carries it.
-  await tab.context().addCookies([{ name: "user", value: "4471", url: app.origin }]);
-  await tab.evaluate((url) => fetch(url, { mode: "no-cors", credentials: "include" }), `${server}/health`);
-  const telltales = /^(cookie|referer):/gim;
-  expect(heard.splice(0).join("").match(telltales)).toHaveLength(2);
+    // A cookie belongs to a host, whatever the port, so a careless request carries it.
+    await tab.context().addCookies([{ name: "user", value: "4471", url: app.origin }]);
+    await tab.evaluate((url) => fetch(url, { mode: "no-cors", credentials: "include" }), `${server}/health`);
+    const telltales = /^(cookie|referer):/gim;
+    expect(heard.splice(0).join("").match(telltales)).toHaveLength(2);
 
-  await record(tab, "home", "x");
-  await flush(tab);
-  await app.rotate();
-  expect(await flush(tab)).toMatchObject({ sent: 1 });
-
-  expect(heard.join("").match(/POST \/\w*/g)).toEqual(["POST /eval", "POST /"]);
-  expect(heard.join("")).not.toMatch(telltales);
-  expect(app.fileRequests.map(({ url }) => url)).toEqual(["/star.json", "/star.json", "/gateway.pub"]);
-  expect(app.fileRequests.filter(({ headers }) => headers.cookie ?? headers.referer)).toEqual([]);
-});
+    await record(tab, "home", "x");
+    expect(await flush(tab)).toMatchObject({ sent: 1 });
+    const requests = heard.join("");
+    expect(requests.match(/(GET|POST) \/\S*/g)).toEqual([
+      "GET /web/star.json",
+      "POST /eval",
+      "POST /web/mail/0",
+    ]);
+    expect(requests).not.toMatch(telltales);
+  },
+);
 
 test("a refused origin is a result, and forget leaves nothing to send", async () => {
   const app = await application("--threshold 1");
@@ -167,16 +162,17 @@ test("a refused origin is a result, and forget leaves nothing to send", async ()
   expect(await flush(stranger)).toMatchObject({ encoded: 0, waiting: 1, delayed: "offline" });
 
   const tab = await openTab(app.origin);
+  const reconnect = await cutOffMail(tab);
   await record(tab, "home", "x");
   await flush(tab);
   await record(tab, "home", "y");
   expect(await status(tab)).toMatchObject({ names: ["home"], reports: [{ epoch: 0 }] });
   await tab.evaluate(() => client.forget());
-  await app.rotate();
+  await reconnect();
   await tab.reload();
   expect(await flush(tab)).toMatchObject({ encoded: 0, sent: 0, waiting: 0 });
   expect(await tab.evaluate(storedText, "star")).toBeUndefined();
-  expect(app.reports()).toEqual([]);
+  await app.expectCounted([]);
 });
 
 /** Runs in the page. */

@@ -1,49 +1,49 @@
-// The three servers of one collection, on loopback, with their keys and reports in one folder.
+// One collection on loopback, for one test: a key holder with a mailbox, and its collector.
 
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import { linesIn, type RunningServer, star, startServer } from "../../src/testing/servers.js";
+import { PostOffice } from "../../src/testing/mailbox.js";
+import { linesIn } from "../../src/testing/servers.js";
+import type { Workspace } from "../../src/testing/workspace.js";
 
-export const REPORTS = "reports.ndjson";
-
-export interface Deployment {
-  readonly server: string;
-  readonly relay: string;
-  readonly gateway: string;
-  /** What an application ships. It sends at once. */
-  config(): Promise<string>;
-  /** The lines that the gateway has stored. */
-  reports(): string[];
-  stop(): Promise<void>;
+interface ConfigOptions {
+  /** Another way to the key holder, such as a tap. */
+  readonly server?: string;
+  /** The member `questions` of a file of questions. */
+  readonly questions?: object;
 }
 
-/** `parameters` are flags of `star keygen`. Only pages of `origin` may call the servers. */
-export async function deploy(dir: string, parameters: string, origin?: string): Promise<Deployment> {
-  const running: RunningServer[] = [];
-  const stop = async (): Promise<void> => void (await Promise.all(running.map((each) => each.stop())));
-  async function serve(command: string): Promise<string> {
-    const started = await startServer(dir, command);
-    running.push(started);
-    return started.url;
-  }
+export interface Deployment {
+  /** Holds the files of both parties. */
+  readonly space: Workspace;
+  readonly server: string;
+  /** What an application ships. */
+  config(options?: ConfigOptions): Promise<string>;
+  /** Closes the first epoch, and gives what the collector makes of its mail. The rows do not name their round. */
+  collect(): Promise<{ rows: object[]; summary: object }>;
+}
 
-  try {
-    await star(dir, `keygen ${parameters}`);
-    await star(dir, "ohttp keygen");
-    const allow = origin ? ` --allow-origin ${origin}` : "";
-    const server = await serve(`randomness --jobs 1 --quota none${allow}`);
-    const gateway = await serve(`gateway -o ${REPORTS}`);
-    const relay = await serve(`relay --to ${gateway}${allow}`);
-    return {
-      server,
-      relay,
-      gateway,
-      config: () => star(dir, `client config --server ${server} --relay ${relay} --spread 0`),
-      reports: () => linesIn(readFileSync(join(dir, REPORTS), "utf8")),
-      stop,
-    };
-  } catch (error) {
-    await stop();
-    throw error;
-  }
+/** `parameters` are flags of `star keygen`. Only pages of `origin` may call the key holder. */
+export async function deploy(parameters: string, origin?: string): Promise<Deployment> {
+  const office = await PostOffice.withKeys(parameters);
+  const { space } = office;
+  // All of a test's clients have one address, so the default quota would be too small.
+  const { url } = await office.serve(`--quota 20 --mailbox mail${origin ? ` --allow-origin ${origin}` : ""}`);
+  return {
+    space,
+    server: url,
+    config({ server = url, questions } = {}) {
+      if (questions) space.write("questions.json", JSON.stringify({ version: 1, questions }));
+      return space.ok(
+        `star client config --server ${server} ${questions ? "--questions questions.json" : ""}`,
+      );
+    },
+    async collect() {
+      await office.rotate();
+      await space.ok(office.collect(url));
+      const rows = linesIn(space.read("results/web/0.ndjson")).map((line) => {
+        const { round, epoch, ...row } = JSON.parse(line);
+        return row;
+      });
+      return { rows, summary: office.summary(0) };
+    },
+  };
 }

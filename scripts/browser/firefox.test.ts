@@ -1,9 +1,9 @@
-// `star/client` in Firefox, in a page and in an extension, with the real servers.
+// `star/client` in Firefox, in a page and in an extension, with a real key holder.
 
 import { expect, onTestFinished, test } from "vitest";
-import { parseLines, Workspace } from "../../src/testing/workspace.js";
+import { Workspace } from "../../src/testing/workspace.js";
 import { CLIENT, globalScript } from "./bundle.js";
-import { deploy, REPORTS } from "./deployment.js";
+import { deploy } from "./deployment.js";
 import { launchFirefox } from "./firefox.js";
 import { serveSite } from "./site.js";
 import { tap } from "./tap.js";
@@ -12,12 +12,22 @@ const script = await globalScript(CLIENT);
 
 /** Runs in Firefox. It takes one step at each load, and tells the site what came of it. */
 async function takeStep(config, site, prepare) {
-  const client = star.createClient({ config, store: star.indexedDbStore("star") });
+  const open = (fetch?) => star.createClient({ config, store: star.indexedDbStore("star"), fetch });
+  const withoutMail = (url, init) =>
+    url.includes("/mail/") ? Promise.reject(new TypeError()) : fetch(url, init);
   const steps = [
-    () => client.record("home", "naïve ☃", { tabs: 7 }).then(() => "recorded"),
-    () => client.flush(),
-    () => fetch(`${site}/rotate`).then(() => client.flush()),
-    () => client.status(),
+    () =>
+      open()
+        .record("home", "naïve ☃", { tabs: 7 })
+        .then(() => "recorded"),
+    () => open(withoutMail).flush(),
+    () => {
+      // The client pauses after a failure.
+      const later = Date.now() + 3_600_000;
+      Date.now = () => later;
+      return open().flush();
+    },
+    () => open().status(),
   ];
   const step = Number(localStorage.step ?? 0);
   localStorage.step = step + 1;
@@ -35,17 +45,14 @@ async function round({ manifest, prepare = async () => {} } = {}) {
   const site = await serveSite({
     "GET /": () => '<!doctype html><script src="app.js"></script>',
     "GET /app.js": () => app,
-    "GET /rotate": () => work.ok("star rotate"),
     "GET /result": ({ headers }) => {
       if (results.push(JSON.parse(headers.result)) === 4) finish();
       return "";
     },
   });
   onTestFinished(site.stop);
-  const deployment = await deploy(work.dir, "--threshold 1", manifest ? undefined : site.origin);
-  onTestFinished(deployment.stop);
-  const [server, relay] = [await tap(deployment.server, heard), await tap(deployment.relay, heard)];
-  const config = JSON.stringify({ ...JSON.parse(await deployment.config()), server, relay });
+  const deployment = await deploy("--threshold 1", manifest ? undefined : site.origin);
+  const config = await deployment.config({ server: await tap(deployment.server, heard) });
   const app = `${script};(${takeStep})(${config}, "${site.origin}", ${prepare});`;
 
   if (manifest) {
@@ -64,7 +71,7 @@ async function round({ manifest, prepare = async () => {} } = {}) {
     { encoded: 0, sent: 1, waiting: 0 },
     { names: [], reports: [], sent: 1 },
   ]);
-  expect(await parseLines(await work.ok(`star aggregate --strict --no-round ${REPORTS}`))).toEqual([
+  expect((await deployment.collect()).rows).toEqual([
     { measurement: "naïve ☃", count: 1, aux: [{ tabs: 7 }] },
   ]);
   const posts = heard.join("").match(/POST \/.*?\r\n\r\n/gs);
@@ -85,10 +92,10 @@ test("in a page, what is recorded outlasts reloads and is counted", async () => 
   expect(await round()).toHaveLength(2);
 });
 
-test("an extension tells both servers the identifier of its installation", async () => {
-  const [toServer, toRelay] = await round({ manifest: EXTENSION });
-  expect(toServer).toMatch(/^moz-extension:\/\/[0-9a-f-]{36}$/);
-  expect(toRelay).toBe(toServer);
+test("an extension tells the key holder the identifier of its installation, with each POST", async () => {
+  const [withRequest, withMail] = await round({ manifest: EXTENSION });
+  expect(withRequest).toMatch(/^moz-extension:\/\/[0-9a-f-]{36}$/);
+  expect(withMail).toBe(withRequest);
 });
 
 test("the rule that the privacy page gives removes that identifier", async () => {

@@ -209,7 +209,9 @@ test("a private round states its guarantee, and has shares only of the active cl
 
 test("names stay text and stay apart, in one epoch or in 200, on a page that stands alone", async () => {
   const space = new Workspace();
-  await space.ok("star ohttp keygen & star keygen --collection web --threshold 2 --layers 2; wait $!");
+  await space.ok(
+    "star ohttp keygen & star keygen --collection web --threshold 2 --layers 2 --pad-bytes 256; wait $!",
+  );
   const gateway = await serve(space, "gateway --store store --accept star.json");
   const relay = await serve(space, `relay --to ${gateway.url}`);
   const urls = ["a", "b"].map((end) => `https://example.org/${"long/".repeat(30)}${end}`);
