@@ -28,7 +28,7 @@ export async function mailClient(dir: string, auxBytes: number): Promise<Buffer[
   const server = await startMailbox(dir);
   const { url, messages, close } = await tap(server);
   try {
-    await inFolder(dir, `client config --server ${url} --mailbox -o config`);
+    await inFolder(dir, `client config --server ${url} -o config`);
     const client = ["--config", join(dir, "config"), "--store", join(dir, "outbox")];
     await star({ dir }, ["client", "record", "name", ...client], { pipeFrom: join(dir, "one") });
     await star({ dir }, ["client", "flush", ...client]);

@@ -39,7 +39,7 @@ async function answerOnce(dir: string): Promise<number> {
   await star(dir, "ohttp keygen");
   const { url, stop } = await startServer(dir, "randomness --quota 22 --mailbox mail");
   try {
-    await star(dir, `client config --server ${url} --mailbox --questions questions.json -o star-client.json`);
+    await star(dir, `client config --server ${url} --questions questions.json -o star-client.json`);
     await timeRun(dir, "tool.mjs", "telemetry", "on");
     // On a busy machine, one run's timeout may be too short.
     for (let tries = 0; tries < 10; tries++) {
