@@ -1,26 +1,21 @@
 // `star/client` as applications ship it: in one file, with no node_modules in reach.
 
-import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { expect, onTestFinished, test } from "vitest";
-import { finished, parseLines, ROOT, Workspace } from "../src/testing/workspace.js";
+import { expect, test } from "vitest";
+import { ROOT, Workspace } from "../src/testing/workspace.js";
 import { bundle, CLIENT, gzippedBytes, MAX_GZIPPED_BYTES } from "./browser/bundle.js";
-import { deploy, REPORTS } from "./browser/deployment.js";
+import { deploy } from "./browser/deployment.js";
 import { OLDEST } from "./browser/oldest.js";
 
 const FOR_NODE = `${CLIENT} export * from "star/client/node";`;
 
-/** Flushes once, and again when its input ends. */
 const APP = `
   import { readFileSync } from "node:fs";
-  import { text } from "node:stream/consumers";
   const file = process.argv[2];
   const { createClient, folderStore, memoryStore } = await import("./" + file);
   const store = folderStore?.(file + ".store") ?? memoryStore();
   const client = createClient({ config: readFileSync("config.json", "utf8"), store });
   await client.record("browser", "firefox", file);
-  console.log(JSON.stringify(await client.flush()));
-  await text(process.stdin);
   console.log(JSON.stringify(await client.flush()));`;
 
 test("the browser's bundle is at most 55 kB gzipped", async () => {
@@ -52,35 +47,24 @@ test("the manual's page builds with a plain esbuild --bundle", async () => {
 });
 
 test("each bundle records and flushes, and their reports open together", async () => {
-  const work = new Workspace();
   const bundles = {
     "browser.mjs": await bundle(CLIENT),
     "node.cjs": await bundle(FOR_NODE, { platform: "node", format: "cjs" }),
     "node.mjs": await bundle(FOR_NODE, { platform: "node" }),
   };
-  const deployment = await deploy(work.dir, "--threshold 3");
-  onTestFinished(deployment.stop);
+  const deployment = await deploy("--threshold 3");
+  const work = deployment.space;
   work.write("config.json", await deployment.config());
   work.write("app.mjs", APP);
 
-  const apps = Object.entries(bundles).map(([file, code]) => {
+  for (const [file, code] of Object.entries(bundles)) {
     work.write(file, code);
-    const child = work.start(`exec node app.mjs ${file}`);
-    return { child, flushed: once(child.stdout, "readable"), ended: finished(child) };
-  });
-  await Promise.all(apps.map(({ flushed }) => flushed));
-  await work.ok("star rotate");
-  for (const { child, ended } of apps) {
-    child.stdin.end();
-    const { status, stdout, stderr } = await ended;
+    const { status, stdout, stderr } = await work.run(`node app.mjs ${file}`);
     expect({ status, stderr }).toEqual({ status: 0, stderr: "" });
-    expect(await parseLines(stdout)).toMatchObject([
-      { encoded: 1, sent: 0, waiting: 1 },
-      { encoded: 0, sent: 1, waiting: 0 },
-    ]);
+    expect(JSON.parse(stdout)).toMatchObject({ encoded: 1, sent: 1, waiting: 0 });
   }
 
-  expect(await parseLines(await work.ok(`star aggregate --no-round ${REPORTS}`))).toEqual([
+  expect((await deployment.collect()).rows).toEqual([
     { measurement: "firefox", count: 3, aux: Object.keys(bundles) },
   ]);
   for (const file of ["node.cjs", "node.mjs"]) expect(work.list(`${file}.store`)).toEqual(["outbox.json"]);

@@ -11,7 +11,7 @@ import type { Setup, StarSetup } from "../protocol/setup.js";
 import type { Reports } from "../reports/make-reports.js";
 import { defaultJobs } from "../threads/capacity.js";
 import { mapOrdered } from "../threads/ordered.js";
-import { Pool } from "../threads/pool.js";
+import { Pool, type RunOptions } from "../threads/pool.js";
 import { type Batch, LIMITS, planBatches } from "./batches.js";
 import type { AnsweredQuery } from "./query.js";
 import * as tasks from "./tasks.js";
@@ -47,9 +47,12 @@ const PRF_OUTPUT_BYTES = 64;
 const DIGEST_BYTES = 32;
 /** Hardening is slow on purpose, so hardened measurements are spread over the threads a few at a time. */
 const HARDENED_PER_TASK = 32;
-/** So many elements, or so many reports, take about as long as a thread takes to start. */
-const FEW_ELEMENTS = 256;
-const FEW_REPORTS = 4096;
+/** About what it costs to blind or verify an element, and to make a report. */
+const ELEMENT_MS = 0.2;
+const REPORT_MS = 0.024;
+
+/** Hardening may take any time. */
+const costOf = ({ harden }: Round, ms: number): RunOptions => (harden === "none" ? { cost: ms } : {});
 
 /** Each thread comes with batches in flight, and with its part of a `star eval` child. */
 export const encoderJobs = (): number => defaultJobs(200);
@@ -88,9 +91,13 @@ export class Encoder {
     const { round } = setup;
     const { seed } = this.options;
     let index = 0;
-    return this.mapBatches(setup, input, async (batch, fresh, small) => {
+    return this.mapBatches(setup, input, async (batch, fresh) => {
       const blinding = fresh.map((measurements) =>
-        this.pool.run("makeQuery", { round, measurements, seed, index: index++ }, { small }),
+        this.pool.run(
+          "makeQuery",
+          { round, measurements, seed, index: index++ },
+          costOf(round, measurements.length * ELEMENT_MS),
+        ),
       );
       return { batch, queries: await Promise.all(blinding) };
     });
@@ -99,7 +106,7 @@ export class Encoder {
   finish(setup: StarSetup, batches: AsyncIterable<AnsweredBatch>): AsyncIterable<Reports> {
     const ready = mapOrdered(batches, this.pool.size, async ({ batch, answered }) => {
       const verifying = answered.map((each) =>
-        this.pool.run("finishQuery", { setup, ...each }, { small: each.query.inputs.length <= FEW_ELEMENTS }),
+        this.pool.run("finishQuery", { setup, ...each }, { cost: each.query.inputs.length * ELEMENT_MS }),
       );
       return { batch, randomness: Buffer.concat(await Promise.all(verifying)) };
     });
@@ -110,7 +117,7 @@ export class Encoder {
     const { round } = setup;
     const ready = this.mapBatches(setup, input, async (batch, fresh) => {
       const hashing = fresh.map((measurements) =>
-        this.pool.run("digests", { round, measurements }, { small: round.harden === "none" }),
+        this.pool.run("digests", { round, measurements }, costOf(round, 0)),
       );
       return { batch, randomness: Buffer.concat(await Promise.all(hashing)) };
     });
@@ -126,7 +133,7 @@ export class Encoder {
   private mapBatches<T>(
     { parameters }: Setup,
     input: Measurements,
-    work: (batch: Batch, fresh: string[][], small: boolean) => Promise<T>,
+    work: (batch: Batch, fresh: string[][]) => Promise<T>,
   ): AsyncIterable<T> {
     const size = parameters.harden === "none" ? MAX_ELEMENTS : HARDENED_PER_TASK;
     const planned = planBatches(input, parameters, this.options.perClient === true, this.limits);
@@ -135,7 +142,7 @@ export class Encoder {
       const lists = Array.from({ length: Math.ceil(fresh.length / size) }, (_, i) =>
         fresh.slice(i * size, (i + 1) * size),
       );
-      return work(batch, lists, parameters.harden === "none" && this.evaluations <= FEW_ELEMENTS);
+      return work(batch, lists);
     });
   }
 
@@ -157,8 +164,8 @@ export class Encoder {
       const inputs = { ...values, setup, randomness, seed, firstIndex: made, sent };
       made += batch.count;
       // A share costs in proportion to the threshold.
-      const small = made * Math.max(1, setup.round.threshold / 1000) <= FEW_REPORTS;
-      return this.pool.run("makeReports", inputs, { small });
+      const cost = batch.count * Math.max(1, setup.round.threshold / 1000) * REPORT_MS;
+      return this.pool.run("makeReports", inputs, { cost });
     });
   }
 }

@@ -29,25 +29,34 @@ export interface EvaluatorOptions {
 }
 
 const THREAD_MIB = 48;
-/** Evaluating so many takes about as long as a thread takes to start. */
-const FEW_ELEMENTS = 256;
+/** About what it costs to evaluate an element. Checking one costs a tenth of that. */
+const ELEMENT_MS = 0.3;
 
 /** Requests with fewer elements are short: they go to a thread together, and are checked without one. */
 const SHORT_BELOW = 16;
+
+const costOf = (requests: readonly RandomnessRequest[]): number =>
+  requests.reduce((sum, { blinded }) => sum + blinded.length * ELEMENT_MS, 0);
 
 const isShort = ({ blinded }: RandomnessRequest): boolean => blinded.length < SHORT_BELOW;
 
 /** The tweak is the same for a whole epoch. An entry goes when its key does. */
 const tweakedKeys = new WeakMap<EpochKey, TweakedKey>();
 
-/** A request on its way to an answer. */
 interface Call {
   readonly request: RandomnessRequest;
   readonly identity: Identity | undefined;
-  response?: RandomnessResponse | Promise<RandomnessResponse> | undefined;
 }
 
-const unanswered = (calls: readonly Call[]): Call[] => calls.filter(({ response }) => response === undefined);
+/** What a stage gives for each request of a group: the call, to go on to the next stage, or its refusal. */
+type Passed = Call | RandomnessRefusal;
+
+const isCall = (each: Passed): each is Call => "request" in each;
+
+/** It is wrapped, so that a group ends once its work is handed out, not once that is done. */
+interface Pending {
+  readonly response: RandomnessResponse | Promise<RandomnessResponse>;
+}
 
 /** The threads of a server, however many folders it has. */
 interface Pools {
@@ -78,9 +87,8 @@ function overQuota(request: RandomnessRequest, limit: number): RandomnessRefusal
  */
 export class Evaluator {
   readonly quota: Quota | undefined;
-  private readonly groups = new GroupCommit<Call, Call>((calls) => this.start(calls));
+  private readonly groups = new GroupCommit<Call, Pending>((calls) => this.start(calls));
   private shortWork: Promise<unknown> = Promise.resolve();
-  private elements = 0;
   private readonly pool: Pool<typeof tasks>;
 
   /** Evaluators that share their pools must close together. */
@@ -112,8 +120,7 @@ export class Evaluator {
   async answer(value: unknown, identity?: Identity): Promise<RandomnessResponse> {
     const request = parseRequest(value);
     if ("error" in request) return request;
-    const { response } = await this.groups.add({ request, identity });
-    return response as Promise<RandomnessResponse>;
+    return (await this.groups.add({ request, identity })).response;
   }
 
   /**
@@ -132,80 +139,86 @@ export class Evaluator {
     await Promise.all([this.pool.close(), this.pools.quota.close()]);
   }
 
-  /** Gives each call of a group its refusal, or the promise of its evaluation. */
-  private async start(group: readonly Call[]): Promise<Call[]> {
-    const { dir, mailbox, seed, background } = this.options;
+  /** The charge comes after every check and before the evaluation: a refusal is free, and a crash gives nothing away. */
+  private async start(calls: readonly Call[]): Promise<Pending[]> {
     const key = await this.key.get();
-    requireTestKeys(seed, key.test);
-    const released = isReleased(dir, mailbox, key.round);
-    const calls: Call[] = group.map((call) => ({
-      ...call,
-      response: checkRound(call.request, key, released),
-    }));
-    for (const { request } of unanswered(calls)) this.elements += request.blinded.length;
-    const small = !background && this.elements <= FEW_ELEMENTS;
-    if (this.quota && (await this.charge(this.quota, calls, key, small))) {
-      // A rotation since the key was read has removed the counts that this charge should have met.
-      const now = await this.key.get();
-      if (Buffer.compare(now.secretKey, key.secretKey) !== 0) {
-        await removeCounts(dir, (epoch) => epoch < now.round.epoch);
-        return this.start(group);
-      }
-    }
-    const short = unanswered(calls).filter(({ request }) => isShort(request));
-    const before = this.shortWork;
-    const shares: Promise<unknown>[] = [];
-    const each = Math.ceil(short.length / this.pool.size);
-    while (short.length > 0) shares.push(this.evaluate(short.splice(0, each), key, small));
-    this.shortWork = Promise.allSettled(shares);
-    for (const call of unanswered(calls)) void this.evaluate([call], key, small);
-    // While the threads have two groups to do, nothing is lost if the next one waits and grows.
-    await before;
-    return calls;
+    requireTestKeys(this.options.seed, key.test);
+    const checked = await this.check(calls, key);
+    const charged = this.quota ? await this.charge(this.quota, checked, key) : checked;
+    if (this.quota && charged.some(isCall) && (await this.hasRotatedSince(key))) return this.start(calls);
+    return this.evaluate(charged, key);
   }
 
-  /** Gives the calls their responses, from one task for a thread. */
-  private evaluate(calls: readonly Call[], key: EpochKey, small: boolean): Promise<unknown> {
+  /** Without a quota, the elements are checked as they are evaluated. */
+  private check(calls: readonly Call[], key: EpochKey): Promise<Passed[]> {
+    const { dir, mailbox, background } = this.options;
+    const released = isReleased(dir, mailbox, key.round);
+    const checkElements = async (request: RandomnessRequest): Promise<RandomnessRefusal | undefined> =>
+      isShort(request)
+        ? tasks.checkElements(request)
+        : this.pool.run("checkElements", request, { cost: costOf([request]) / 10, background });
+    return Promise.all(
+      calls.map(
+        async (call) =>
+          checkRound(call.request, key, released) ??
+          (this.quota && (await checkElements(call.request))) ??
+          call,
+      ),
+    );
+  }
+
+  private async charge(quota: Quota, passed: readonly Passed[], key: EpochKey): Promise<Passed[]> {
+    const charges = passed.filter(isCall).map(({ identity, request }) => {
+      if (!identity) throw new TypeError("a quota needs an identity");
+      return [identity, request.blinded.length] as const;
+    });
+    const grants = charges.length > 0 ? await quota.charge(key, charges) : [];
+    return passed.map((each) =>
+      !isCall(each) || grants.shift()?.granted
+        ? each
+        : overQuota(each.request, quota.limitsIn(key.round).elements),
+    );
+  }
+
+  /** A rotation since the key was read has removed the counts that its charges should have met. */
+  private async hasRotatedSince(key: EpochKey): Promise<boolean> {
+    const now = await this.key.get();
+    if (Buffer.compare(now.secretKey, key.secretKey) === 0) return false;
+    await removeCounts(this.options.dir, (epoch) => epoch < now.round.epoch);
+    return true;
+  }
+
+  /** Each thread gets one share of the short requests. Any other request is a task of its own. */
+  private async evaluate(passed: readonly Passed[], key: EpochKey): Promise<Pending[]> {
+    const responses = new Map<RandomnessRequest, Promise<RandomnessResponse>>();
+    const run = (requests: RandomnessRequest[]): Promise<unknown> => {
+      const all = this.runTask(requests, key);
+      for (const [index, request] of requests.entries())
+        responses.set(request, later(all.then((each) => each[index])));
+      return all;
+    };
+    const requests = passed.filter(isCall).map(({ request }) => request);
+    const short = requests.filter(isShort);
+    const share = Math.ceil(short.length / this.pool.size);
+    const shares: Promise<unknown>[] = [];
+    while (short.length > 0) shares.push(run(short.splice(0, share)));
+    for (const request of requests) if (!isShort(request)) void run([request]);
+    const before = this.shortWork;
+    this.shortWork = Promise.allSettled(shares);
+    // While the threads have two groups to do, nothing is lost if the next one waits and grows.
+    await before;
+    return passed.map((each) => ({
+      response: isCall(each) ? (responses.get(each.request) as Promise<RandomnessResponse>) : each,
+    }));
+  }
+
+  private runTask(requests: RandomnessRequest[], key: EpochKey): Promise<RandomnessResponse[]> {
     const { seed, background } = this.options;
-    const requests = calls.map(({ request }) => request);
     const { secretKey, round } = key;
     if (!tweakedKeys.has(key)) tweakedKeys.set(key, tweakKey(secretKey, Buffer.from(round.label)));
     const task = { requests, checked: !!this.quota, secretKey, tweaked: tweakedKeys.get(key), seed };
-    const long = background && requests[0].blinded.length >= ELEMENTS_PER_THREAD;
-    const responses = this.pool.run("evaluateEach", task, { small, long });
-    for (const [index, call] of calls.entries()) call.response = later(responses.then((all) => all[index]));
-    return responses;
-  }
-
-  /**
-   * Comes after every other check and before the evaluation: a refusal is free, and a crash gives nothing away.
-   * Says whether any call was granted.
-   */
-  private async charge(
-    quota: Quota,
-    calls: readonly Call[],
-    key: EpochKey,
-    small: boolean,
-  ): Promise<boolean> {
-    const checks = unanswered(calls).map(async (call) => {
-      const { request } = call;
-      call.response = isShort(request)
-        ? tasks.checkElements(request)
-        : await this.pool.run("checkElements", request, { small });
-    });
-    await Promise.all(checks);
-    const payers = unanswered(calls);
-    if (payers.length === 0) return false;
-    const grants = await quota.charge(
-      key,
-      payers.map(({ identity, request }) => {
-        if (!identity) throw new TypeError("a quota needs an identity");
-        return [identity, request.blinded.length];
-      }),
-    );
-    const limit = quota.limitsIn(key.round).elements;
-    for (const [index, call] of payers.entries())
-      if (!grants[index].granted) call.response = overQuota(call.request, limit);
-    return grants.some(({ granted }) => granted);
+    // Without a cost, no other client's request is queued behind it.
+    const isBatch = background && requests[0].blinded.length >= ELEMENTS_PER_THREAD;
+    return this.pool.run("evaluateEach", task, isBatch ? {} : { cost: costOf(requests), background });
   }
 }

@@ -139,7 +139,7 @@ export class Quota {
     const folder = quotaPath(dir);
     makeServerFolder(folder);
     attempt(`write to ${folder}`, () => accessSync(folder, constants.W_OK));
-    const options = { small: !background, long: true };
+    const options = background ? {} : { cost: 0 };
     this.commits = new GroupCommit(async (lists) => {
       const grants = await pool.run("debitAll", { dir, debits: lists.flat() }, options);
       return lists.map(({ length }) => grants.splice(0, length));

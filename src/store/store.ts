@@ -78,7 +78,8 @@ export class StoreFolder extends EpochFolder<"counted" | "published"> {
   purge(): void {
     this.become("purged");
     attempt(`delete the reports in ${this.path}`, () => {
-      for (const path of [...this.reportFiles(), ...this.reportFiles("counted")])
+      // The reports go last, since a run that finds none takes the epoch for done.
+      for (const path of [...this.reportFiles("counted"), ...this.reportFiles()])
         rmSync(path, { force: true });
       syncFolder(this.path);
     });

@@ -65,11 +65,12 @@ export function addRevealedDeeper(rows: SortedStrings, key: string, reports: num
   rows.add(key, reports);
 }
 
-/** The job's threshold takes the place of the round's own. */
+/** The job's one threshold takes the place of the round's own. The top of a range does not. */
 function clientsOf(job: Job, count: number, label: string): Estimate | undefined {
   const round = parseRound(label);
   if ("kind" in round || !round.sampling) return undefined;
-  return estimateOf(count, round.sampling.rate, job.threshold ?? round.threshold);
+  const raisedTo = job.lowestThreshold === undefined ? job.threshold : undefined;
+  return estimateOf(count, round.sampling.rate, raisedTo ?? round.threshold);
 }
 
 export function* unpackRows(job: Job, rows: Iterable<Counted>): Generator<Row> {
