@@ -1,13 +1,13 @@
 // A client that an application ships: it records values, and flushes them as reports when that is safe.
 
-import type { Transport } from "../delivery/answer.js";
-import { type Bound, bounded } from "../delivery/bounded.js";
-import { boundedTransport, type Fetch, transportOver } from "../delivery/fetch.js";
+import { type Bound, bounded } from "../bounded.js";
 import { ifPossible, StarError } from "../errors.js";
+import type { Transport } from "../protocol/answer.js";
 import type { JsonValue } from "../protocol/json.js";
 import { toAnswer } from "./answers.js";
 import { type Config, parseConfig } from "./config.js";
 import * as consent from "./consent.js";
+import { boundedTransport, type Fetch, transportOver } from "./fetch.js";
 import { Flush, type FlushResult, type LoadSealing, type Transact } from "./flush.js";
 import { KeyHolder } from "./key-holder.js";
 import { Outbox } from "./outbox.js";

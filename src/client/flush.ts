@@ -1,6 +1,6 @@
 // The steps of one flush. They take turns between the outbox, which decides, and the network.
 
-import type { Failure } from "../delivery/answer.js";
+import type { Failure } from "../protocol/answer.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
 import type { Config } from "./config.js";
 import type { KeyHolder } from "./key-holder.js";

@@ -1,12 +1,12 @@
 // A client's requests to the randomness server and its mailbox.
 
-import { type Failure, failureOf, jsonIn, type Transport, under } from "../delivery/answer.js";
-import type { Verdict } from "../delivery/delivery.js";
-import { collectionUrl, FORM_MEDIA_TYPE, GATEWAY_KEY_HEADER, MAIL_MEDIA_TYPE } from "../delivery/mailbox.js";
 import { StarError } from "../errors.js";
+import { type Failure, failureOf, jsonIn, type Transport, under } from "../protocol/answer.js";
 import { fromBase64url } from "../protocol/base64url.js";
+import { collectionUrl, FORM_MEDIA_TYPE, GATEWAY_KEY_HEADER, MAIL_MEDIA_TYPE } from "../protocol/mail.js";
 import { type PublicParameters, parseParameters } from "../protocol/public-parameters.js";
 import type { RandomnessRequest } from "../protocol/randomness.js";
+import type { Verdict } from "../protocol/verdict.js";
 import type { Config } from "./config.js";
 import type { Sealed } from "./store.js";
 

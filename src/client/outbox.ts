@@ -3,8 +3,8 @@
 //
 //   record → follow, which gives a draft → keepForm → settle, or back off and post the same bytes again
 
-import { backOffMs, type Failure } from "../delivery/answer.js";
 import { StarError } from "../errors.js";
+import { backOffMs, type Failure } from "../protocol/answer.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
 import { answerTo, type Question } from "../protocol/questions.js";
 import { type Draft, draftOf, groupNameOf } from "./answers.js";

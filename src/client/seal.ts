@@ -1,17 +1,17 @@
 // The client's cryptography: from a draft to the bytes of a post. A flush that makes no form never loads it.
 
 import { concatBytes } from "@noble/hashes/utils.js";
-import { formatSealed } from "../delivery/mailbox.js";
-import { requestHeader, requestInfo } from "../ohttp/encapsulation.js";
-import { cipherSuite } from "../ohttp/hpke.js";
-import { decodeKeyConfigs } from "../ohttp/key-config.js";
-import { digestOfKey } from "../ohttp/key-digest.js";
-import { portableHpke } from "../ohttp/portable-hpke.js";
-import { encodeReportRequest } from "../ohttp/report-message.js";
 import { toBase64url } from "../protocol/base64url.js";
 import { blind, finalize, isSent, makeBody, makeReport } from "../protocol/client.js";
 import { encodePost, formOf, inputOf, packPlace, placeInfo, setupOf } from "../protocol/form.js";
+import { formatSealed } from "../protocol/mail.js";
 import type { Measurement } from "../protocol/measurement.js";
+import { requestHeader, requestInfo } from "../protocol/ohttp/encapsulation.js";
+import { cipherSuite } from "../protocol/ohttp/hpke.js";
+import { decodeKeyConfigs } from "../protocol/ohttp/key-config.js";
+import { digestOfKey } from "../protocol/ohttp/key-digest.js";
+import { portableHpke } from "../protocol/ohttp/portable-hpke.js";
+import { encodeReportRequest } from "../protocol/ohttp/report-message.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
 import { measurementsOf, type Questions } from "../protocol/questions.js";
 import { type RandomnessRequest, requestOf } from "../protocol/randomness.js";

@@ -3,9 +3,9 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { ifPossible } from "../errors.js";
-import { makeDurableFolder } from "../files/files.js";
+import { FormFolder, formatForm } from "../formats/store/forms.js";
+import { makeDurableFolder } from "../platform/files/files.js";
 import type { Form } from "../protocol/form.js";
-import { FormFolder, formatForm } from "../store/forms.js";
 import type { RemoteMailbox } from "./remote-mailbox.js";
 
 /** Keeps the key holder's forms, and registers those again that it has lost. Gives the ids of those. */

@@ -2,15 +2,15 @@
 
 import { join } from "node:path";
 import { StarError } from "../errors.js";
-import type { Lock } from "../files/lock.js";
-import { publishedKeys, readGatewayKeys } from "../gateway/key-files.js";
+import { noteRejection, type Rejections } from "../formats/reports/report-lines.js";
+import type { AskedRound } from "../formats/results/summary.js";
+import { publishedKeys, readGatewayKeys } from "../formats/store/gateway-keys.js";
+import { gatewayKeyPath } from "../formats/store/key-folder.js";
 import { groupBy } from "../group-by.js";
-import { usableKey } from "../ohttp/key-config.js";
-import { noteRejection, type Rejections } from "../reports/report-lines.js";
-import type { AskedRound } from "../results/summary.js";
-import { gatewayKeyPath } from "../store/key-folder.js";
-import { asBuffer } from "../text/lines.js";
-import type { Source } from "../text/source.js";
+import type { Lock } from "../platform/files/lock.js";
+import { asBuffer } from "../platform/text/lines.js";
+import type { Source } from "../platform/text/source.js";
+import { usableKey } from "../protocol/ohttp/key-config.js";
 import { syncForms } from "./forms.js";
 import { askedRounds } from "./questions.js";
 import { type Batch, type OpenEpoch, RemoteMailbox } from "./remote-mailbox.js";
@@ -52,7 +52,7 @@ async function aggregateBatch(
   const questions = (): AskedRound[] => askedRounds(released, lines, hasKey);
   const asked = new Set(questions().map(({ round }) => round));
   // A run that finds nothing new should not wait for the aggregator to load.
-  const { openStage } = await import("../gateway/open.js");
+  const { openStage } = await import("../formats/store/open.js");
   const { writeResult } = await import("./rows.js");
   const refused: Rejections = new Map();
   const name = `the batch of ${collection} epoch ${epoch}`;

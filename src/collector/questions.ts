@@ -1,8 +1,8 @@
 // What a result says of the questions that its epoch asked. It is known without opening any report.
 
-import { clientsBehind } from "../privacy/estimate.js";
+import type { AskedRound } from "../formats/results/summary.js";
+import { clientsBehind } from "../kernels/privacy/estimate.js";
 import { roundsOf, setupOf } from "../protocol/form.js";
-import type { AskedRound } from "../results/summary.js";
 import type { Batch } from "./remote-mailbox.js";
 
 /** `lines` are by label. `hasKey` says whether the collector can open what is sealed to a `gateway.pub`. */

@@ -1,20 +1,20 @@
 // The collector's requests to the key holder.
 
 import { createHash } from "node:crypto";
-import { type Failure, failureOf, jsonIn, under } from "../delivery/answer.js";
-import { collectionUrl } from "../delivery/mailbox.js";
 import { StarError } from "../errors.js";
-import { readToken } from "../http/bearer.js";
-import { noAnswer } from "../http/connect.js";
-import { Endpoint } from "../http/endpoint.js";
-import { AGENT, JSON_MEDIA_TYPE } from "../http/message.js";
+import { formatForm, parseForm } from "../formats/store/forms.js";
+import { MAIL_VERSION, pinIn, type Released, releaseIn } from "../formats/store/mail.js";
+import type { Allowance } from "../key-holder/mailbox/registration.js";
+import { readToken } from "../platform/http/bearer.js";
+import { noAnswer } from "../platform/http/connect.js";
+import { Endpoint } from "../platform/http/endpoint.js";
+import { AGENT, JSON_MEDIA_TYPE } from "../platform/http/message.js";
+import { type Failure, failureOf, jsonIn, under } from "../protocol/answer.js";
 import { FORM_VERSION, type Form } from "../protocol/form.js";
 import { isInteger, isObject, type JsonObject } from "../protocol/json.js";
+import { collectionUrl } from "../protocol/mail.js";
 import { findBadParameter } from "../protocol/parameters.js";
 import { VersionedFile } from "../protocol/versioned-file.js";
-import type { Allowance } from "../randomness/mailbox/registration.js";
-import { formatForm, parseForm } from "../store/forms.js";
-import { MAIL_VERSION, pinIn, type Released, releaseIn } from "../store/mail.js";
 
 export interface Batch extends Released {
   /** Those that its epoch took. */

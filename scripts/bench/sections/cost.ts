@@ -2,8 +2,8 @@
 
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { GATEWAY_KEY_HEADER, MAIL_MEDIA_TYPE } from "../../../src/delivery/mailbox.js";
-import { digestOfKey } from "../../../src/ohttp/key-digest.js";
+import { GATEWAY_KEY_HEADER, MAIL_MEDIA_TYPE } from "../../../src/protocol/mail.js";
+import { digestOfKey } from "../../../src/protocol/ohttp/key-digest.js";
 import { linesIn } from "../../../src/testing/servers.js";
 import { headline, MILLION } from "../inputs.js";
 import { type Call, CONNECTIONS, runClients } from "../load.js";

@@ -2,21 +2,26 @@
 
 import { type Command, Option } from "commander";
 import { findBudgetConflict, formatConfig, times } from "../../client/config.js";
-import { isConfidential, under } from "../../delivery/answer.js";
 import { StarError } from "../../errors.js";
-import { readRequired } from "../../files/files.js";
-import { usableKey } from "../../ohttp/key-config.js";
-import { deltaWithForged, findShortfall } from "../../privacy/accountant.js";
+import { nameOf, readAccepted } from "../../formats/store/accepted.js";
+import {
+  collectorTokenPath,
+  findPublished,
+  gatewayPubPath,
+  publicPath,
+} from "../../formats/store/key-folder.js";
+import { deltaWithForged, findShortfall } from "../../kernels/privacy/accountant.js";
+import type { Allowance } from "../../key-holder/mailbox/registration.js";
+import { readRequired } from "../../platform/files/files.js";
+import { isConfidential, under } from "../../protocol/answer.js";
 import { fingerprint } from "../../protocol/fingerprint.js";
 import { type Form, formOf } from "../../protocol/form.js";
+import { usableKey } from "../../protocol/ohttp/key-config.js";
 import type { Parameters } from "../../protocol/parameters.js";
 import { composedDelta } from "../../protocol/privacy.js";
 import type { PublicParameters } from "../../protocol/public-parameters.js";
 import { parseQuestions, type Questions } from "../../protocol/questions.js";
 import { roundOf } from "../../protocol/round.js";
-import type { Allowance } from "../../randomness/mailbox/registration.js";
-import { nameOf, readAccepted } from "../../store/accepted.js";
-import { collectorTokenPath, findPublished, gatewayPubPath, publicPath } from "../../store/key-folder.js";
 import { plural } from "../../words.js";
 import { type CommonFlags, define, dirOption, nonEmpty, outputOption } from "../options/common.js";
 import { gatewayOption, serverUrl } from "../options/network.js";
@@ -87,7 +92,7 @@ async function register(form: Form, server: URL, dir: string, parameters: Public
 }
 
 async function runConfig(flags: ConfigFlags): Promise<void> {
-  const { readGatewayPub } = await import("../../reports/seal.js");
+  const { readGatewayPub } = await import("../../formats/reports/seal.js");
   const { dir, budget, gateway: gatewayPath = gatewayPubPath(dir) } = flags;
   const server = serverUrl(flags.server, "--server");
   if (!isConfidential(server)) {
