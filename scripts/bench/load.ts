@@ -1,10 +1,10 @@
 // Clients of a server on loopback, each from an address of its own, as a reverse proxy would pass them on.
 
 import assert from "node:assert/strict";
-import { Endpoint } from "../../src/http/endpoint.js";
-import type { Headers } from "../../src/http/message.js";
+import { Endpoint } from "../../src/platform/http/endpoint.js";
+import type { Headers } from "../../src/platform/http/message.js";
+import { eachAtOnce } from "../../src/platform/threads/ordered.js";
 import type { RunningServer } from "../../src/testing/servers.js";
-import { eachAtOnce } from "../../src/threads/ordered.js";
 
 /** The flags under which a server believes those addresses, and holds each to a quota. */
 export const WITH_QUOTA = "--quota 10 --trust-proxy 127.0.0.1";

@@ -2,6 +2,9 @@
 
 import { readFileSync } from "node:fs";
 import { makeQuery } from "../../dist/encoder/query.js";
+import { readPublished, secretPath } from "../../dist/formats/store/key-folder.js";
+import { keyPair, parseKeys } from "../../dist/key-holder/keys.js";
+import { evaluate } from "../../dist/key-holder/tasks.js";
 import {
   type Query,
   type RandomnessAnswer,
@@ -9,9 +12,6 @@ import {
   requestOf,
 } from "../../dist/protocol/randomness.js";
 import { type StarSetup, starSetup } from "../../dist/protocol/setup.js";
-import { keyPair, parseKeys } from "../../dist/randomness/keys.js";
-import { evaluate } from "../../dist/randomness/tasks.js";
-import { readPublished, secretPath } from "../../dist/store/key-folder.js";
 import { keysFor, type Round } from "./inputs.js";
 import type { Options } from "./options.js";
 

@@ -1,7 +1,7 @@
 // What a running server has used so far, as Linux tells it.
 
 import { readdirSync, readFileSync } from "node:fs";
-import { processFields } from "../../src/files/processes.js";
+import { processFields } from "../../src/platform/files/processes.js";
 import type { RunningServer } from "../../src/testing/servers.js";
 
 const read = ({ child }: RunningServer, name: string): string =>

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { keyPair, parseKeys } from "../../src/randomness/keys.js";
-import { evaluate } from "../../src/randomness/tasks.js";
+import { keyPair, parseKeys } from "../../src/key-holder/keys.js";
+import { evaluate } from "../../src/key-holder/tasks.js";
 import { globalScript } from "./bundle.js";
 import { useChromium } from "./profiles.js";
 

@@ -2,7 +2,7 @@
 
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
-import { rotateKeys } from "../../src/randomness/key-store.js";
+import { rotateKeys } from "../../src/key-holder/key-store.js";
 import { serve } from "../../src/testing/loopback.js";
 import { PostOffice } from "../../src/testing/mailbox.js";
 import { times } from "../../src/testing/results.js";

@@ -21,7 +21,7 @@ import { buffer, text as textOf } from "node:stream/consumers";
 import { type TestContext, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { digestOfKey, GATEWAY_KEY_HEADER, MAIL_LIMITS } from "../../src/delivery/mailbox.js";
+import { digestOfKey, GATEWAY_KEY_HEADER, MAIL_LIMITS } from "../../src/protocol/mail.js";
 import { linesIn, type RunningServer, STAR, scrape, star, startServer } from "../../src/testing/servers.js";
 
 const HERE = fileURLToPath(new URL(".", import.meta.url));

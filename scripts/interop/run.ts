@@ -1,15 +1,15 @@
 // Holds src/ohttp and the built CLI against the Rust `ohttp` and `bhttp` crates, each side as client and as gateway.
 
 import assert from "node:assert/strict";
-import { nativeHpke } from "../../src/native/hpke.js";
+import { nativeHpke } from "../../src/kernels/native/hpke.js";
 import {
   decodeKeyConfigs,
   encodeKeyConfigs,
   generateGatewayKey,
   keyConfigOf,
-} from "../../src/ohttp/key-config.js";
-import { portableHpke } from "../../src/ohttp/portable-hpke.js";
-import { createSealer, createUnsealer } from "../../src/ohttp/sealed-report.js";
+} from "../../src/protocol/ohttp/key-config.js";
+import { portableHpke } from "../../src/protocol/ohttp/portable-hpke.js";
+import { createSealer, createUnsealer } from "../../src/protocol/ohttp/sealed-report.js";
 import { check, FRAMINGS, JSON_TYPE, type Sealed, TARGET, toBytes, toText } from "./check.js";
 import { checkCommands } from "./commands.js";
 import { startPeer } from "./peer.js";

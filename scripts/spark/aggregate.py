@@ -141,7 +141,7 @@ class Accepted(NamedTuple):
 
 
 def fits(line: bytes, accepted: Accepted) -> bool:
-    """Follows `fitting` in src/store/admission.ts, for a valid report as `star ohttp open` spells it."""
+    """Follows `fitting` in src/formats/store/admission.ts, for a valid report as `star ohttp open` spells it."""
     report = json.loads(line)
     label, layers, pad_bytes, aux_bytes = accepted
     tag, share, ciphertext = (len(report[name]) * 3 // 4 for name in ("tag", "share", "ciphertext"))

@@ -4,15 +4,10 @@ import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import {
-  digestOfKey,
-  formatSealed,
-  GATEWAY_KEY_HEADER,
-  MAIL_MEDIA_TYPE,
-} from "../../src/delivery/mailbox.js";
-import { nativeHpke } from "../../src/native/hpke.js";
-import { createSealer } from "../../src/ohttp/sealed-report.js";
-import type { Summary } from "../../src/results/summary.js";
+import type { Summary } from "../../src/formats/results/summary.js";
+import { nativeHpke } from "../../src/kernels/native/hpke.js";
+import { digestOfKey, formatSealed, GATEWAY_KEY_HEADER, MAIL_MEDIA_TYPE } from "../../src/protocol/mail.js";
+import { createSealer } from "../../src/protocol/ohttp/sealed-report.js";
 import { startServer } from "../../src/testing/servers.js";
 import { star, times } from "./inputs.js";
 

@@ -5,7 +5,7 @@ import { spawnSync } from "node:child_process";
 import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Summary } from "../../src/results/summary.js";
+import type { Summary } from "../../src/formats/results/summary.js";
 import { STAR } from "../../src/testing/servers.js";
 import { type Batch, releaseBatch } from "./batches.js";
 import { fileOf, MISLEADING_LINES, THRESHOLD, writeInputs, writeMix, writePrivateRound } from "./inputs.js";

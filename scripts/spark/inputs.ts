@@ -4,8 +4,8 @@ import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
+import { MAX_LINE_BYTES } from "../../src/platform/text/lines.js";
 import { STAR } from "../../src/testing/servers.js";
-import { MAX_LINE_BYTES } from "../../src/text/lines.js";
 
 export const THRESHOLD = 5;
 

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { countPrefixes, tally } from "../analysis/tally.js";
 import { Encoder } from "../encoder/encoder.js";
-import { keptKernel } from "../native/wasm.js";
+import { keptKernel } from "../kernels/native/wasm.js";
 import { cutAux } from "../protocol/canonical.js";
 import { toMeasurement } from "../protocol/measurement.js";
 import { DEFAULTS } from "../protocol/parameters.js";
@@ -133,7 +133,7 @@ test("inner layers are written over dead ones, so the temporary file holds two d
 
 test("no plaintext stays in a kernel's memory after a run", async () => {
   const { reports } = await round({ threshold: 1, layers: 2 }, [[["a secret", "value"], "a secret"]]);
-  const kernels = [keptKernel("native/gcm.wasm"), recordKernel("sort 1")];
+  const kernels = [keptKernel("kernels/native/gcm.wasm"), recordKernel("sort 1")];
   expect((await aggregated(reports)).rows).toContain("a secret");
   for (const { memory } of kernels) expect(Buffer.from(memory.buffer).includes("a secret")).toBe(false);
 });

@@ -1,15 +1,15 @@
 // Runs an aggregation or an inspection. It only tells the pool the cost of each function of `tasks.ts`, which
 // `pool.run` calls by name. To follow one group from its shares to its row, go straight to `open/open.ts`.
 
-import { wipeKernels } from "../native/wasm.js";
+import { chunksOf, runOptionsOf } from "../formats/reports/chunks.js";
+import type { Rejection } from "../formats/reports/report-lines.js";
+import type { Row } from "../formats/results/row.js";
+import { wipeKernels } from "../kernels/native/wasm.js";
+import { closeScratch, type Holes, holesOf, spilledBytes } from "../platform/spill/scratch.js";
+import type { Source } from "../platform/text/source.js";
+import { eachAtOnce, mapOrdered } from "../platform/threads/ordered.js";
+import { Pool } from "../platform/threads/pool.js";
 import { MAX_THRESHOLD } from "../protocol/parameters.js";
-import { chunksOf, runOptionsOf } from "../reports/chunks.js";
-import type { Rejection } from "../reports/report-lines.js";
-import type { Row } from "../results/row.js";
-import { closeScratch, type Holes, holesOf, spilledBytes } from "../spill/scratch.js";
-import type { Source } from "../text/source.js";
-import { eachAtOnce, mapOrdered } from "../threads/ordered.js";
-import { Pool } from "../threads/pool.js";
 import { Findings } from "./findings.js";
 import { type Leakage, leakagesIn } from "./inspect/leakage.js";
 import { createJob, type Job, type JobOptions, refuseMix } from "./job.js";

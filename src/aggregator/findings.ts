@@ -1,8 +1,8 @@
 // What a step, or the whole run, has found. Findings add up to the same in any order.
 
+import { noteRejection, type Place, type Rejection } from "../formats/reports/report-lines.js";
+import { SortedStrings, type SortedStringsData, sortKey } from "../platform/spill/sorted-strings.js";
 import type { Fault } from "../protocol/round.js";
-import { noteRejection, type Place, type Rejection } from "../reports/report-lines.js";
-import { SortedStrings, type SortedStringsData, sortKey } from "../spill/sorted-strings.js";
 import type { Job } from "./job.js";
 import { addLedger, Ledger } from "./ledger.js";
 

@@ -2,10 +2,10 @@
 
 import { randomBytes } from "node:crypto";
 import { StarError } from "../errors.js";
+import { createScratch, type Holes, type Scratch } from "../platform/spill/scratch.js";
+import { defaultMemory } from "../platform/threads/capacity.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
 import type { Fault } from "../protocol/round.js";
-import { createScratch, type Holes, type Scratch } from "../spill/scratch.js";
-import { defaultMemory } from "../threads/capacity.js";
 
 interface Settings {
   /** By default, star's own reports. */

@@ -1,10 +1,10 @@
 // The account of where every line went. It is the sum of the groups' outcomes, in any order.
 
+import { addRejections, type Rejections } from "../formats/reports/report-lines.js";
+import type { Counts, RoundSummary, ShutGroup, Summary } from "../formats/results/summary.js";
 import { toBase64url } from "../protocol/base64url.js";
 import { isOpen, type PublicParameters } from "../protocol/public-parameters.js";
 import { parseRound } from "../protocol/round.js";
-import { addRejections, type Rejections } from "../reports/report-lines.js";
-import type { Counts, RoundSummary, ShutGroup, Summary } from "../results/summary.js";
 import type { Scheme } from "./formats/format.js";
 import { type Group, tagOf } from "./records/record.js";
 

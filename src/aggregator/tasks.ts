@@ -1,8 +1,8 @@
 // The aggregator's steps, as a thread runs them. This is the one place that chooses a format.
 
-import type { SourceChunk } from "../reports/chunks.js";
-import type { Extent } from "../spill/scratch.js";
-import type { Memo } from "../threads/pool.js";
+import type { SourceChunk } from "../formats/reports/chunks.js";
+import type { Extent } from "../platform/spill/scratch.js";
+import type { Memo } from "../platform/threads/pool.js";
 import { Findings, type FindingsData } from "./findings.js";
 import { constellationFormat, staFormat } from "./formats/brave.js";
 import type { Format } from "./formats/format.js";

@@ -1,10 +1,10 @@
 // The work of `star filter`.
 
+import { type SourceChunk, stageOf } from "../formats/reports/chunks.js";
+import { noteRejection, type Rejections, readReport } from "../formats/reports/report-lines.js";
+import { concatOwned, linesOf } from "../platform/text/lines.js";
 import { isClosed, type PublicParameters } from "../protocol/public-parameters.js";
 import type { Report } from "../protocol/report.js";
-import { type SourceChunk, stageOf } from "../reports/chunks.js";
-import { noteRejection, type Rejections, readReport } from "../reports/report-lines.js";
-import { concatOwned, linesOf } from "../text/lines.js";
 
 export interface Criteria {
   /** Pass only the epochs that this `star.json` shows as rotated. */

@@ -1,11 +1,11 @@
 // What each threshold would reveal of a sample, and the lengths that would fit it.
 
+import type { Bar, Chart } from "../formats/results/chart.js";
 import { type Measurement, paddingFor } from "../protocol/measurement.js";
 import { MAX_AUX_BYTES, MAX_PAD_BYTES, type Parameters } from "../protocol/parameters.js";
 import { shortestCiphertext } from "../protocol/plaintext.js";
 import { lineLength } from "../protocol/report.js";
 import { roundOf } from "../protocol/round.js";
-import type { Bar, Chart } from "../results/chart.js";
 import { grouped, plural } from "../words.js";
 import { countPrefixes, type Prefix } from "./tally.js";
 

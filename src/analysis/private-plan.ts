@@ -1,10 +1,10 @@
 // What each threshold would cost a private round, and what it can be expected to reveal of a sample.
 
-import { calibrate } from "../privacy/accountant.js";
-import { least, logAtLeast } from "../privacy/binomial.js";
+import type { Bar, Chart } from "../formats/results/chart.js";
+import { calibrate } from "../kernels/privacy/accountant.js";
+import { least, logAtLeast } from "../kernels/privacy/binomial.js";
 import { MAX_PAD_BYTES, type Parameters } from "../protocol/parameters.js";
 import { expectedDummies, type Privacy, RATE_STEPS } from "../protocol/privacy.js";
-import type { Bar, Chart } from "../results/chart.js";
 import { grouped, plural } from "../words.js";
 import { barOf, ladder, type Plan, type PlanRow, reportBytes, roundUp, type Sample } from "./plan.js";
 

@@ -1,7 +1,7 @@
 // The paper's workload: 256-bit measurements whose frequencies follow Zipf's law.
 
 import { createCipheriv, hash, randomBytes } from "node:crypto";
-import { least } from "../privacy/binomial.js";
+import { least } from "../kernels/privacy/binomial.js";
 
 export interface Workload {
   readonly count: number;

@@ -1,8 +1,8 @@
 // The paper's ideal functionality: what a round reveals, computed in the clear. It shares no grouping
 // code with the aggregator, so that each checks the other.
 
+import type { Row } from "../formats/results/row.js";
 import { type Measurement, prefixOf } from "../protocol/measurement.js";
-import type { Row } from "../results/row.js";
 
 /** The measurements that start with some parts. The root stands for them all. */
 export interface Prefix {

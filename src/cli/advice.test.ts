@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { generateKeys, rotateKeys } from "../randomness/key-store.js";
-import { readPublished } from "../store/key-folder.js";
+import { readPublished } from "../formats/store/key-folder.js";
+import { generateKeys, rotateKeys } from "../key-holder/key-store.js";
 import { QuickWorkspace, toLines } from "../testing/workspace.js";
 
 const PRIVATE = { privacy: { epsilon: 1, delta: 1e-8 } };

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { drawChart } from "../results/chart.js";
-import { drawSvg } from "../results/svg.js";
+import { drawChart } from "../formats/results/chart.js";
+import { drawSvg } from "../formats/results/svg.js";
 import { range } from "../testing/rounds.js";
 import { parseLines, QuickWorkspace, toLines } from "../testing/workspace.js";
 

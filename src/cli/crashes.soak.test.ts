@@ -1,8 +1,8 @@
 import { existsSync, rmSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { readState } from "../encoder/state-file.js";
-import { agree, rotateKeys } from "../randomness/key-store.js";
-import { parseKeys } from "../randomness/keys.js";
+import { agree, rotateKeys } from "../key-holder/key-store.js";
+import { parseKeys } from "../key-holder/keys.js";
 import { breakEachStep } from "../testing/faults.js";
 import { KEY_FILES, wholeKeys } from "../testing/whole-keys.js";
 import { QuickWorkspace, toLines } from "../testing/workspace.js";

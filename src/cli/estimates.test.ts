@@ -1,8 +1,8 @@
 // What the commands and the library make of a private round's reports.
 
 import { expect, test } from "vitest";
+import { estimateOf } from "../kernels/privacy/estimate.js";
 import { aggregate } from "../library/aggregate.js";
-import { estimateOf } from "../privacy/estimate.js";
 import { PRIVATE, reportsOf, times, writeEpoch } from "../testing/results.js";
 import { parseLines, QuickWorkspace } from "../testing/workspace.js";
 

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { rotateKeys } from "../randomness/key-store.js";
+import { rotateKeys } from "../key-holder/key-store.js";
 import { serve } from "../testing/loopback.js";
 import { parseLines, QuickWorkspace, toLines } from "../testing/workspace.js";
 

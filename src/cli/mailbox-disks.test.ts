@@ -2,7 +2,7 @@
 
 import { appendFileSync, existsSync, readFileSync, rmSync, truncateSync } from "node:fs";
 import { expect, test } from "vitest";
-import { generateKeys, rotateKeys } from "../randomness/key-store.js";
+import { generateKeys, rotateKeys } from "../key-holder/key-store.js";
 import { until } from "../testing/faults.js";
 import { PostOffice } from "../testing/mailbox.js";
 import { range } from "../testing/rounds.js";

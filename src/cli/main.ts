@@ -4,9 +4,9 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { constants } from "node:os";
 import { isatty } from "node:tty";
-import { cleanUp } from "../files/cleanup.js";
-import { errorCode, systemError } from "../files/system-error.js";
-import { keepMainThreadFree } from "../threads/pool.js";
+import { cleanUp } from "../platform/files/cleanup.js";
+import { errorCode, systemError } from "../platform/files/system-error.js";
+import { keepMainThreadFree } from "../platform/threads/pool.js";
 import { createProgram } from "./program.js";
 import { EXIT, reportFailure } from "./terminal/messages.js";
 

@@ -1,8 +1,8 @@
 import { readFileSync, statSync } from "node:fs";
 import { expect, test } from "vitest";
-import { formatSealed } from "../delivery/mailbox.js";
-import { nativeHpke } from "../native/hpke.js";
-import { createSealer } from "../ohttp/sealed-report.js";
+import { nativeHpke } from "../kernels/native/hpke.js";
+import { formatSealed } from "../protocol/mail.js";
+import { createSealer } from "../protocol/ohttp/sealed-report.js";
 
 import { withReports } from "../testing/loopback.js";
 import { linesIn } from "../testing/servers.js";

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
+import { parametersToCover } from "../formats/reports/dummies.js";
+import { readPublished } from "../formats/store/key-folder.js";
+import { generateKeys, queueChanges, readKeys, rotateKeys } from "../key-holder/key-store.js";
 import { fingerprint } from "../protocol/fingerprint.js";
 import { parseParameters } from "../protocol/public-parameters.js";
-import { generateKeys, queueChanges, readKeys, rotateKeys } from "../randomness/key-store.js";
-import { parametersToCover } from "../reports/dummies.js";
-import { readPublished } from "../store/key-folder.js";
 import { parseLines, QuickWorkspace } from "../testing/workspace.js";
 
 const KEYGEN = "star keygen -q --collection web --threshold 20 --epsilon 1 --delta 1e-8";

@@ -3,7 +3,7 @@
 import { spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { expect, test } from "vitest";
-import { processFields, withDescendants } from "../files/processes.js";
+import { processFields, withDescendants } from "../platform/files/processes.js";
 import { starWith, until } from "../testing/faults.js";
 import { finished, toLines, Workspace } from "../testing/workspace.js";
 

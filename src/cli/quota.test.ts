@@ -1,6 +1,6 @@
 import { createHmac } from "node:crypto";
 import { expect, test } from "vitest";
-import { keyPair } from "../randomness/keys.js";
+import { keyPair } from "../key-holder/keys.js";
 import { parseLines, QuickWorkspace, toLines, Workspace } from "../testing/workspace.js";
 
 /** Test keys, and a maker of requests for a given number of elements. */

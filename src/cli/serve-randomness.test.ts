@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { generateKeys } from "../randomness/key-store.js";
+import { generateKeys } from "../key-holder/key-store.js";
 import { hasOpenssl, MAKE_CERTIFICATE, mock, serve } from "../testing/loopback.js";
 import { linesIn, samplesIn, scrape } from "../testing/servers.js";
 import { QuickWorkspace } from "../testing/workspace.js";

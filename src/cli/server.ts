@@ -2,8 +2,8 @@
 
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { StarError } from "../errors.js";
-import { DEFAULT_MAX_CONNECTIONS, DEFAULT_TIMEOUT_SECONDS } from "../http/limits.js";
-import type { Service } from "../http/router.js";
+import { DEFAULT_MAX_CONNECTIONS, DEFAULT_TIMEOUT_SECONDS } from "../platform/http/limits.js";
+import type { Service } from "../platform/http/router.js";
 import { nonEmpty, requireAllOrNone, wholeNumber } from "./options/common.js";
 import { adviseOnTls, allowedOrigin } from "./options/network.js";
 import { note, unexpected, warn } from "./terminal/messages.js";
@@ -68,11 +68,12 @@ export async function serve(
   }
 
   (await import("node:v8")).setFlagsFromString(SLOW_HEAP_GROWTH);
-  const { Server } = await import("../http/server.js");
+  const { Server } = await import("../platform/http/server.js");
   const service = await start(onError);
   const tls = cert !== undefined && key !== undefined ? { cert, key } : undefined;
   const monitor =
-    metricsListen && new (await import("../http/metrics.js")).Monitor(service, metricsListen, onError);
+    metricsListen &&
+    new (await import("../platform/http/metrics.js")).Monitor(service, metricsListen, onError);
   const server = new Server(service, {
     ...listen,
     tls,

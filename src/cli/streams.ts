@@ -4,11 +4,11 @@ import { createReadStream, fstatSync, open, type Stats, statSync } from "node:fs
 import { Socket } from "node:net";
 import { promisify } from "node:util";
 import { ifPossible, StarError } from "../errors.js";
-import { destinationOf } from "../files/files.js";
-import { fileOutput, type Output, standardOutput, streamOutput } from "../files/output.js";
-import { attempt } from "../files/system-error.js";
-import { isKeyFile, publicPath, secretPath } from "../store/key-folder.js";
-import { fileSource, READ_BYTES, type Source, streamSource } from "../text/source.js";
+import { isKeyFile, publicPath, secretPath } from "../formats/store/key-folder.js";
+import { destinationOf } from "../platform/files/files.js";
+import { fileOutput, type Output, standardOutput, streamOutput } from "../platform/files/output.js";
+import { attempt } from "../platform/files/system-error.js";
+import { fileSource, READ_BYTES, type Source, streamSource } from "../platform/text/source.js";
 import { say } from "./terminal/messages.js";
 
 function standardInput(what: string): Source {

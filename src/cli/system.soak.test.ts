@@ -4,12 +4,12 @@
 import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { transportOver } from "../delivery/fetch.js";
-import { judgeAnswer } from "../delivery/relay.js";
+import { transportOver } from "../client/fetch.js";
+import { nativeHpke } from "../kernels/native/hpke.js";
 import { encode, parseParameters } from "../library/index.js";
-import { nativeHpke } from "../native/hpke.js";
-import { REQUEST_MEDIA_TYPE } from "../ohttp/encapsulation.js";
-import { createSealer } from "../ohttp/sealed-report.js";
+import { judgeAnswer } from "../oblivious/submit/verdict.js";
+import { REQUEST_MEDIA_TYPE } from "../protocol/ohttp/encapsulation.js";
+import { createSealer } from "../protocol/ohttp/sealed-report.js";
 import { until } from "../testing/faults.js";
 import { serve } from "../testing/loopback.js";
 import { toLines, Workspace } from "../testing/workspace.js";

@@ -2,12 +2,12 @@
 
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { readHistory } from "../collector/history.js";
-import { trendOf } from "../results/trend.js";
-import { View } from "../results/trend-view.js";
 import { fuzz } from "../testing/fuzz.js";
 import { PRIVATE, reportsOf, times, withBadShares, writeEpoch } from "../testing/results.js";
 import { parseLines, QuickWorkspace } from "../testing/workspace.js";
+import { readHistory } from "../trend/history.js";
+import { trendOf } from "../trend/trend.js";
+import { View } from "../trend/view.js";
 
 const ACTIVE = ["", null];
 const ALL_OUTPUT = `star trend app --html page; grep -v 'Made on' page

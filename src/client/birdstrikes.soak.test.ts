@@ -12,8 +12,8 @@ import { PostOffice } from "../testing/mailbox.js";
 import { parseLines, sharedFile } from "../testing/workspace.js";
 
 // The curve in JavaScript would take most of the time, and the other tests seal with it.
-vi.mock("../ohttp/portable-hpke.js", async () => ({
-  portableHpke: (await import("../native/hpke.js")).nativeHpke,
+vi.mock("../protocol/ohttp/portable-hpke.js", async () => ({
+  portableHpke: (await import("../kernels/native/hpke.js")).nativeHpke,
 }));
 
 const file = sharedFile("data/birdstrikes.csv.gz");

@@ -1,14 +1,14 @@
 // A client that an application ships: it records values, and flushes them as reports when that is safe.
 
-import type { Transport } from "../delivery/answer.js";
-import { type Bound, bounded } from "../delivery/bounded.js";
-import { type Fetch, transportOver } from "../delivery/fetch.js";
+import { type Bound, bounded } from "../bounded.js";
 import { ifPossible, StarError } from "../errors.js";
+import type { Transport } from "../protocol/answer.js";
 import type { JsonValue } from "../protocol/json.js";
 import { toMeasurement } from "../protocol/measurement.js";
 import { answerTo, MAX_NAME_LENGTH } from "../protocol/questions.js";
 import { type Config, parseConfig } from "./config.js";
 import * as consent from "./consent.js";
+import { type Fetch, transportOver } from "./fetch.js";
 import type { Flush, FlushResult, Transact } from "./flush.js";
 import { Outbox } from "./outbox.js";
 import { misfit } from "./policy.js";

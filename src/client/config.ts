@@ -1,9 +1,9 @@
 // What an application ships. `policy.ts` has what follows from it.
 
-import { isConfidential } from "../delivery/answer.js";
 import { ifPossible, StarError } from "../errors.js";
-import { usableKey } from "../ohttp/key-config.js";
+import { isConfidential } from "../protocol/answer.js";
 import { fromBase64url, toBase64url } from "../protocol/base64url.js";
+import { usableKey } from "../protocol/ohttp/key-config.js";
 import type { Parameters } from "../protocol/parameters.js";
 import { formatParameters, type PublicParameters, parseParameters } from "../protocol/public-parameters.js";
 import { mostReports, type Questions, questionsIn } from "../protocol/questions.js";

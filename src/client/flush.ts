@@ -1,17 +1,17 @@
 // The steps of one flush. They take turns between the outbox, which decides, and the network.
 
 import { randomBytes } from "@noble/hashes/utils.js";
-import type { Failure, Transport } from "../delivery/answer.js";
-import { boundedTransport } from "../delivery/fetch.js";
-import { digestOfKey, formatSealed, MAIL_LIMITS } from "../delivery/mailbox.js";
-import { portableHpke } from "../ohttp/portable-hpke.js";
-import { createSealer, type Sealer } from "../ohttp/sealed-report.js";
+import type { Failure, Transport } from "../protocol/answer.js";
 import { isSent, makeReport } from "../protocol/client.js";
+import { digestOfKey, formatSealed, MAIL_LIMITS } from "../protocol/mail.js";
+import { portableHpke } from "../protocol/ohttp/portable-hpke.js";
+import { createSealer, type Sealer } from "../protocol/ohttp/sealed-report.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
 import { MAX_ELEMENTS } from "../protocol/randomness.js";
 import { starSetup } from "../protocol/setup.js";
 import { toUtf8 } from "../protocol/utf8.js";
 import type { Config } from "./config.js";
+import { boundedTransport } from "./fetch.js";
 import { inSteps, KeyHolder, type Unanswered } from "./key-holder.js";
 import { addDropped, type Made, type Outbox, type Progress } from "./outbox.js";
 import { misfit, requireNoWeaker, whyForeign } from "./policy.js";

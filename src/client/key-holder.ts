@@ -1,14 +1,14 @@
 // A client's requests to the randomness server and its mailbox.
 
-import { type Failure, failureOf, jsonIn, type Transport, under } from "../delivery/answer.js";
-import type { Verdict } from "../delivery/delivery.js";
-import { collectionUrl, GATEWAY_KEY_HEADER, MAIL_MEDIA_TYPE } from "../delivery/mailbox.js";
 import { StarError } from "../errors.js";
+import { type Failure, failureOf, jsonIn, type Transport, under } from "../protocol/answer.js";
 import { blind, finalize } from "../protocol/client.js";
+import { collectionUrl, GATEWAY_KEY_HEADER, MAIL_MEDIA_TYPE } from "../protocol/mail.js";
 import type { Measurement } from "../protocol/measurement.js";
 import { type PublicParameters, parseParameters } from "../protocol/public-parameters.js";
 import { requestOf } from "../protocol/randomness.js";
 import type { StarSetup } from "../protocol/setup.js";
+import type { Verdict } from "../protocol/verdict.js";
 import type { Config } from "./config.js";
 
 /** `quota-spent` lasts for the epoch. `stale-key` means that the client's `star.json` is not the server's. */

@@ -9,8 +9,8 @@ import { HOUR, mortal, pass, textOf } from "../testing/world.js";
 import { memoryStore } from "./store.js";
 
 // The curve in JavaScript would take most of the time, and the other tests seal with it.
-vi.mock("../ohttp/portable-hpke.js", async () => ({
-  portableHpke: (await import("../native/hpke.js")).nativeHpke,
+vi.mock("../protocol/ohttp/portable-hpke.js", async () => ({
+  portableHpke: (await import("../kernels/native/hpke.js")).nativeHpke,
 }));
 
 async function deployed(keygen = "--threshold 1", flags = "--quota 20") {

@@ -3,15 +3,15 @@
 //
 //   record or answer → claimValues → keepReport → parcel → settle, or back off while the epoch is open
 
-import { backOffMs, type Failure } from "../delivery/answer.js";
-import { CLIENT_LIMITS } from "../delivery/fetch.js";
 import { StarError } from "../errors.js";
+import { backOffMs, type Failure } from "../protocol/answer.js";
 import type { Measurement } from "../protocol/measurement.js";
 import type { Parameters } from "../protocol/parameters.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
 import { ACTIVE, questionAnsweredBy, startOfAnswers } from "../protocol/questions.js";
 import { Clock, HOUR_MS } from "./clock.js";
 import type { Config } from "./config.js";
+import { CLIENT_LIMITS } from "./fetch.js";
 import { epsilonSpent, mayHaveReported, namesIn, noteReported } from "./history.js";
 import { costOf, reportsLeft } from "./policy.js";
 import {

@@ -5,8 +5,8 @@ import { HOUR, START, World } from "../testing/world.js";
 import { memoryStore } from "./store.js";
 
 // The curve in JavaScript would take most of the time, and the other tests seal with it.
-vi.mock("../ohttp/portable-hpke.js", async () => ({
-  portableHpke: (await import("../native/hpke.js")).nativeHpke,
+vi.mock("../protocol/ohttp/portable-hpke.js", async () => ({
+  portableHpke: (await import("../kernels/native/hpke.js")).nativeHpke,
 }));
 
 const [CLIENTS, EPOCHS, TICKS, THRESHOLD] = [200, 14, 4, 3];

@@ -4,13 +4,13 @@ import { once } from "node:events";
 import { appendFileSync, chmodSync, existsSync, readdirSync, rmSync, statSync } from "node:fs";
 import { createServer } from "node:http";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { openReportStore } from "../gateway/report-store.js";
+import { plainReport } from "../formats/reports/sealed-lines.js";
+import { StoreFolder } from "../formats/store/store.js";
+import { openReportStore } from "../oblivious/gateway/report-store.js";
 import { liteRandomness, makeReport } from "../protocol/client.js";
 import { DEFAULTS } from "../protocol/parameters.js";
 import { formatParameters } from "../protocol/public-parameters.js";
 import { roundOf } from "../protocol/round.js";
-import { plainReport } from "../reports/sealed-lines.js";
-import { StoreFolder } from "../store/store.js";
 import { Workspace } from "../testing/workspace.js";
 import { collect } from "./collect.js";
 

@@ -5,12 +5,18 @@ import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { basename, join } from "node:path";
 import { ifPossible } from "../errors.js";
-import type { Lock } from "../files/lock.js";
+import { hasPrivateRound } from "../formats/results/summary.js";
+import type { Snapshot } from "../formats/store/epoch-folder.js";
+import {
+  epochsIn,
+  isTooLate,
+  keepParameters,
+  parametersOfEpoch,
+  StoreFolder,
+} from "../formats/store/store.js";
+import type { Lock } from "../platform/files/lock.js";
+import { READ_BYTES, type Source, streamSource } from "../platform/text/source.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
-import { hasPrivateRound } from "../results/summary.js";
-import type { Snapshot } from "../store/epoch-folder.js";
-import { epochsIn, isTooLate, keepParameters, parametersOfEpoch, StoreFolder } from "../store/store.js";
-import { READ_BYTES, type Source, streamSource } from "../text/source.js";
 import { hasWholeRows, madeFromOthers, readResult } from "./results.js";
 import { type RunOptions, type Step, underLease } from "./run.js";
 

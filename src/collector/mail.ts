@@ -2,24 +2,24 @@
 
 import { createHash } from "node:crypto";
 import { join } from "node:path";
-import { type Failure, failureOf, under } from "../delivery/answer.js";
-import { collectionUrl } from "../delivery/mailbox.js";
 import { StarError } from "../errors.js";
-import type { Lock } from "../files/lock.js";
-import { publishedKeys, readGatewayKeys } from "../gateway/key-files.js";
+import { noteRejection, type Rejections } from "../formats/reports/report-lines.js";
+import { publishedKeys, readGatewayKeys } from "../formats/store/gateway-keys.js";
+import { gatewayKeyPath } from "../formats/store/key-folder.js";
+import { MAIL_VERSION, pinIn, type Released, releaseIn } from "../formats/store/mail.js";
 import { groupBy } from "../group-by.js";
-import { readToken } from "../http/bearer.js";
-import { noAnswer } from "../http/connect.js";
-import { Endpoint } from "../http/endpoint.js";
-import { AGENT } from "../http/message.js";
-import { type GatewayKey, usableKey } from "../ohttp/key-config.js";
+import type { Lock } from "../platform/files/lock.js";
+import { readToken } from "../platform/http/bearer.js";
+import { noAnswer } from "../platform/http/connect.js";
+import { Endpoint } from "../platform/http/endpoint.js";
+import { AGENT } from "../platform/http/message.js";
+import { asBuffer } from "../platform/text/lines.js";
+import type { Source } from "../platform/text/source.js";
+import { type Failure, failureOf, under } from "../protocol/answer.js";
 import { isObject, type JsonObject } from "../protocol/json.js";
+import { collectionUrl } from "../protocol/mail.js";
+import { type GatewayKey, usableKey } from "../protocol/ohttp/key-config.js";
 import { VersionedFile } from "../protocol/versioned-file.js";
-import { noteRejection, type Rejections } from "../reports/report-lines.js";
-import { gatewayKeyPath } from "../store/key-folder.js";
-import { MAIL_VERSION, pinIn, type Released, releaseIn } from "../store/mail.js";
-import { asBuffer } from "../text/lines.js";
-import type { Source } from "../text/source.js";
 import { type EpochSummary, hasWholeRows, madeFromOthers, readResult } from "./results.js";
 import { type RunOptions, type Step, underLease } from "./run.js";
 
@@ -140,7 +140,7 @@ async function aggregateBatch(
   const { collection, epoch } = parameters;
   const keys = [keyFor(released, options.dir)];
   // A run that finds nothing new should not wait for the aggregator to load.
-  const { openStage } = await import("../gateway/open.js");
+  const { openStage } = await import("../formats/store/open.js");
   const { writeResult } = await import("./rows.js");
   const refused: Rejections = new Map();
   const name = `the batch of ${collection} epoch ${epoch}`;

@@ -3,12 +3,12 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { ifPossible, StarError } from "../errors.js";
-import { digestOf } from "../files/digest.js";
-import { attempt } from "../files/system-error.js";
-import type { Summary } from "../results/summary.js";
-import type { Loss } from "../store/mail.js";
-import { epochsIn, findVersioned } from "../store/store.js";
-import { fileSource } from "../text/source.js";
+import type { Summary } from "../formats/results/summary.js";
+import type { Loss } from "../formats/store/mail.js";
+import { epochsIn, findVersioned } from "../formats/store/store.js";
+import { digestOf } from "../platform/files/digest.js";
+import { attempt } from "../platform/files/system-error.js";
+import { fileSource } from "../platform/text/source.js";
 
 export const SUMMARY_ENDING = ".summary.json";
 

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import { calibrate } from "../privacy/accountant.js";
+import { calibrate } from "../kernels/privacy/accountant.js";
+import { fileSource } from "../platform/text/source.js";
 import { liteRandomness, makeReport } from "../protocol/client.js";
 import { afterClosing } from "../protocol/closed-epochs.js";
 import { DEFAULTS } from "../protocol/parameters.js";
 import { roundOf } from "../protocol/round.js";
 import { Workspace } from "../testing/workspace.js";
-import { fileSource } from "../text/source.js";
 import { writeResult } from "./rows.js";
 
 const PLAIN = { ...DEFAULTS, collection: "web", threshold: 20, auxBytes: 0 };

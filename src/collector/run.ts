@@ -1,9 +1,9 @@
 // What a run of `collect` is, whether it reads a store or a mailbox.
 
 import { StarError } from "../errors.js";
-import { makeDurableFolder } from "../files/files.js";
-import { takeLease } from "../files/lease.js";
-import type { Lock } from "../files/lock.js";
+import { makeDurableFolder } from "../platform/files/files.js";
+import { takeLease } from "../platform/files/lease.js";
+import type { Lock } from "../platform/files/lock.js";
 import type { EpochSummary } from "./results.js";
 import type { RowOptions } from "./rows.js";
 

@@ -1,9 +1,9 @@
 // Cuts measurements into batches, and decides which of them need new randomness. The cuts depend on the
 // measurements alone, never on timing or threads, so that seeded runs repeat.
 
+import type { PackedMeasurements } from "../formats/reports/make-reports.js";
 import { type Measurement, prefixesOf } from "../protocol/measurement.js";
 import type { Parameters } from "../protocol/parameters.js";
-import type { PackedMeasurements } from "../reports/make-reports.js";
 
 export interface Limits {
   /** Randomness is kept in numbered slots, which start again from 0 when they run out. */

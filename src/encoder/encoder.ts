@@ -2,16 +2,16 @@
 // The last stage keeps the threads busy. The earlier ones run only a little ahead, since batches are large.
 
 import { createHmac, randomBytes } from "node:crypto";
-import { wipeKernels } from "../native/wasm.js";
+import type { Reports } from "../formats/reports/make-reports.js";
+import { wipeKernels } from "../kernels/native/wasm.js";
+import { defaultJobs } from "../platform/threads/capacity.js";
+import { mapOrdered } from "../platform/threads/ordered.js";
+import { Pool, type RunOptions } from "../platform/threads/pool.js";
 import type { Measurement } from "../protocol/measurement.js";
 import { COIN_BYTES, isSampled } from "../protocol/privacy.js";
 import { MAX_ELEMENTS, type Query } from "../protocol/randomness.js";
 import type { Round } from "../protocol/round.js";
 import type { Setup, StarSetup } from "../protocol/setup.js";
-import type { Reports } from "../reports/make-reports.js";
-import { defaultJobs } from "../threads/capacity.js";
-import { mapOrdered } from "../threads/ordered.js";
-import { Pool, type RunOptions } from "../threads/pool.js";
 import { type Batch, LIMITS, planBatches } from "./batches.js";
 import type { AnsweredQuery } from "./query.js";
 import * as tasks from "./tasks.js";

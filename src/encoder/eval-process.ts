@@ -3,11 +3,11 @@ import { closeSync, openSync } from "node:fs";
 import type { Readable, Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ifPossible, StarError } from "../errors.js";
-import { onExit } from "../files/cleanup.js";
-import { withDescendants } from "../files/processes.js";
+import { onExit } from "../platform/files/cleanup.js";
+import { withDescendants } from "../platform/files/processes.js";
+import { type Line, readLines } from "../platform/text/lines.js";
 import { parseJson } from "../protocol/json.js";
 import type { RandomnessRequest } from "../protocol/randomness.js";
-import { type Line, readLines } from "../text/lines.js";
 import type { Conversation } from "./exchange.js";
 
 /** A user's shell command, or the program and arguments of this package's own `star eval`. */

@@ -1,10 +1,10 @@
 // Carries blinded batches to a randomness source, and pairs them with its answers.
 
-import { waitAtMost } from "../delivery/bounded.js";
+import { waitAtMost } from "../bounded.js";
+import { Backlog } from "../platform/spill/backlog.js";
+import { later, mapOrdered } from "../platform/threads/ordered.js";
 import { checkResponse, type Query, type RandomnessRequest, requestOf } from "../protocol/randomness.js";
 import type { StarSetup } from "../protocol/setup.js";
-import { Backlog } from "../spill/backlog.js";
-import { later, mapOrdered } from "../threads/ordered.js";
 import type { AnsweredBatch, BlindedBatch } from "./encoder.js";
 
 /** A source that answers each request on its own, such as a function or an HTTP server. */

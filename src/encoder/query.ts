@@ -1,9 +1,9 @@
 // The randomness phase of `protocol/client.ts` on libsodium, for a request of many measurements.
 
 import { createHmac, randomBytes } from "node:crypto";
-import { hardenedDigest } from "../native/openssl.js";
-import { blind, finalize } from "../native/poprf.js";
-import { isElement, reduce } from "../native/ristretto.js";
+import { hardenedDigest } from "../kernels/native/openssl.js";
+import { blind, finalize } from "../kernels/native/poprf.js";
+import { isElement, reduce } from "../kernels/native/ristretto.js";
 import { fromBase64url, toBase64url } from "../protocol/base64url.js";
 import {
   badProof,

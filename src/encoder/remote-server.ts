@@ -1,12 +1,12 @@
 // A randomness server that is reached over HTTP.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Failure, failureOf, under } from "../delivery/answer.js";
 import { StarError } from "../errors.js";
-import { readToken } from "../http/bearer.js";
-import { Endpoint } from "../http/endpoint.js";
-import { type Headers, JSON_MEDIA_TYPE } from "../http/message.js";
-import { withRetries } from "../http/retries.js";
+import { readToken } from "../platform/http/bearer.js";
+import { Endpoint } from "../platform/http/endpoint.js";
+import { type Headers, JSON_MEDIA_TYPE } from "../platform/http/message.js";
+import { withRetries } from "../platform/http/retries.js";
+import { type Failure, failureOf, under } from "../protocol/answer.js";
 import { isObject, parseJson } from "../protocol/json.js";
 import { type RandomnessRequest, REFUSALS } from "../protocol/randomness.js";
 

@@ -1,11 +1,11 @@
 // The encoder's heavy work, for a thread pool. STARLite never loads the curve.
 
-import { hardenedDigest } from "../native/openssl.js";
+import { hardenedDigest } from "../kernels/native/openssl.js";
 import type { Query } from "../protocol/randomness.js";
 import type { StarSetup } from "../protocol/setup.js";
 import type { AnsweredQuery, QueryInputs } from "./query.js";
 
-export { makeReports } from "../reports/make-reports.js";
+export { makeReports } from "../formats/reports/make-reports.js";
 
 export function digests({ round, measurements }: Pick<QueryInputs, "round" | "measurements">): Uint8Array {
   return Buffer.concat(measurements.map((measurement) => hardenedDigest(measurement, round)));

@@ -1,11 +1,11 @@
 import { aggregate as aggregateSources } from "../aggregator/driver.js";
 import type { JobOptions } from "../aggregator/job.js";
 import { summarize } from "../aggregator/ledger.js";
+import type { Row } from "../formats/results/row.js";
+import type { Summary } from "../formats/results/summary.js";
+import { asBuffer } from "../platform/text/lines.js";
+import type { Source } from "../platform/text/source.js";
 import { type JsonValue, parseExactJson } from "../protocol/json.js";
-import type { Row } from "../results/row.js";
-import type { Summary } from "../results/summary.js";
-import { asBuffer } from "../text/lines.js";
-import type { Source } from "../text/source.js";
 import { checkInteger } from "./check.js";
 
 export interface AggregateOptions {

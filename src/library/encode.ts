@@ -1,15 +1,15 @@
 import { Encoder } from "../encoder/encoder.js";
 import { askEach } from "../encoder/exchange.js";
 import { StarError } from "../errors.js";
-import { located } from "../measurements/entry.js";
-import { fitted, type Misfits, refusalOf } from "../measurements/fit.js";
+import { located } from "../formats/measurements/entry.js";
+import { fitted, type Misfits, refusalOf } from "../formats/measurements/fit.js";
+import { asBuffer } from "../platform/text/lines.js";
 import type { JsonValue } from "../protocol/json.js";
 import { type Measurement, privateMisfit, toMeasurement } from "../protocol/measurement.js";
 import { MAX_EPOCH, type Parameters } from "../protocol/parameters.js";
 import { formatParameters, type PublicParameters, parseParameters } from "../protocol/public-parameters.js";
 import type { RandomnessRequest } from "../protocol/randomness.js";
 import { liteSetup, starSetup } from "../protocol/setup.js";
-import { asBuffer } from "../text/lines.js";
 import { checkInteger } from "./check.js";
 
 export interface Input {

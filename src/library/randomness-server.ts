@@ -16,7 +16,7 @@ export async function openRandomnessServer(options: {
   const { dir, jobs = 1 } = options;
   checkInteger("jobs", jobs, 1);
   // A client that only encodes should not load the code that reads secret keys.
-  const { Evaluator } = await import("../randomness/evaluator.js");
+  const { Evaluator } = await import("../key-holder/evaluator.js");
   const evaluator = await Evaluator.open({ dir, jobs });
   return { answer: (request) => evaluator.answer(request), close: () => evaluator.close() };
 }

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { keyPair, parseKeys } from "../randomness/keys.js";
-import { evaluate } from "../randomness/tasks.js";
+import { keyPair, parseKeys } from "../key-holder/keys.js";
+import { evaluate } from "../key-holder/tasks.js";
 import { partiesOf } from "../testing/plain.js";
 import { blind, finalize, isSent, liteRandomness, makeReport, seededCoin, seededX } from "./client.js";
 import { isObject, parseExactJson } from "./json.js";

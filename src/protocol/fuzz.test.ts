@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fromBase64urlPooled } from "../reports/report-lines.js";
+import { fromBase64urlPooled } from "../formats/reports/report-lines.js";
 import { fuzz, mutated, soup, withOtherMember } from "../testing/fuzz.js";
 import { fromBase64url, toBase64url } from "./base64url.js";
 import { canonicalize, cutAux, isCanonical, MAX_DEPTH } from "./canonical.js";

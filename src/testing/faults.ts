@@ -3,7 +3,7 @@
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { processFields } from "../files/processes.js";
+import { processFields } from "../platform/files/processes.js";
 import { STAR } from "./servers.js";
 import { type Finished, ROOT, type Workspace } from "./workspace.js";
 

@@ -2,8 +2,8 @@
 
 import { hash } from "node:crypto";
 import { gcm } from "@noble/ciphers/aes.js";
-import { makeShares } from "../field/kernel.js";
-import { coefficientsOf, hardenedDigest } from "../native/openssl.js";
+import { makeShares } from "../kernels/field/kernel.js";
+import { coefficientsOf, hardenedDigest } from "../kernels/native/openssl.js";
 import { deriveSharing } from "../protocol/adss.js";
 import { FIELDS, X_BYTES } from "../protocol/fields.js";
 import { DEFAULTS, type Parameters } from "../protocol/parameters.js";

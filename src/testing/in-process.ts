@@ -46,7 +46,7 @@ function setEnvironment(env: NodeJS.ProcessEnv): void {
 /** Does what `cli/main.ts` does, but for signals and the exit itself. */
 async function statusOf(args: readonly string[]): Promise<number> {
   const { createProgram } = await importBuilt("cli/program.js");
-  const { cleanUp } = await importBuilt("files/cleanup.js");
+  const { cleanUp } = await importBuilt("platform/files/cleanup.js");
   try {
     await (await createProgram(args[0])).parseAsync(args, { from: "user" });
     return Number(process.exitCode ?? 0);

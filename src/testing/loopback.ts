@@ -7,8 +7,8 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
-import { nativeHpke } from "../native/hpke.js";
-import { createSealer } from "../ohttp/sealed-report.js";
+import { nativeHpke } from "../kernels/native/hpke.js";
+import { createSealer } from "../protocol/ohttp/sealed-report.js";
 import { bytesOf, linesIn, postSealed, type RunningServer, startServer } from "./servers.js";
 import { QuickWorkspace, type Workspace } from "./workspace.js";
 

@@ -1,8 +1,8 @@
 // A key holder with a mailbox, and its collector, as the built `star` runs them.
 
 import { readFileSync } from "node:fs";
-import { digestOfKey } from "../delivery/mailbox.js";
-import { rotateKeys } from "../randomness/key-store.js";
+import { rotateKeys } from "../key-holder/key-store.js";
+import { digestOfKey } from "../protocol/mail.js";
 import { serve } from "./loopback.js";
 import { linesIn, type RunningServer } from "./servers.js";
 import { QuickWorkspace, type Workspace } from "./workspace.js";

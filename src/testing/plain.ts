@@ -1,6 +1,8 @@
 // Small rounds through the plain functions of `protocol/`, to which the batch paths are held.
 
 import fc from "fast-check";
+import { atEpoch, keyPair, publicPart } from "../key-holder/keys.js";
+import { evaluate } from "../key-holder/tasks.js";
 import { cutAux } from "../protocol/canonical.js";
 import { blind, finalize, liteRandomness } from "../protocol/client.js";
 import { FIELD_NAMES } from "../protocol/fields.js";
@@ -9,8 +11,6 @@ import type { Parameters } from "../protocol/parameters.js";
 import { type RandomnessRequest, type RandomnessResponse, requestOf } from "../protocol/randomness.js";
 import type { Mode } from "../protocol/round.js";
 import { liteSetup, type Setup, starSetup } from "../protocol/setup.js";
-import { atEpoch, keyPair, publicPart } from "../randomness/keys.js";
-import { evaluate } from "../randomness/tasks.js";
 
 type Kind = Pick<Parameters, "field" | "layers"> & { readonly mode: Mode };
 

@@ -1,7 +1,7 @@
 // Reads measurements as the commands do, without starting a process.
 
 import { gzipSync } from "node:zlib";
-import { type ReadNotes, type ReadOptions, readMeasurements } from "../measurements/read.js";
+import { type ReadNotes, type ReadOptions, readMeasurements } from "../formats/measurements/read.js";
 
 export async function* inPieces(content: string | Uint8Array, sizes = [65_536]): AsyncGenerator<Buffer> {
   const bytes = Buffer.from(content);

@@ -2,9 +2,9 @@
 
 import { readFileSync } from "node:fs";
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { readGatewayKeys } from "../gateway/key-files.js";
-import { nativeHpke } from "../native/hpke.js";
-import { createUnsealer } from "../ohttp/sealed-report.js";
+import { readGatewayKeys } from "../formats/store/gateway-keys.js";
+import { nativeHpke } from "../kernels/native/hpke.js";
+import { createUnsealer } from "../protocol/ohttp/sealed-report.js";
 import { mock, withReports } from "./loopback.js";
 import { linesIn } from "./servers.js";
 import { Workspace } from "./workspace.js";

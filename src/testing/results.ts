@@ -6,12 +6,12 @@ import { basename } from "node:path";
 import { aggregate } from "../aggregator/driver.js";
 import { summarize } from "../aggregator/ledger.js";
 import { rowsPath, summaryPath } from "../collector/results.js";
+import { ndjsonRows } from "../formats/results/row.js";
 import { liteRandomness, makeReport } from "../protocol/client.js";
 import { toMeasurement } from "../protocol/measurement.js";
 import { DEFAULTS, MAX_THRESHOLD, type Parameters } from "../protocol/parameters.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
 import { liteSetup } from "../protocol/setup.js";
-import { ndjsonRows } from "../results/row.js";
 import { streamOf } from "./rounds.js";
 
 export const times = <T>(count: number, value: T): T[] => Array.from({ length: count }, () => value);

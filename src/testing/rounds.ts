@@ -3,8 +3,8 @@
 import { aggregate } from "../aggregator/driver.js";
 import type { JobOptions } from "../aggregator/job.js";
 import { summarize } from "../aggregator/ledger.js";
-import { ndjsonRows, type Row } from "../results/row.js";
-import type { Summary } from "../results/summary.js";
+import { ndjsonRows, type Row } from "../formats/results/row.js";
+import type { Summary } from "../formats/results/summary.js";
 
 export async function* streamOf<T>(...items: T[]): AsyncGenerator<T> {
   yield* items;

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
-import { agree } from "../randomness/key-store.js";
-import { type Keys, parseKeys } from "../randomness/keys.js";
+import { agree } from "../key-holder/key-store.js";
+import { type Keys, parseKeys } from "../key-holder/keys.js";
 import type { Workspace } from "./workspace.js";
 
 export const KEY_FILES = ["star.json", "star.key"];

@@ -2,20 +2,20 @@
 
 import { onTestFinished, vi } from "vitest";
 import { formatConfig } from "../client/config.js";
+import type { Fetch } from "../client/fetch.js";
 import { memoryStore, type Store } from "../client/store.js";
-import type { Fetch } from "../delivery/fetch.js";
+import { nativeHpke } from "../kernels/native/hpke.js";
+import type { EpochKey } from "../key-holder/key-store.js";
+import { atEpoch, type Keys, keyPair, publicPart } from "../key-holder/keys.js";
+import { checkRound, parseRequest, refuse } from "../key-holder/request.js";
+import { evaluate } from "../key-holder/tasks.js";
 import { aggregate } from "../library/aggregate.js";
 import { type Client, type ClientOptions, createClient } from "../library/client.js";
-import { nativeHpke } from "../native/hpke.js";
-import { encodeKeyConfigs, generateGatewayKey, keyConfigOf } from "../ohttp/key-config.js";
-import { createUnsealer } from "../ohttp/sealed-report.js";
+import { encodeKeyConfigs, generateGatewayKey, keyConfigOf } from "../protocol/ohttp/key-config.js";
+import { createUnsealer } from "../protocol/ohttp/sealed-report.js";
 import { DEFAULTS } from "../protocol/parameters.js";
 import { formatParameters } from "../protocol/public-parameters.js";
 import { roundOf } from "../protocol/round.js";
-import type { EpochKey } from "../randomness/key-store.js";
-import { atEpoch, type Keys, keyPair, publicPart } from "../randomness/keys.js";
-import { checkRound, parseRequest, refuse } from "../randomness/request.js";
-import { evaluate } from "../randomness/tasks.js";
 
 export const HOUR = 3_600_000;
 export const START = Date.UTC(2030, 0, 1);

@@ -1,8 +1,8 @@
 // Runs in the browser: one report as a flush makes it, without the store and the network.
 
-import { portableHpke } from "../../../dist/ohttp/portable-hpke.js";
-import { createSealer } from "../../../dist/ohttp/sealed-report.js";
 import { blind, finalize, makeReport } from "../../../dist/protocol/client.js";
+import { portableHpke } from "../../../dist/protocol/ohttp/portable-hpke.js";
+import { createSealer } from "../../../dist/protocol/ohttp/sealed-report.js";
 import type { Query } from "../../../dist/protocol/randomness.js";
 import type { StarSetup } from "../../../dist/protocol/setup.js";
 import { toUtf8 } from "../../../dist/protocol/utf8.js";

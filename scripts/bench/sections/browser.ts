@@ -1,7 +1,11 @@
 import type { Browser } from "playwright-core";
-import { encodeKeyConfigs, generateGatewayKey, keyConfigOf } from "../../../dist/ohttp/key-config.js";
-import { portableHpke } from "../../../dist/ohttp/portable-hpke.js";
 import { FIELD_NAMES, type FieldName } from "../../../dist/protocol/fields.js";
+import {
+  encodeKeyConfigs,
+  generateGatewayKey,
+  keyConfigOf,
+} from "../../../dist/protocol/ohttp/key-config.js";
+import { portableHpke } from "../../../dist/protocol/ohttp/portable-hpke.js";
 import { bundle, CLIENT, globalScript, gzippedBytes, MAX_GZIPPED_BYTES } from "../../browser/bundle.js";
 import { launchChromium } from "../../browser/chromium.js";
 import { paragraphs, table, verdict, whole } from "../markdown.js";

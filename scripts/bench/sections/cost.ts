@@ -2,7 +2,7 @@
 
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { digestOfKey, GATEWAY_KEY_HEADER, MAIL_MEDIA_TYPE } from "../../../src/delivery/mailbox.js";
+import { digestOfKey, GATEWAY_KEY_HEADER, MAIL_MEDIA_TYPE } from "../../../src/protocol/mail.js";
 import { linesIn } from "../../../src/testing/servers.js";
 import { headline, MILLION } from "../inputs.js";
 import { type Call, CONNECTIONS, runClients } from "../load.js";

@@ -6,14 +6,9 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import {
-  digestOfKey,
-  GATEWAY_KEY_HEADER,
-  MAIL_LIMITS,
-  MAIL_MEDIA_TYPE,
-} from "../../../src/delivery/mailbox.js";
-import { nativeHpke } from "../../../src/native/hpke.js";
-import { createSealer } from "../../../src/ohttp/sealed-report.js";
+import { nativeHpke } from "../../../src/kernels/native/hpke.js";
+import { digestOfKey, GATEWAY_KEY_HEADER, MAIL_LIMITS, MAIL_MEDIA_TYPE } from "../../../src/protocol/mail.js";
+import { createSealer } from "../../../src/protocol/ohttp/sealed-report.js";
 import { type RunningServer, star, startServer } from "../../../src/testing/servers.js";
 import { memoryCells, paragraphs, table } from "../markdown.js";
 import { type Options, scaled } from "../options.js";

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Counts, PSEUDONYM_BYTES } from "../../../src/randomness/counts.js";
+import { Counts, PSEUDONYM_BYTES } from "../../../src/key-holder/counts.js";
 import { star, startServer } from "../../../src/testing/servers.js";
 import { MILLION } from "../inputs.js";
 import { paragraphs, ratioCells, table, whole } from "../markdown.js";

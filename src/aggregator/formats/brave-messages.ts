@@ -5,10 +5,10 @@
 //
 // Making a view costs more than reading a layer, so all of this works on offsets, in buffers that are used again.
 
+import { withoutBom } from "../../platform/text/lines.js";
 import { FIELDS, isBelowModulus } from "../../protocol/fields.js";
 import { RULES } from "../../protocol/parameters.js";
 import type { Fault } from "../../protocol/round.js";
-import { withoutBom } from "../../text/lines.js";
 import { binaryOf, viewOf } from "../records/record.js";
 import type { Span, Words } from "./format.js";
 

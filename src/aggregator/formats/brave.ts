@@ -2,7 +2,7 @@
 // are whatever the sender wrote, so the threshold on each value is all that keeps a forged one out.
 
 import { timingSafeEqual } from "node:crypto";
-import { WIDE_F129 } from "../../field/kernel.js";
+import { WIDE_F129 } from "../../kernels/field/kernel.js";
 import { MAX_MEASUREMENT_BYTES } from "../../protocol/canonical.js";
 import type { Fault } from "../../protocol/round.js";
 import { fromUtf8 } from "../../protocol/utf8.js";

@@ -1,6 +1,6 @@
 // All that the aggregator knows of a report's bytes. Text crosses this interface as binary strings: see `binaryOf`.
 
-import type { KernelField } from "../../field/kernel.js";
+import type { KernelField } from "../../kernels/field/kernel.js";
 import type { Fault, Round } from "../../protocol/round.js";
 import type { Lines, RoundLimits } from "../records/kernel.js";
 import type { Group } from "../records/record.js";

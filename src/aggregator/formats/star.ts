@@ -1,6 +1,8 @@
 // Formats 1 to 3, as `protocol/aggregator.ts` reads them, but a batch at a time.
 
-import { Gcm } from "../../native/gcm.js";
+import { decodeQuickly } from "../../formats/reports/report-lines.js";
+import { Gcm } from "../../kernels/native/gcm.js";
+import { fromBinary } from "../../platform/text/lines.js";
 import { unlock } from "../../protocol/adss.js";
 import { isCanonical, MAX_DEPTH, MAX_MEASUREMENT_BYTES } from "../../protocol/canonical.js";
 import { FIELDS, X_BYTES } from "../../protocol/fields.js";
@@ -8,8 +10,6 @@ import { prefixOf } from "../../protocol/measurement.js";
 import { INNER_MARK, innerLayer } from "../../protocol/plaintext.js";
 import { ciphertextLimits, GCM_TAG_BYTES, TAG_BYTES } from "../../protocol/report.js";
 import { type Fault, parseRound, type Round } from "../../protocol/round.js";
-import { decodeQuickly } from "../../reports/report-lines.js";
-import { fromBinary } from "../../text/lines.js";
 import { LINES, type RoundLimits } from "../records/kernel.js";
 import { binaryOf, bytesOf, sameWords, sizeAt, viewOf } from "../records/record.js";
 import { formatOfLine, otherFormat } from "./brave-messages.js";

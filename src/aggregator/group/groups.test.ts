@@ -4,7 +4,7 @@ import { hash } from "node:crypto";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { groupBy } from "../../group-by.js";
-import { closeScratch } from "../../spill/scratch.js";
+import { closeScratch } from "../../platform/spill/scratch.js";
 import { fuzz } from "../../testing/fuzz.js";
 import { range } from "../../testing/rounds.js";
 import { createJob } from "../job.js";

@@ -8,7 +8,7 @@ import {
   Reader,
   type Scratch,
   spilledBytes,
-} from "../../spill/scratch.js";
+} from "../../platform/spill/scratch.js";
 import type { Job } from "../job.js";
 import { totalBytes } from "../records/blocks.js";
 import { STRETCH_BYTES } from "../records/kernel.js";

@@ -1,6 +1,6 @@
 // The paper's leakage function, for one partition: what shows without opening anything.
 
-import type { Counted } from "../../spill/sorted-strings.js";
+import type { Counted } from "../../platform/spill/sorted-strings.js";
 import type { Format, Scheme } from "../formats/format.js";
 import { distinctShares } from "../group/shares.js";
 import { type Group, scopeOf, sizeAt } from "../records/record.js";

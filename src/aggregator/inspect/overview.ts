@@ -1,6 +1,6 @@
 // `star inspect`: the leakage of every round, as rows for programs and as a chart for people.
 
-import type { Chart, Panel } from "../../results/chart.js";
+import type { Chart, Panel } from "../../formats/results/chart.js";
 import { grouped, plural } from "../../words.js";
 import type { Histogram, Leakage } from "./leakage.js";
 

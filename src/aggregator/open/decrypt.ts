@@ -1,8 +1,8 @@
 // Decrypts an opened group, and decides which of its reports count.
 
-import { BATCH_BYTES } from "../../native/gcm.js";
+import { BATCH_BYTES } from "../../kernels/native/gcm.js";
+import { SortedStrings } from "../../platform/spill/sorted-strings.js";
 import type { Fault } from "../../protocol/round.js";
-import { SortedStrings } from "../../spill/sorted-strings.js";
 import type { Findings } from "../findings.js";
 import { type Body, type Decrypter, type Plaintext, partOf } from "../formats/format.js";
 import type { Job } from "../job.js";

@@ -1,7 +1,12 @@
 // Finds a group's key, through bad shares if need be.
 
 import { createCipheriv, createHash } from "node:crypto";
-import { decode, interpolate, interpolateWithEach, interpolateWithoutEach } from "../../field/kernel.js";
+import {
+  decode,
+  interpolate,
+  interpolateWithEach,
+  interpolateWithoutEach,
+} from "../../kernels/field/kernel.js";
 import type { Decrypter, Format, Scheme } from "../formats/format.js";
 import { type Census, copyShare, distinctShares, firstShares, takeCensus } from "../group/shares.js";
 import { checkThreshold, type Job } from "../job.js";

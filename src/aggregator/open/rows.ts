@@ -1,12 +1,12 @@
 // Revealed rows on their way to the output. Each is one binary string that sorts in the order
 // of the results. Its aux, which can be as large as the input, stays in the scratch space.
 
-import { type Estimate, estimateOf } from "../../privacy/estimate.js";
+import type { Row } from "../../formats/results/row.js";
+import { type Estimate, estimateOf } from "../../kernels/privacy/estimate.js";
+import { append, type Extent, read, type Scratch } from "../../platform/spill/scratch.js";
+import { type Counted, type SortedStrings, sortKey } from "../../platform/spill/sorted-strings.js";
+import { fromBinary } from "../../platform/text/lines.js";
 import { parseRound } from "../../protocol/round.js";
-import type { Row } from "../../results/row.js";
-import { append, type Extent, read, type Scratch } from "../../spill/scratch.js";
-import { type Counted, type SortedStrings, sortKey } from "../../spill/sorted-strings.js";
-import { fromBinary } from "../../text/lines.js";
 import { partOf, type Scheme } from "../formats/format.js";
 import type { Job } from "../job.js";
 import { bytesOf } from "../records/record.js";

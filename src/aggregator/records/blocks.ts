@@ -1,7 +1,7 @@
 // Records wait in the scratch space as blocks, each ordered by partition. All the records of a group
 // fall in one partition, so partitions can be worked on apart.
 
-import { append, type Extent, fillHole } from "../../spill/scratch.js";
+import { append, type Extent, fillHole } from "../../platform/spill/scratch.js";
 import type { Job } from "../job.js";
 import { PARTITIONS, recordKernel } from "./kernel.js";
 

@@ -1,5 +1,5 @@
-import { instantiate, keptKernel, memoryOf, SLACK } from "../../native/wasm.js";
-import { copyInto } from "../../spill/scratch.js";
+import { instantiate, keptKernel, memoryOf, SLACK } from "../../kernels/native/wasm.js";
+import { copyInto } from "../../platform/spill/scratch.js";
 import { binaryOf } from "./record.js";
 
 interface Exports {

@@ -10,7 +10,7 @@
 // The scope is the round label, or the epoch of Brave's messages. For an inner layer it is the attribute of the
 // layer around it.
 
-import type { Place } from "../../reports/report-lines.js";
+import type { Place } from "../../formats/reports/report-lines.js";
 
 export const KEY = 16;
 const SOURCE = 4;

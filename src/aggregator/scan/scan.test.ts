@@ -2,14 +2,14 @@
 
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { readReport } from "../../formats/reports/report-lines.js";
+import { read } from "../../platform/spill/scratch.js";
+import { linesOf } from "../../platform/text/lines.js";
 import { formatReport } from "../../protocol/report.js";
-import { readReport } from "../../reports/report-lines.js";
-import { read } from "../../spill/scratch.js";
 import { flatMessage, nestedMessage } from "../../testing/brave.js";
 import { forger, liteRound } from "../../testing/forge.js";
 import { fuzz } from "../../testing/fuzz.js";
 import { damaged } from "../../testing/wire.js";
-import { linesOf } from "../../text/lines.js";
 import { Findings } from "../findings.js";
 import { constellationFormat, staFormat } from "../formats/brave.js";
 import { createJob } from "../job.js";

@@ -1,10 +1,10 @@
 // From a chunk of lines to a block of records.
 
+import type { SourceChunk } from "../../formats/reports/chunks.js";
+import { readReport } from "../../formats/reports/report-lines.js";
+import { isBlank, type Line, lineNumberAt } from "../../platform/text/lines.js";
 import { MAX_THRESHOLD } from "../../protocol/parameters.js";
 import type { Fault } from "../../protocol/round.js";
-import type { SourceChunk } from "../../reports/chunks.js";
-import { readReport } from "../../reports/report-lines.js";
-import { isBlank, type Line, lineNumberAt } from "../../text/lines.js";
 import type { Findings } from "../findings.js";
 import type { Format } from "../formats/format.js";
 import { checkThreshold, type Job } from "../job.js";

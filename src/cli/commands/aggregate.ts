@@ -3,12 +3,12 @@ import { type Aggregation, aggregate } from "../../aggregator/driver.js";
 import type { JobOptions } from "../../aggregator/job.js";
 import { summarize } from "../../aggregator/ledger.js";
 import { StarError } from "../../errors.js";
-import { writeText } from "../../files/output.js";
+import { rejectLines } from "../../formats/reports/report-lines.js";
+import type { Summary } from "../../formats/results/summary.js";
+import { writeText } from "../../platform/files/output.js";
+import { readLines } from "../../platform/text/lines.js";
+import { textOf } from "../../platform/text/repairs.js";
 import type { PublicParameters } from "../../protocol/public-parameters.js";
-import { rejectLines } from "../../reports/report-lines.js";
-import type { Summary } from "../../results/summary.js";
-import { readLines } from "../../text/lines.js";
-import { textOf } from "../../text/repairs.js";
 import { megabytes, plural } from "../../words.js";
 import {
   addMemoryOptions,

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import { Encoder } from "../../encoder/encoder.js";
 import { StateWriter } from "../../encoder/state-file.js";
-import { writeNdjson } from "../../files/ndjson.js";
+import { readPublished } from "../../formats/store/key-folder.js";
+import { writeNdjson } from "../../platform/files/ndjson.js";
 import { type RandomnessRequest, requestOf } from "../../protocol/randomness.js";
-import { readPublished } from "../../store/key-folder.js";
 import { plural } from "../../words.js";
 import { addClientOptions, type ClientFlags, checkedSetup } from "../options/client.js";
 import { addStreams, define, nonEmpty } from "../options/common.js";

@@ -2,10 +2,13 @@
 
 import { type Command, Option } from "commander";
 import { findBudgetConflict, formatConfig, times } from "../../client/config.js";
-import { isConfidential, under } from "../../delivery/answer.js";
 import { StarError } from "../../errors.js";
-import { readRequired } from "../../files/files.js";
-import { findShortfall } from "../../privacy/accountant.js";
+import { nameOf, readAccepted } from "../../formats/store/accepted.js";
+import { findPublished, gatewayPubPath, publicPath } from "../../formats/store/key-folder.js";
+import { findShortfall } from "../../kernels/privacy/accountant.js";
+import { defaultReports } from "../../key-holder/quota.js";
+import { readRequired } from "../../platform/files/files.js";
+import { isConfidential, under } from "../../protocol/answer.js";
 import { fingerprint } from "../../protocol/fingerprint.js";
 import { excessOf } from "../../protocol/measurement.js";
 import type { Parameters } from "../../protocol/parameters.js";
@@ -18,9 +21,6 @@ import {
   type Questions,
 } from "../../protocol/questions.js";
 import { roundOf } from "../../protocol/round.js";
-import { defaultReports } from "../../randomness/quota.js";
-import { nameOf, readAccepted } from "../../store/accepted.js";
-import { findPublished, gatewayPubPath, publicPath } from "../../store/key-folder.js";
 import { type CommonFlags, define, dirOption, nonEmpty, outputOption } from "../options/common.js";
 import { gatewayOption, serverUrl } from "../options/network.js";
 import { budgetOption } from "../options/privacy.js";
@@ -91,7 +91,7 @@ function tellCost(questions: Questions, { privacy, period, threshold }: PublicPa
 }
 
 async function runConfig(flags: ConfigFlags): Promise<void> {
-  const { readGatewayPub } = await import("../../reports/seal.js");
+  const { readGatewayPub } = await import("../../formats/reports/seal.js");
   const { dir, budget, gateway: gatewayPath = gatewayPubPath(dir) } = flags;
   const server = serverUrl(flags.server, "--server");
   if (!isConfidential(server)) {

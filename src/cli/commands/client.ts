@@ -1,16 +1,16 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { type Config, parseConfig } from "../../client/config.js";
 import * as consent from "../../client/consent.js";
-import type { Failure, Transport } from "../../delivery/answer.js";
-import { CLIENT_LIMITS } from "../../delivery/fetch.js";
+import { CLIENT_LIMITS } from "../../client/fetch.js";
 import { StarError } from "../../errors.js";
-import { readRequired } from "../../files/files.js";
-import { standardOutput } from "../../files/output.js";
-import { readToken } from "../../http/bearer.js";
-import { AGENT } from "../../http/message.js";
+import type { Selection } from "../../formats/measurements/entry.js";
 import type { Client, FlushResult } from "../../library/client.js";
 import { folderStore } from "../../library/client-node.js";
-import type { Selection } from "../../measurements/entry.js";
+import { readRequired } from "../../platform/files/files.js";
+import { standardOutput } from "../../platform/files/output.js";
+import { readToken } from "../../platform/http/bearer.js";
+import { AGENT } from "../../platform/http/message.js";
+import type { Failure, Transport } from "../../protocol/answer.js";
 import { type JsonValue, parseExactJson } from "../../protocol/json.js";
 import { prefixOf } from "../../protocol/measurement.js";
 import { parseAs } from "../../protocol/own-files.js";
@@ -44,7 +44,7 @@ function readConfig(path: string): Config {
 /** Node's `fetch` ignores proxies, and adds headers that name the runtime. */
 function transportThrough(proxy: string | undefined): Transport {
   return async (url, post, signal) => {
-    const { Endpoint, LATE } = await import("../../http/endpoint.js");
+    const { Endpoint, LATE } = await import("../../platform/http/endpoint.js");
     const endpoint = new Endpoint(url, { ...CLIENT_LIMITS, reuseConnections: false, proxy });
     signal?.addEventListener("abort", () => tellFailure(endpoint.name, LATE));
     signal?.addEventListener("abort", () => endpoint.close());
@@ -116,7 +116,7 @@ function tellResult(result: FlushResult, config: Config): void {
 }
 
 async function runFlush(flags: FlushFlags): Promise<void> {
-  const { proxyFor } = await import("../../http/proxy.js");
+  const { proxyFor } = await import("../../platform/http/proxy.js");
   const config = readConfig(flags.config);
   // A proxy's unusable URL should show before anything is claimed.
   proxyFor(config.server, flags.proxy);

@@ -1,7 +1,7 @@
 // Shell completion scripts, made from the commander definitions.
 
 import { Argument, type Command, type Option } from "commander";
-import { standardOutput } from "../../files/output.js";
+import { standardOutput } from "../../platform/files/output.js";
 import { define } from "../options/common.js";
 
 interface CommandNode {

@@ -1,12 +1,12 @@
 import { randomBytes } from "node:crypto";
 import type { Command } from "commander";
-import { writeText } from "../../files/output.js";
-import { wipeKernels } from "../../native/wasm.js";
+import { drawDummies, parametersToCover } from "../../formats/reports/dummies.js";
+import { publicPath, readPublished } from "../../formats/store/key-folder.js";
+import { wipeKernels } from "../../kernels/native/wasm.js";
+import { writeText } from "../../platform/files/output.js";
+import { Shuffle } from "../../platform/spill/shuffle.js";
 import { secondsOverdue } from "../../protocol/public-parameters.js";
 import { roundOf } from "../../protocol/round.js";
-import { drawDummies, parametersToCover } from "../../reports/dummies.js";
-import { Shuffle } from "../../spill/shuffle.js";
-import { publicPath, readPublished } from "../../store/key-folder.js";
 import { type CommonFlags, define, dirOption, outputOption, parameter } from "../options/common.js";
 import { Outputs } from "../streams.js";
 import { warnOfShortfall } from "../terminal/advice.js";

@@ -1,11 +1,11 @@
 import type { Command } from "commander";
-import { writeNdjson } from "../../files/ndjson.js";
+import { writeNdjson } from "../../platform/files/ndjson.js";
+import { readLines } from "../../platform/text/lines.js";
+import { textOf } from "../../platform/text/repairs.js";
+import type { Source } from "../../platform/text/source.js";
+import { mapOrdered } from "../../platform/threads/ordered.js";
 import { parseJson } from "../../protocol/json.js";
 import type { RandomnessResponse } from "../../protocol/randomness.js";
-import { readLines } from "../../text/lines.js";
-import { textOf } from "../../text/repairs.js";
-import type { Source } from "../../text/source.js";
-import { mapOrdered } from "../../threads/ordered.js";
 import { plural } from "../../words.js";
 import {
   addStreams,
@@ -42,7 +42,7 @@ async function run(files: string[], flags: Flags): Promise<void> {
       "give both, as in --quota 10 --identity alice",
     );
   const identity = name === undefined ? undefined : ({ kind: "name", value: name } as const);
-  const { Evaluator } = await import("../../randomness/evaluator.js");
+  const { Evaluator } = await import("../../key-holder/evaluator.js");
   const paths = orStandardInput(files);
   const meter = new Meter(openInputs(paths, "requests"));
   const evaluator = await Evaluator.open({ ...flags, quota });

@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { filter } from "../../analysis/filter.js";
-import { addRejections, type Rejections } from "../../reports/report-lines.js";
-import { readPublished } from "../../store/key-folder.js";
+import { addRejections, type Rejections } from "../../formats/reports/report-lines.js";
+import { readPublished } from "../../formats/store/key-folder.js";
 import { grouped, plural } from "../../words.js";
 import { addStreams, type CommonFlags, define, jobsOption, parameter } from "../options/common.js";
 import { Outputs, openInputs, orStandardInput, writesToScreen } from "../streams.js";

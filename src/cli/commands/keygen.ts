@@ -1,9 +1,9 @@
 import { type Command, InvalidArgumentError } from "commander";
+import { publicPath, secretPath } from "../../formats/store/key-folder.js";
+import { generateKeys } from "../../key-holder/key-store.js";
 import { parametersOf } from "../../protocol/parameters.js";
 import type { PublicParameters } from "../../protocol/public-parameters.js";
 import { roundOf } from "../../protocol/round.js";
-import { generateKeys } from "../../randomness/key-store.js";
-import { publicPath, secretPath } from "../../store/key-folder.js";
 import {
   addParameters,
   type CommonFlags,

@@ -1,11 +1,11 @@
 import { type Command, Option } from "commander";
-import { writeText } from "../../files/output.js";
-import type { Marks, ShuffledLines } from "../../relay/shuffle.js";
-import type { Converted } from "../../reports/chunks.js";
-import { rejectLines } from "../../reports/report-lines.js";
-import { gatewayKeyPath, gatewayPubPath } from "../../store/key-folder.js";
-import type { Source } from "../../text/source.js";
-import { defaultJobs, defaultMemory } from "../../threads/capacity.js";
+import type { Converted } from "../../formats/reports/chunks.js";
+import { rejectLines } from "../../formats/reports/report-lines.js";
+import { gatewayKeyPath, gatewayPubPath } from "../../formats/store/key-folder.js";
+import type { Marks, ShuffledLines } from "../../oblivious/relay/shuffle.js";
+import { writeText } from "../../platform/files/output.js";
+import type { Source } from "../../platform/text/source.js";
+import { defaultJobs, defaultMemory } from "../../platform/threads/capacity.js";
 import { grouped, plural } from "../../words.js";
 import { addOwnLineOptions, addStrangerLineOptions, BadLines } from "../options/bad-lines.js";
 import {
@@ -75,7 +75,7 @@ async function pipe(files: string[], flags: StageFlags, { run, done, hint, held 
 }
 
 async function runKeygen({ dir, force, rotate }: KeygenFlags): Promise<void> {
-  const { generateGatewayFiles } = await import("../../gateway/key-files.js");
+  const { generateGatewayFiles } = await import("../../formats/store/gateway-keys.js");
   const [secret, published] = [gatewayKeyPath(dir), gatewayPubPath(dir)];
   const fresh = await generateGatewayFiles(dir, rotate ? "rotate" : force ? "replace" : "create");
   if (!fresh) note(`kept the existing ${secret}, and wrote ${published} to match it`);
@@ -84,7 +84,7 @@ async function runKeygen({ dir, force, rotate }: KeygenFlags): Promise<void> {
 }
 
 async function runSeal(files: string[], flags: StageFlags): Promise<void> {
-  const { readGatewayPub, sealStage } = await import("../../reports/seal.js");
+  const { readGatewayPub, sealStage } = await import("../../formats/reports/seal.js");
   const { keys } = await readGatewayPub(flags.gateway ?? gatewayPubPath(flags.dir));
   await pipe(files, flags, { run: (sources) => sealStage(sources, { keys }, flags.jobs), done: "sealed" });
 }
@@ -103,7 +103,7 @@ function warnOfMarks({ keyIds, lengths }: Marks): void {
 }
 
 async function runRelay(files: string[], flags: StageFlags): Promise<void> {
-  const { ShuffledLines, stripStage } = await import("../../relay/shuffle.js");
+  const { ShuffledLines, stripStage } = await import("../../oblivious/relay/shuffle.js");
   const held = new ShuffledLines(flags.memory ?? defaultMemory(flags.jobs ?? defaultJobs()), flags.tmpDir);
   const marks: Marks = { keyIds: new Set(), lengths: new Set() };
   async function* run(sources: readonly Source[]): AsyncGenerator<Converted> {
@@ -119,8 +119,8 @@ async function runRelay(files: string[], flags: StageFlags): Promise<void> {
 }
 
 async function runOpen(files: string[], flags: StageFlags): Promise<void> {
-  const { readGatewayKeys } = await import("../../gateway/key-files.js");
-  const { openStage } = await import("../../gateway/open.js");
+  const { readGatewayKeys } = await import("../../formats/store/gateway-keys.js");
+  const { openStage } = await import("../../formats/store/open.js");
   const keys = readGatewayKeys(flags.dir);
   await pipe(files, flags, {
     run: (sources) => openStage(sources, { keys }, flags.jobs),

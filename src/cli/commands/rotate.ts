@@ -1,9 +1,9 @@
 import { type Command, Option } from "commander";
+import { type Changes, changed, changesToJson } from "../../key-holder/changes.js";
+import { queueChanges, type Rotated, rotateKeys } from "../../key-holder/key-store.js";
+import { EPOCHS_AHEAD, type Keys, type Rotation } from "../../key-holder/keys.js";
+import { wantsMailbox } from "../../key-holder/mail-record.js";
 import { isAheadOfClock, RETURN_TO_CLOCK } from "../../protocol/public-parameters.js";
-import { type Changes, changed, changesToJson } from "../../randomness/changes.js";
-import { queueChanges, type Rotated, rotateKeys } from "../../randomness/key-store.js";
-import { EPOCHS_AHEAD, type Keys, type Rotation } from "../../randomness/keys.js";
-import { wantsMailbox } from "../../randomness/mail-record.js";
 import { plural } from "../../words.js";
 import {
   addParameters,

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { sample, type Workload } from "../../analysis/sample.js";
-import { writeText } from "../../files/output.js";
+import { writeText } from "../../platform/files/output.js";
 import {
   type CommonFlags,
   define,

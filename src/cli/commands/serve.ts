@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { StarError } from "../../errors.js";
-import type { Sink } from "../../gateway/service.js";
-import type { Rotated } from "../../randomness/key-store.js";
+import type { Rotated } from "../../key-holder/key-store.js";
+import type { Sink } from "../../oblivious/gateway/service.js";
 import { define, dirOption, jobsOption, nonEmpty, withSubcommands } from "../options/common.js";
 import { allowOriginOption, proxyOption, quotaOption, serverUrl } from "../options/network.js";
 import { acceptedSources, addStoreOptions, type StoreFlags } from "../options/store.js";
@@ -40,7 +40,7 @@ function onRotated({ old, keys, repaired, countsError }: Rotated): void {
 }
 
 async function adviseOnFolders({ dir: dirs, mailbox, quota }: RandomnessFlags): Promise<void> {
-  const { folderParameters } = await import("../../randomness/key-store.js");
+  const { folderParameters } = await import("../../key-holder/key-store.js");
   const served = dirs.map(folderParameters);
   adviseOnTestKeys(served.some(({ test }) => test));
   if (!mailbox || quota === undefined) return;
@@ -54,7 +54,7 @@ async function adviseOnFolders({ dir: dirs, mailbox, quota }: RandomnessFlags): 
 function runRandomness(flags: RandomnessFlags): Promise<void> {
   const quota = flags.quota === "none" ? undefined : (flags.quota ?? "default");
   return serve(flags, async (onError) => {
-    const { randomnessService } = await import("../../randomness/service.js");
+    const { randomnessService } = await import("../../key-holder/service.js");
     const service = await randomnessService({ ...flags, dirs: flags.dir, quota, onRotated, onError });
     await adviseOnFolders(flags);
     return service;
@@ -104,7 +104,7 @@ function relay(): Command {
   return addServerOptions(server, 8081).action((flags: ServerFlags & { to: string; proxy?: string }) => {
     const gateway = serverUrl(flags.to, "--to");
     return serve(flags, async (onError) =>
-      (await import("../../relay/service.js")).relayService(gateway, flags.proxy, onError),
+      (await import("../../oblivious/relay/service.js")).relayService(gateway, flags.proxy, onError),
     );
   });
 }
@@ -118,13 +118,13 @@ function oneFile(output: string, { dir, tlsCert, tlsKey }: GatewayFlags): OpenSi
   }
   const inputs = [tlsCert, tlsKey].filter((path) => path !== undefined);
   new Outputs(dir, inputs).claim(output, "--output");
-  return async () => (await import("../../gateway/report-log.js")).openReportFile(output, warn);
+  return async () => (await import("../../oblivious/gateway/report-log.js")).openReportFile(output, warn);
 }
 
 function store(flags: StoreFlags): OpenSink {
   const options = { ...flags, accept: acceptedSources(flags) };
   return async (onError) =>
-    (await import("../../gateway/report-store.js")).openReportStore({ ...options, onError });
+    (await import("../../oblivious/gateway/report-store.js")).openReportStore({ ...options, onError });
 }
 
 async function runGateway(flags: GatewayFlags, command: Command): Promise<void> {
@@ -140,7 +140,7 @@ async function runGateway(flags: GatewayFlags, command: Command): Promise<void> 
     );
   }
   const openSink = output === undefined ? store(flags as StoreFlags) : oneFile(output, flags);
-  const { gatewayService } = await import("../../gateway/service.js");
+  const { gatewayService } = await import("../../oblivious/gateway/service.js");
   await serve(flags, (onError) => gatewayService(dir, () => openSink(onError), onError));
 }
 

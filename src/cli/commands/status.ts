@@ -1,19 +1,19 @@
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { ifPossible } from "../../errors.js";
+import { publicPath, readPublished, secretPath } from "../../formats/store/key-folder.js";
+import { changesToJson } from "../../key-holder/changes.js";
 import { fingerprint } from "../../protocol/fingerprint.js";
 import type { JsonObject } from "../../protocol/json.js";
 import { formatVersion, parametersOf } from "../../protocol/parameters.js";
 import { roundOf } from "../../protocol/round.js";
-import { changesToJson } from "../../randomness/changes.js";
-import { publicPath, readPublished, secretPath } from "../../store/key-folder.js";
 import { type CommonFlags, define, dirOption, outputOption } from "../options/common.js";
 import { Outputs } from "../streams.js";
 import { adviseOnGuarantee, warnOfShortfall } from "../terminal/advice.js";
 
 /** Anyone may ask for the status, so a `star.key` that cannot be read is no error. */
 async function findQueue(dir: string): Promise<JsonObject | undefined> {
-  const { readKeys } = await import("../../randomness/key-store.js");
+  const { readKeys } = await import("../../key-holder/key-store.js");
   return changesToJson(ifPossible(() => readKeys(dir).queued));
 }
 

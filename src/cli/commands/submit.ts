@@ -1,10 +1,10 @@
 import type { Command } from "commander";
 import { StarError } from "../../errors.js";
-import { writeText } from "../../files/output.js";
-import { gatewayPubPath } from "../../store/key-folder.js";
-import type { RelayClient } from "../../submit/relay-client.js";
-import type { Submission, Undelivered } from "../../submit/submission.js";
-import type { Source } from "../../text/source.js";
+import { gatewayPubPath } from "../../formats/store/key-folder.js";
+import type { RelayClient } from "../../oblivious/submit/relay-client.js";
+import type { Submission, Undelivered } from "../../oblivious/submit/submission.js";
+import { writeText } from "../../platform/files/output.js";
+import type { Source } from "../../platform/text/source.js";
 import { grouped, plural } from "../../words.js";
 import { addOwnLineOptions, BadLines } from "../options/bad-lines.js";
 import { define, dirOption, nonEmpty, wholeNumber } from "../options/common.js";
@@ -76,9 +76,9 @@ function wayOut(remedies: readonly string[], undelivered: string | undefined): s
 }
 
 async function run(files: string[], flags: Flags): Promise<void> {
-  const { RelayClient } = await import("../../submit/relay-client.js");
-  const { readGatewayPub } = await import("../../reports/seal.js");
-  const { closedEpochGuard, Submission } = await import("../../submit/submission.js");
+  const { RelayClient } = await import("../../oblivious/submit/relay-client.js");
+  const { readGatewayPub } = await import("../../formats/reports/seal.js");
+  const { closedEpochGuard, Submission } = await import("../../oblivious/submit/submission.js");
   const { dir, gateway = gatewayPubPath(dir) } = flags;
   const url = serverUrl(flags.relay, "--relay");
   const paths = orStandardInput(files);

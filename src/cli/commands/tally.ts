@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { countPrefixes, tally } from "../../analysis/tally.js";
-import { sealedAt } from "../../results/row.js";
-import { findPublished } from "../../store/key-folder.js";
+import { sealedAt } from "../../formats/results/row.js";
+import { findPublished } from "../../formats/store/key-folder.js";
 import { grouped, plural } from "../../words.js";
 import {
   addParameters,

@@ -1,15 +1,15 @@
 import type { Command } from "commander";
-import { readHistory } from "../../collector/history.js";
 import { filesOf, findCollection, rowsPath } from "../../collector/results.js";
 import { ifPossible, StarError } from "../../errors.js";
-import { readRequired } from "../../files/files.js";
-import { fileOutput, writeText } from "../../files/output.js";
+import { readRequired } from "../../platform/files/files.js";
+import { fileOutput, writeText } from "../../platform/files/output.js";
 import { canonicalize, MAX_DEPTH } from "../../protocol/canonical.js";
 import { parseExactJson } from "../../protocol/json.js";
 import { parseQuestions } from "../../protocol/questions.js";
-import { type Narrowing, narrowed, type Trend, trendOf } from "../../results/trend.js";
-import { byQuestion, strangersText } from "../../results/trend-questions.js";
-import { trendCsv, trendNdjson } from "../../results/trend-rows.js";
+import { readHistory } from "../../trend/history.js";
+import { byQuestion, strangersText } from "../../trend/questions.js";
+import { trendCsv, trendNdjson } from "../../trend/rows.js";
+import { type Narrowing, narrowed, type Trend, trendOf } from "../../trend/trend.js";
 import { chartFormatOption } from "../options/charts.js";
 import { define, nonEmpty, outputOption, parameter, wholeNumber } from "../options/common.js";
 import { screenColumns } from "../options/results.js";
@@ -36,7 +36,7 @@ function prefix(text: string): string[][] {
 
 async function printed(trend: Trend, { format, output }: Flags): Promise<Iterable<string>> {
   if (format !== "chart") return (format === "csv" ? trendCsv : trendNdjson)(trend);
-  const { drawTrend } = await import("../../results/trend-chart.js");
+  const { drawTrend } = await import("../../trend/chart.js");
   return [drawTrend(trend, screenColumns(output))];
 }
 
@@ -66,7 +66,7 @@ async function run(path: string, flags: Flags): Promise<void> {
     warn(`no revealed value starts with that --prefix${flags.depth ? " within that --depth" : ""}`);
 
   if (page) {
-    const { trendPage } = await import("../../results/trend-page.js");
+    const { trendPage } = await import("../../trend/page.js");
     await page.write(trendPage(trend));
     page.commit();
   }

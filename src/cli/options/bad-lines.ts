@@ -2,8 +2,8 @@
 
 import type { Command } from "commander";
 import { StarError } from "../../errors.js";
-import { noteRejection, type Rejection, type Rejections } from "../../reports/report-lines.js";
-import type { Source } from "../../text/source.js";
+import { noteRejection, type Rejection, type Rejections } from "../../formats/reports/report-lines.js";
+import type { Source } from "../../platform/text/source.js";
 import { noReports, noteRejections } from "../terminal/report-notes.js";
 import { nonEmpty } from "./common.js";
 

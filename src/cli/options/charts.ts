@@ -1,9 +1,9 @@
 // How `plan`, `inspect` and `trend` write their charts.
 
 import { type Command, Option } from "commander";
-import { jsonLines, writeText } from "../../files/output.js";
-import { type Chart, drawChart } from "../../results/chart.js";
-import { drawSvg } from "../../results/svg.js";
+import { type Chart, drawChart } from "../../formats/results/chart.js";
+import { drawSvg } from "../../formats/results/svg.js";
+import { jsonLines, writeText } from "../../platform/files/output.js";
 import { Outputs } from "../streams.js";
 import { type CommonFlags, nonEmpty } from "./common.js";
 import { screenColumns } from "./results.js";

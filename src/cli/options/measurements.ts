@@ -1,9 +1,9 @@
 // How `encode`, `blind`, `client record`, `tally` and `plan` read measurements.
 
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { badInput, INPUT_FORMATS, type Selection } from "../../measurements/entry.js";
-import { auxAdvice, padAdvice } from "../../measurements/fit.js";
-import { type ReadNotes, type ReadOptions, readMeasurements } from "../../measurements/read.js";
+import { badInput, INPUT_FORMATS, type Selection } from "../../formats/measurements/entry.js";
+import { auxAdvice, padAdvice } from "../../formats/measurements/fit.js";
+import { type ReadNotes, type ReadOptions, readMeasurements } from "../../formats/measurements/read.js";
 import type { Measurement, Room } from "../../protocol/measurement.js";
 import { grouped, plural } from "../../words.js";
 import { openInputs } from "../streams.js";

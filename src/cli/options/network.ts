@@ -1,8 +1,8 @@
 // Flags of the commands that talk to other machines.
 
 import { InvalidArgumentError, Option } from "commander";
-import { isConfidential } from "../../delivery/answer.js";
 import { StarError } from "../../errors.js";
+import { isConfidential } from "../../protocol/answer.js";
 import { note } from "../terminal/messages.js";
 import { nonEmpty } from "./common.js";
 

@@ -1,9 +1,9 @@
 // How `aggregate` and `tally` write their rows.
 
 import { type Command, Option } from "commander";
-import { type Output, writeText } from "../../files/output.js";
-import { isNumber } from "../../results/aux-stats.js";
-import { csvRows, ndjsonRows, p3aRows, type Row, type RowLayout } from "../../results/row.js";
+import { isNumber } from "../../formats/results/aux-stats.js";
+import { csvRows, ndjsonRows, p3aRows, type Row, type RowLayout } from "../../formats/results/row.js";
+import { type Output, writeText } from "../../platform/files/output.js";
 import { writesToScreen } from "../streams.js";
 import { warn } from "../terminal/messages.js";
 
@@ -73,7 +73,7 @@ export async function writeRows(
   const layout = { layered, estimated, aux, auxStats, round, perReport };
   if (flags.format === "p3a") return writeText(output, p3aRows(rows, flags.round));
   if (flags.format === "table") {
-    const { tableRows } = await import("../../results/table.js");
+    const { tableRows } = await import("../../formats/results/table.js");
     return writeText(output, tableRows(rows, layout, screenColumns(flags.output)));
   }
   return writeText(output, (flags.format === "csv" ? csvRows : ndjsonRows)(rows, layout));

@@ -1,7 +1,7 @@
 // The flags that `serve gateway` and `collect` share, and which must agree between them.
 
 import { type Command, Option } from "commander";
-import { DEFAULT_LATE } from "../../store/store.js";
+import { DEFAULT_LATE } from "../../formats/store/store.js";
 import { nonEmpty, wholeNumber } from "./common.js";
 import { serverUrl } from "./network.js";
 

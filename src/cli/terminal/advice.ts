@@ -1,7 +1,7 @@
 // What a choice of parameters means for the guarantee, and for the clients that are already shipped.
 
 import { findRefusal } from "../../client/policy.js";
-import { findShortfall } from "../../privacy/accountant.js";
+import { findShortfall } from "../../kernels/privacy/accountant.js";
 import type { Parameters } from "../../protocol/parameters.js";
 import { expectedDummies, type Privacy } from "../../protocol/privacy.js";
 import { grouped, plural } from "../../words.js";

@@ -1,9 +1,9 @@
 import { fstatSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { ifPossible } from "../../errors.js";
-import { onExit } from "../../files/cleanup.js";
-import { type Lock, tryLock } from "../../files/lock.js";
-import type { Source } from "../../text/source.js";
+import { onExit } from "../../platform/files/cleanup.js";
+import { type Lock, tryLock } from "../../platform/files/lock.js";
+import type { Source } from "../../platform/text/source.js";
 import { CLEAR_LINE, hasScreen, isQuiet } from "./messages.js";
 
 export interface Status {

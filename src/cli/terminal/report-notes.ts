@@ -2,13 +2,13 @@
 
 import { type Ledger, summarize } from "../../aggregator/ledger.js";
 import { StarError } from "../../errors.js";
+import type { Rejection, Rejections } from "../../formats/reports/report-lines.js";
+import { hasPrivateRound, hiddenText, type Summary } from "../../formats/results/summary.js";
+import { findPublished } from "../../formats/store/key-folder.js";
+import type { Source } from "../../platform/text/source.js";
 import type { PublicParameters } from "../../protocol/public-parameters.js";
 import { SPLIT_ADVICE } from "../../protocol/report.js";
 import { parseRound } from "../../protocol/round.js";
-import type { Rejection, Rejections } from "../../reports/report-lines.js";
-import { hasPrivateRound, hiddenText, type Summary } from "../../results/summary.js";
-import { findPublished } from "../../store/key-folder.js";
-import type { Source } from "../../text/source.js";
 import { grouped, megabytes, plural } from "../../words.js";
 import { note, warn } from "./messages.js";
 import type { Meter, Status } from "./progress.js";
