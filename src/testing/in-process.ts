@@ -66,7 +66,7 @@ export async function runInProcess(
   const own = { dir: process.cwd(), env: { ...process.env } };
   const [stdout, stderr] = [new Recording(), new Recording()];
   const lent = Object.entries({ stdin, stdout, stderr }).map(([name, stream]) =>
-    vi.spyOn(process, name, "get").mockReturnValue(stream),
+    vi.spyOn(process, name as "stdin", "get").mockReturnValue(stream as never),
   );
   isRunning = true;
   try {
