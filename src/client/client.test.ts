@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
-import { range } from "../testing/rounds.js";
-import { World } from "../testing/world.js";
+import { HOUR, pass, World } from "../testing/world.js";
 
 test("the latest value wins until it is encoded, and a later one waits for the next epoch", async () => {
   const world = new World();
@@ -11,7 +10,7 @@ test("the latest value wins until it is encoded, and a later one waits for the n
   expect(await client.flush()).toMatchObject({ encoded: 1, sent: 1, waiting: 0 });
   await client.record("a", "third");
   expect(await client.flush()).toMatchObject({ encoded: 0, sent: 0, waiting: 1 });
-  expect(await client.status()).toEqual({ names: ["a"], reports: [], sent: 1, dropped: {} });
+  expect(await client.status()).toMatchObject({ names: ["a"], reports: [], sent: 1, dropped: {} });
   world.rotate();
   expect(await client.flush()).toMatchObject({ encoded: 1, sent: 1, waiting: 0 });
   world.rotate();
@@ -26,7 +25,8 @@ test("what does not fit is refused, and what just fits looks like any other repo
   const world = new World({ padBytes: 8, auxBytes: 4 });
   const client = world.client();
   await client.record("a", "12345", "12");
-  await client.record("b", 1);
+  const other = world.client();
+  await other.record("b", 1).then(other.flush);
   for (const [value, aux] of [["123456"], ["ééé"], [1, "123"], [null]])
     await expect(client.record("a", value, aux)).rejects.toMatchObject({ code: "BAD_INPUT" });
   for (const name of ["", "n".repeat(129), 1])
@@ -87,12 +87,16 @@ test.each([{ token: null }, { token: "a b" }, { store: undefined }])("refuses th
   expect(() => new World().client(options)).toThrow(expect.objectContaining({ code: "USAGE" }));
 });
 
-test("a full store refuses a new name, and still takes a new value for an old one", async () => {
+test("a second name is refused, with the way out, until the first has long been out of use", async () => {
   const client = new World().client();
-  for (const i of range(256)) await client.record(`n${i}`, i);
-  await expect(client.record("more", 1)).rejects.toMatchObject({ code: "FULL" });
-  await client.record("n0", 1);
-  expect((await client.status()).names).toHaveLength(256);
+  await client.record("a", 1).then(client.flush);
+  await expect(client.record("b", 1)).rejects.toMatchObject({
+    code: "USAGE",
+    hint: expect.stringContaining("--questions"),
+  });
+  pass(29 * 24 * HOUR);
+  await client.record("b", 1);
+  expect((await client.status()).names).toEqual(["b"]);
 });
 
 test("a config may come as bytes", async () => {

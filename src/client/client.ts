@@ -1,7 +1,7 @@
 // A client that an application ships: it records values, and flushes them as reports when that is safe.
 
 import { type Bound, bounded } from "../bounded.js";
-import { ifPossible, StarError } from "../errors.js";
+import { StarError } from "../errors.js";
 import type { Transport } from "../protocol/answer.js";
 import type { JsonValue } from "../protocol/json.js";
 import { toAnswer } from "./answers.js";
@@ -12,7 +12,7 @@ import { Flush, type FlushResult, type LoadSealing, type Transact } from "./flus
 import { KeyHolder } from "./key-holder.js";
 import { Outbox } from "./outbox.js";
 import { type ClientStatus, statusOf } from "./status.js";
-import { emptyState, formatState, type OutboxState, parseState, type Store } from "./store.js";
+import { emptyState, formatStored, outboxIn, parseStored, type Store, type Stored } from "./store.js";
 
 export interface ClientOptions {
   /** What `star client config` prints, parsed, as text or as bytes. */
@@ -43,10 +43,11 @@ export interface Client {
     readonly signal?: AbortSignal | undefined;
   }): Promise<FlushResult>;
   status(): Promise<ClientStatus>;
-  /** Erases what waits. Until `optIn`, `record` and `flush` do nothing, and succeed. */
+  /** Erases every answer. Until `optIn`, `record` and `flush` do nothing, and succeed. */
   optOut(): Promise<void>;
+  /** A new store collects nothing before this, unless the config was made with `--opt-out`. */
   optIn(): Promise<void>;
-  /** Erases the store, even a damaged one. An opt-out stays. */
+  /** Erases all but the user's choice. */
   forget(): Promise<void>;
 }
 
@@ -86,55 +87,62 @@ export function openClient(
   // A store may serve updates in any order. An earlier `record` must not land after a later one, or after `forget`.
   const update: Store["update"] = (change, signal) => queueUpdate(() => store.update(change, signal));
 
-  const stateIn = (text: string | undefined): OutboxState =>
-    text === undefined ? emptyState(collection) : parseState(text, collection);
-  const outboxOf = (state: OutboxState): Outbox => new Outbox(state, config, Date.now());
+  /** Set while the store has failed to keep a refusal, which holds all the same. */
+  let hasRefused = false;
+  const collects = (stored: Stored): boolean =>
+    !hasRefused && !consent.vetoOf(config) && consent.allows(stored, config);
 
   async function transact<T>(step: (outbox: Outbox) => T, signal?: AbortSignal): Promise<T> {
-    // While the user refuses, every step finds an empty outbox, and what it does there is not kept.
+    // Without consent, every step finds an empty outbox, and what it does there is not kept.
     const onNothing = (): T => step(new Outbox(emptyState(collection), config, Date.now(), false));
-    if (consent.doNotTrack()) return onNothing();
+    if (consent.vetoOf(config)) return onNothing();
     let result: T | undefined;
     await update((text) => {
-      if (consent.optOutIn(text)) {
+      const stored = parseStored(text);
+      if (!collects(stored)) {
         result = onNothing();
         return text;
       }
-      const outbox = outboxOf(stateIn(text));
+      const { state, others, isNew } = outboxIn(stored, collection);
+      const outbox = new Outbox(state, config, Date.now());
       result = step(outbox);
-      return text === undefined && !outbox.isStarted ? text : formatState(outbox.state);
+      return isNew && !outbox.isStarted ? text : formatStored({ ...stored, outboxes: [state, ...others] });
     }, signal);
     return result as T;
   }
 
-  async function read(): Promise<string | undefined> {
+  async function read(): Promise<Stored> {
     let seen: string | undefined;
     await update((text) => {
       seen = text;
       return text;
     });
-    return seen;
+    return parseStored(seen);
   }
 
-  async function record(name: string, value: unknown, aux: unknown): Promise<void> {
+  function record(name: string, value: unknown, aux: unknown): Promise<void> {
+    let answer: ReturnType<typeof toAnswer>;
     try {
-      const answer = toAnswer(config, name, value, aux);
-      const question = config.questions?.get(answer.name);
-      await transact((outbox) => (question ? outbox.answer(answer, question) : outbox.record(answer)));
+      // Now, since the caller may change the value before the store's turn comes.
+      answer = toAnswer(config, name, value, aux);
     } catch (error) {
-      // For a user who has refused, nothing is recorded, so nothing can be wrong with it.
-      if (!consent.doNotTrack() && !consent.optOutIn(await read().catch(() => undefined))) throw error;
+      // Without consent nothing is recorded, so nothing can be wrong with it.
+      return read().then((stored) => (collects(stored) ? Promise.reject(error) : undefined));
     }
+    const question = config.questions?.get(answer.name);
+    return transact((outbox) => (question ? outbox.answer(answer, question) : outbox.record(answer)));
   }
 
   async function status(): Promise<ClientStatus> {
-    const text = await read();
-    const optOut = consent.optOutIn(text);
-    const state = optOut ? (ifPossible(() => stateIn(optOut.kept)) ?? emptyState(collection)) : stateIn(text);
+    const stored = await read();
+    const choice = hasRefused ? "off" : (stored.consent ?? "unasked");
+    const veto = consent.vetoOf(config);
     return {
-      ...statusOf(outboxOf(state)),
-      ...(optOut && { optedOut: true }),
-      ...(consent.doNotTrack() && { doNotTrack: true }),
+      consent: choice,
+      shouldAsk: choice === "unasked" && !veto && !consent.allows(stored, config),
+      ...statusOf(new Outbox(outboxIn(stored, collection).state, config, Date.now())),
+      ...(choice === "off" && { optedOut: true }),
+      ...(veto && { doNotTrack: true }),
     };
   }
 
@@ -166,8 +174,17 @@ export function openClient(
       return flush({ timeoutMs, signal });
     },
     status,
-    optOut: () => update(consent.optOut),
-    optIn: () => update(consent.optIn),
+    optOut: () =>
+      queueUpdate(async () => {
+        hasRefused = true;
+        await consent.optOut((change) => store.update(change));
+        hasRefused = false;
+      }),
+    optIn: () =>
+      queueUpdate(async () => {
+        await store.update(consent.optIn);
+        hasRefused = false;
+      }),
     forget: () => update(consent.forget),
   };
 }

@@ -7,7 +7,9 @@ const SHIPPED = { threshold: 2, field: "f255", harden: "pbkdf2:2" };
 test.each([
   { threshold: 1 },
   { padBytes: 63 },
+  { padBytes: 65 },
   { auxBytes: 65 },
+  { auxBytes: 0 },
   { harden: "none" },
   { harden: "pbkdf2:1" },
   { harden: "scrypt:3" },
@@ -23,22 +25,22 @@ test.each([
   await client.record("a", "second");
   await expect(client.flush()).rejects.toMatchObject({ code: "POLICY" });
   expect(world.asked()).toEqual(["parameters"]);
-  expect(await client.status()).toEqual({ names: ["a"], reports: [], sent: 0, dropped: {} });
+  expect(await client.status()).toMatchObject({ names: ["a"], reports: [], sent: 0, dropped: {} });
 });
 
-test("stronger parameters are followed, and what they have no room for is dropped and counted", async () => {
-  const world = new World();
-  const client = world.client();
-  await client.record("a", "x");
-  await client.record("b", "x");
-  await client.record("c", "x", "some aux");
-  world.rotate({ threshold: 2, padBytes: 128, auxBytes: 0, field: "f255", harden: "scrypt:2" });
-  expect(await client.flush()).toMatchObject({ encoded: 2, dropped: { "does-not-fit": 1 } });
-  world.rotate();
-  await client.flush();
-  expect(JSON.parse(world.received[0]).round).toBe("1.star.f255.2.scrypt:2.1.app");
-  expect(await world.counted()).toEqual(["1 x", "1 x"]);
-});
+test.each([
+  [undefined, {}, "1.star.f255.2.scrypt:2.1.app"],
+  [{ q: { about: "Q" } }, { padBytes: 2, auxBytes: 900 }, "4.star.f255.2.scrypt:2.1.app."],
+])(
+  "stronger parameters are followed, and with questions any lengths (%#)",
+  async (questions, lengths, label) => {
+    const world = new World({ questions });
+    world.rotate({ threshold: 2, field: "f255", harden: "scrypt:2", ...lengths });
+    for (const client of [world.client(), world.client()]) await client.record("q", "x").then(client.flush);
+    expect(JSON.parse(world.received[0]).round).toContain(label);
+    expect(await world.counted()).toEqual(Array(2).fill(questions ? "1 q x" : "1 x"));
+  },
+);
 
 // Applications ship this, so every later release must read it.
 const VERSION_2 =

@@ -11,6 +11,10 @@ import { VersionedFile } from "../protocol/versioned-file.js";
 
 export interface Config {
   readonly server: URL;
+  /** A store that is unasked counts as on. */
+  readonly optOut?: boolean | undefined;
+  /** A run with `CI` in its environment counts as a user. */
+  readonly countCi?: boolean | undefined;
   /** The most ε to spend in one epoch. */
   readonly budget?: number | undefined;
   /** No fetched `star.json` may be weaker than these. */
@@ -20,10 +24,20 @@ export interface Config {
   readonly gateway: Uint8Array;
 }
 
-export function formatConfig({ server, budget, parameters, questions, gateway }: Config): string {
+export function formatConfig({
+  server,
+  optOut,
+  countCi,
+  budget,
+  parameters,
+  questions,
+  gateway,
+}: Config): string {
   return JSON.stringify({
     version: 3,
     server,
+    optOut,
+    countCi,
     budget,
     parameters: JSON.parse(formatParameters(parameters)),
     questions: questions && Object.fromEntries(questions),
@@ -75,5 +89,8 @@ export function parseConfig(text: string, name = "the config"): Config {
       : "must be a number";
     if (conflict) throw file.damaged(`"budget" ${conflict}`);
   }
-  return { server, budget: budget as number | undefined, parameters, questions, gateway };
+  // Before version 3, a client collected until its user opted out.
+  const optOut = members.optOut === true || members.version !== 3;
+  const countCi = members.countCi === true;
+  return { server, optOut, countCi, budget: budget as number | undefined, parameters, questions, gateway };
 }

@@ -1,36 +1,59 @@
-// A user's refusal. These steps need no config, and no store is too damaged for them.
+// A user's choice. These steps need no config, and no store is too damaged for a refusal.
 
 import { ifPossible } from "../errors.js";
-import { isObject, parseJson } from "../protocol/json.js";
-import { formatState, newId, parseState } from "./store.js";
+import type { Config } from "./config.js";
+import { formatStored, newId, parseStored, type Store, type Stored } from "./store.js";
 
 type Text = string | undefined;
 
-const optedOutText = (kept?: string): string => JSON.stringify({ version: 2, optedOut: true, kept });
-
-/** If the user has opted out, what the store will hold again after an opt-in. */
-export function optOutIn(text: Text): { readonly kept: Text } | undefined {
-  const members = text?.includes('"optedOut"') && parseJson(text);
-  if (!isObject(members) || members.optedOut !== true) return undefined;
-  return { kept: typeof members.kept === "string" ? members.kept : undefined };
+/** The epochs that have had their form are kept, so that nothing counts twice after an opt-in. */
+function refused(text: Text): Text {
+  const { outboxes = [] } = ifPossible(() => parseStored(text)) ?? {};
+  const emptied = outboxes.map((each) => ({
+    ...each,
+    id: newId(),
+    answers: [],
+    groups: [],
+    only: undefined,
+    form: undefined,
+  }));
+  return formatStored({ consent: "off", outboxes: emptied });
 }
 
-/** The record of what has been sent is kept, so that nothing counts twice after an opt-in. */
-export function optOut(text: Text): Text {
-  if (optOutIn(text)) return text;
-  const state = text === undefined ? undefined : ifPossible(() => parseState(text));
-  return optedOutText(
-    state && formatState({ ...state, id: newId(), answers: [], groups: [], form: undefined }),
-  );
+export async function optOut(update: Store["update"]): Promise<void> {
+  try {
+    await update(refused);
+  } catch (error) {
+    // Even a full disk takes an empty text, and that is a damaged store, which collects nothing.
+    await update(() => "").catch(() => {});
+    throw error;
+  }
 }
 
-export const optIn = (text: Text): Text => (optOutIn(text) ?? { kept: text }).kept;
+export const optIn = (text: Text): Text => formatStored({ ...parseStored(text), consent: "on" });
 
-/** Erases all but a refusal. */
-export const forget = (text: Text): Text => optOutIn(text) && optedOutText();
+/** Erases all but the choice. Where that is unknown, the store must still not pass for a new one. */
+export function forget(text: Text): Text {
+  const { consent, damaged } = ifPossible(() => parseStored(text)) ?? { damaged: "", outboxes: [] };
+  if (consent) return formatStored({ consent, outboxes: [] });
+  return damaged === undefined ? undefined : formatStored({ damaged: "", outboxes: [] });
+}
 
-/** The convention of command-line programs. Deno throws if it may not read the environment. */
-export function doNotTrack(): boolean {
-  const { process: host } = globalThis as { process?: { env?: Record<string, string | undefined> } };
-  return !/^(0|false|)$/i.test(ifPossible(() => host?.env?.DO_NOT_TRACK) ?? "");
+export const allows = ({ consent, damaged }: Stored, config: Config): boolean =>
+  consent ? consent === "on" : config.optOut === true && damaged === undefined;
+
+interface Host {
+  readonly process?: { readonly env?: Record<string, string | undefined> };
+  readonly navigator?: { readonly globalPrivacyControl?: boolean };
+}
+
+/** Deno throws if it may not read the environment. */
+const isSet = (name: string): boolean =>
+  !/^(0|false|)$/i.test(ifPossible(() => (globalThis as Host).process?.env?.[name]) ?? "");
+
+/** What stops `record` and `flush` whatever the store says: the user's standing wish, or a machine that is no user. */
+export function vetoOf(config?: Config): "DO_NOT_TRACK" | "Global Privacy Control" | "CI" | undefined {
+  if (isSet("DO_NOT_TRACK")) return "DO_NOT_TRACK";
+  if ((globalThis as Host).navigator?.globalPrivacyControl === true) return "Global Privacy Control";
+  return isSet("CI") && !config?.countCi ? "CI" : undefined;
 }

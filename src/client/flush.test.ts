@@ -38,7 +38,7 @@ test.each([
   }
   world.hooks = {};
   expect(await client.flush()).not.toHaveProperty("delayed");
-  expect(await client.status()).toEqual({ names: [], reports: [], sent: 1, dropped: {} });
+  expect(await client.status()).toMatchObject({ names: [], reports: [], sent: 1, dropped: {} });
 });
 
 test.each([

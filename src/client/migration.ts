@@ -40,7 +40,7 @@ function answerOf({ name, measurement }: Stored["values"][number]): {
   return { name: JSON.parse(question), measurement: { parts: [value] }, asked: true };
 }
 
-export function migrated(members: JsonObject): JsonObject {
+function outboxOf(members: JsonObject): JsonObject {
   const {
     collection,
     values,
@@ -80,4 +80,10 @@ export function migrated(members: JsonObject): JsonObject {
     sent,
     dropped: late > 0 ? { ...dropped, "too-late": (dropped["too-late"] ?? 0) + late } : dropped,
   };
+}
+
+/** Such a store collected unless its user had opted out, which kept the rest of it as a text. */
+export function migrated(members: JsonObject): JsonObject {
+  if (members.optedOut !== true) return { consent: "on", outboxes: [outboxOf(members)] };
+  return { consent: "off", outboxes: members.kept ? [outboxOf(JSON.parse(members.kept as string))] : [] };
 }

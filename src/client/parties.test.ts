@@ -6,41 +6,6 @@ import { HOUR, pass, World } from "../testing/world.js";
 
 const DAY = 24 * HOUR;
 
-test("a key holder that shrinks auxBytes sees the same requests, whatever the aux's length", async () => {
-  async function seenWith(aux) {
-    const world = new World({ threshold: 2 });
-    const client = world.client();
-    const seen = [];
-    for (const auxBytes of [32, 16, 8, 0]) {
-      world.rotate({ auxBytes });
-      await client.record("a", "x", aux);
-      for (const _ of [1, 2]) await client.flush();
-      seen.push(...world.requests.splice(0).map(({ route, init }) => [route, init.body?.length]));
-    }
-    return { seen, status: await client.status() };
-  }
-  const [none, short, long] = [
-    await seenWith(undefined),
-    await seenWith("12345678"),
-    await seenWith("x".repeat(40)),
-  ];
-  expect([short.seen, long.seen]).toEqual([none.seen, none.seen]);
-  expect(none.status).toMatchObject({ sent: 4, dropped: {} });
-  expect(short.status).toEqual({ names: [], reports: [], sent: 2, dropped: { "does-not-fit": 2 } });
-  expect(long.status).toEqual({ names: [], reports: [], sent: 0, dropped: { "does-not-fit": 4 } });
-});
-
-test("the reports that stand in for dropped values open nothing, even at threshold 1", async () => {
-  const world = new World({ layers: 2 });
-  const client = world.client();
-  await client.record("a", ["x", "y"], "aux");
-  world.rotate({ auxBytes: 0 });
-  await client.flush();
-  world.rotate();
-  expect(await client.flush()).toMatchObject({ sent: 0, waiting: 0 });
-  expect([world.received.length, await world.counted()]).toEqual([1, []]);
-});
-
 test("forced rotations draw no more than the budget in one of the shipped periods", async () => {
   const privacy = { epsilon: 0.5, delta: 1e-8, rate: 0.25, dummySizes: 2, dummyWeight: 1 };
   const world = new World({ threshold: 3, auxBytes: 0, privacy, period: 86_400, budget: 1 });

@@ -54,25 +54,10 @@ test("no crash and no rival draws a second coin, and a sampled-out name has had 
   }
 });
 
-test("a budget counts every name, sampled out or not, and the oldest go first", async () => {
-  loadCoins((draw) => draw === 0);
-  const world = new World({ ...PRIVATE, budget: 0.3 });
-  const store = memoryStore();
-  const client = world.client({ store });
-  for (const name of "abcde") await client.record(name, 1);
-  await Promise.all([client.flush(), world.client({ store }).flush()]);
-  expect((await client.status()).names).toEqual(["d", "e"]);
-
-  for (const name of "ab") await client.record(name, 2);
-  // A lower epsilon at the same rate is only a claim.
-  world.rotate({ privacy: { ...PRIVACY, epsilon: 0.01 } });
-  await client.flush();
-  expect((await client.status()).names).toEqual(["b"]);
-});
-
 test.each([
   [{ ...PRIVATE, budget: 0.09 }, "less than the epsilon of one report"],
   [{ ...PRIVATE, budget: "1" }, "must be a number"],
+  [{ ...PRIVATE, budget: 0.29, questions: { q: { about: "Q", most: 3 } } }, "the form's 3 places, 0.3"],
   [{ budget: 1 }, "needs a private round"],
 ])("refuses a budget that cannot be kept (%#)", (options, why) => {
   expect(() => new World(options).client()).toThrow(why);
@@ -81,7 +66,7 @@ test.each([
 test("the policy holds privacy to what was shipped", () => {
   const shipped = { ...new World(PRIVATE).keys, publicKeys: {} };
   const check = (change) => () =>
-    requireNoWeaker({ ...shipped, privacy: change && { ...PRIVACY, ...change } }, shipped);
+    requireNoWeaker({ ...shipped, privacy: change && { ...PRIVACY, ...change } }, { parameters: shipped });
   expect(check(undefined)).toThrow("is not private");
   for (const name of ["epsilon", "delta", "rate"])
     expect(check({ [name]: PRIVACY[name] * 2 })).toThrow(`higher ${name}`);
@@ -91,15 +76,6 @@ test("the policy holds privacy to what was shipped", () => {
   }
 });
 
-test("a flat config follows into privacy, where aux has no place", async () => {
-  loadCoins(() => false);
-  const world = new World();
-  const client = world.client();
-  await client.record("a", 1);
-  await client.record("b", 2, "aux");
-  world.rotate(PRIVATE);
-  expect(await client.flush()).toMatchObject({ encoded: 1, dropped: { "does-not-fit": 1 } });
-  world.rotate();
-  expect([(await client.flush()).waiting, world.received]).toEqual([0, []]);
+test("a private round takes no aux", async () => {
   await expect(new World(PRIVATE).client().record("a", 1, 0)).rejects.toThrow("takes no aux");
 });

@@ -1,6 +1,6 @@
-import { expect, onTestFinished, test, vi } from "vitest";
-import { parseQuestions } from "../protocol/questions.js";
-import { HOUR, pass, START, textOf, World } from "../testing/world.js";
+import { expect, test, vi } from "vitest";
+import { range } from "../testing/rounds.js";
+import { answerLost, HOUR, offline, pass, START, World } from "../testing/world.js";
 import { clientFrom } from "./client.js";
 import { memoryStore } from "./store.js";
 
@@ -9,142 +9,277 @@ const TODAY = START / DAY;
 const QUESTIONS = {
   platform: { about: "Operating system" },
   command: { about: "Subcommands used", values: ["build", "test", "café"], most: 2 },
-  seconds: { about: "How long a build took", buckets: [1, 5, 30.5], most: 9 },
+  seconds: { about: "How long a build took", buckets: [1, 5, 30.5], most: 3 },
 };
 const daily = (options = {}) => new World({ questions: QUESTIONS, period: 86_400, epoch: TODAY, ...options });
 
-/** What the collector counts, by day, after the epoch has closed. The active report is a blank. */
-async function counted(world, client) {
-  pass(DAY);
-  world.rotate();
-  await client.flush();
-  return (await world.counted()).map((line) => line.replace(/^\d+/, (epoch) => `${epoch - TODAY}`).trim());
+function nextDay(world, days = 1) {
+  pass(days * DAY);
+  world.rotate({ epoch: world.keys.epoch + days });
 }
 
-test("answers become allowed values and ranges, the first ones count, and the client is active once", async () => {
+/** What the collector counts, by day. */
+const counted = async (world) =>
+  (await world.counted()).map((line) => line.replace(/^\d+/, (epoch) => `${epoch - TODAY}`));
+const answers = async (world) =>
+  (await counted(world)).filter((line) => !line.split(" ")[2].includes("null"));
+
+async function recordAll(client, name, values) {
+  for (const value of values) await client.record(name, value);
+}
+
+test("answers become allowed values and ranges, the newest count, and empty places are numbered", async () => {
   const world = daily();
   const client = world.client();
-  for (const value of ["cafe\u0301", "café", "deploy", "publish", "build"])
-    await client.record("command", value);
-  for (const value of [-3, 0.99, 1, 5n, 30.5, 1e9]) await client.record("seconds", value);
-  await client.record("platform", "linux").then(client.flush);
-  await client.record("platform", "darwin").then(client.flush);
-  await client.record("command", "test").then(client.flush);
-  expect(await counted(world, client)).toEqual([
-    "0",
+  await recordAll(client, "command", ["build", "deploy", "publish", "cafe\u0301", "café"]);
+  await recordAll(client, "seconds", [5n, 29, 1]);
+  expect(await client.flush()).toMatchObject({ encoded: 1, sent: 1, waiting: 0 });
+  expect(await counted(world)).toEqual([
     "0 command café",
     "0 command other",
-    "0 platform linux",
-    ...["..1", "1..5", "30.5..", "5..30.5"].map((range) => `0 seconds ${range}`),
+    "0 platform null 1",
+    "0 seconds 1..5",
+    "0 seconds 5..30.5",
+    "0 seconds null 3",
   ]);
 });
 
-test("a repeat causes no request until the epoch is due to have ended, and then counts again", async () => {
-  const world = daily();
+test.each([
+  [{ values: [18, 20] }, "20", 20],
+  [{ values: ["20", 20] }, 20, 20],
+  [{ values: ["20"] }, 20, "20"],
+  [{ values: [true] }, "true", true],
+  [{ values: [20] }, "20.0", "other"],
+  [{}, "x".repeat(62), "x".repeat(62)],
+  [{}, "x".repeat(63), "other"],
+  [{ bytes: 100 }, "é".repeat(49), "é".repeat(49)],
+  [{ buckets: [1] }, 0.99, "..1"],
+  [{ buckets: [1] }, 1, "1.."],
+])("to the question %j, %j is the answer %j", async (question, value, answer) => {
+  const world = daily({ questions: { q: { about: "Q", ...question } } });
   const client = world.client();
+  await client.record("q", value).then(client.flush);
+  expect([(await client.status()).questions.q.sent, await counted(world)]).toEqual([
+    [answer],
+    [`0 q ${answer}`],
+  ]);
+});
+
+test.each([86_400, undefined])(
+  "with period %s, no request's method, path, length or number depends on an answer",
+  async (period) => {
+    async function seen(record) {
+      const world = daily({ period });
+      const fetch = vi.fn(world.fetch);
+      const client = world.client({ fetch });
+      for (const run of range(6)) {
+        await record(client, run);
+        await client.flush();
+        if (run % 2 === 1) nextDay(world);
+      }
+      return fetch.mock.calls.map(([url, { method, headers, body }]) => [method, url, headers, body?.length]);
+    }
+    const nothing = await seen(async () => {});
+    expect(nothing.filter(([method]) => method === "POST")).toHaveLength(6);
+    expect(await seen((client, run) => run === 1 && client.record("platform", "x".repeat(500)))).toEqual(
+      nothing,
+    );
+    expect(await seen((client, run) => recordAll(client, "seconds", [0, 2, 9, 99 + run]))).toEqual(nothing);
+  },
+);
+
+test("later answers wait for the next epoch's form, and until then a run loads no cryptography and asks nobody", async () => {
+  const world = daily();
+  const store = memoryStore();
+  const client = world.client({ store });
   await client.record("platform", "linux").then(client.flush);
-  world.asked();
   pass(DAY - 1);
-  await client.record("platform", "linux").then(client.flush);
-  expect(world.asked()).toEqual([]);
-
-  // The key holder is late, so the repeat is found out by one request, and causes no second.
-  pass(1);
-  for (const _ of [1, 2]) await client.record("platform", "linux").then(client.flush);
-  expect(world.asked()).toEqual(["parameters"]);
-  world.rotate();
-  pass(HOUR);
-  await client.record("platform", "linux").then(client.flush);
-  expect(await counted(world, client)).toEqual(["0", "0 platform linux", "1", "1 platform linux"]);
-});
-
-test("a run with nothing new to say takes one step of the store to flush, and loads no cryptography", async () => {
-  const world = daily();
-  const store = memoryStore();
-  const client = world.client({ store });
-  await client.record("platform", "linux").then(client.flush);
-  const load = vi.fn();
-  const later = clientFrom({ config: world.config, store }, load);
-  await later.record("platform", "linux");
+  const [load, fetch] = [vi.fn(), vi.fn()];
+  const later = clientFrom({ config: world.config, store, fetch }, load);
+  await later.record("command", "test");
   const update = vi.spyOn(store, "update");
-  expect(await later.flush()).toMatchObject({ encoded: 0, sent: 0, waiting: 0 });
-  expect([update.mock.calls.length, load.mock.calls]).toEqual([1, []]);
+  expect(await later.flush()).toMatchObject({ encoded: 0, sent: 0, waiting: 1 });
+  expect([update.mock.calls.length, load.mock.calls, fetch.mock.calls]).toEqual([1, [], []]);
+
+  // The key holder is late, which one request finds out.
+  pass(1);
+  world.asked();
+  for (const _ of [1, 2]) await client.flush();
+  expect(world.asked()).toEqual(["parameters"]);
+  nextDay(world);
+  await client.flush();
+  expect(await answers(world)).toEqual(["0 platform linux", "1 command test"]);
 });
 
-test("without a period, an epoch that is rotated by hand takes a repeat at once", async () => {
-  const world = daily({ period: undefined });
-  const client = world.client();
-  for (const _ of [1, 2]) await client.record("platform", "linux").then(client.flush);
-  world.rotate();
-  await client.record("platform", "linux").then(client.flush);
-  expect(await counted(world, client)).toEqual(["0", "0 platform linux", "1", "1 platform linux"]);
-});
-
-test("two tabs, and a crash at any step, neither count a client twice nor pass a cap", async () => {
-  const world = daily();
-  const store = memoryStore();
-  const client = world.client({ store });
+test("two tabs, and a crash at any step, send one whole form", async () => {
   for (let step = 0, died = true; died; step++) {
-    await client.record("command", ["build", "test", "café"][step % 3]);
+    const world = daily({ questions: { a: { about: "A" }, b: { about: "B" } } });
+    const store = memoryStore();
+    const client = world.client({ store });
+    await client.record("a", 1);
     const mortal = world.mortal(store, step);
-    await Promise.all([mortal.client.flush().catch(() => {}), step > 8 && client.flush()]);
+    await Promise.all([mortal.client.flush().catch(() => {}), step % 2 === 1 && client.flush()]);
     died = mortal.died();
     pass(60_000);
+    await client.flush();
+    expect([await counted(world), new Set(world.received).size], `step ${step}`).toEqual([
+      ["0 a 1", "0 b null 1"],
+      2,
+    ]);
   }
-  await client.flush();
-  expect(await counted(world, client)).toEqual(["0", "0 command build", "0 command test"]);
 });
 
-test("a client stays active although the flush that was to say so was killed", async () => {
+test.each([offline, answerLost])(
+  "a form that misses its epoch gives its answers to the next (%#)",
+  async (hook) => {
+    const world = daily();
+    const client = world.client();
+    world.hooks.mail = hook;
+    await client.record("platform", "linux").then(client.flush);
+    world.hooks = {};
+    nextDay(world);
+    expect(await client.flush()).toMatchObject({
+      encoded: 1,
+      sent: 1,
+      dropped: { "too-late": 1 },
+      waiting: 0,
+    });
+    expect(await answers(world)).toContain("1 platform linux");
+  },
+);
+
+test("an answer that is recorded during a flush waits for the next form", async () => {
+  const world = daily();
+  const client = world.client();
+  await client.record("platform", "linux");
+  world.hooks.eval = (answer) => client.record("platform", "darwin").then(answer);
+  await client.flush();
+  world.hooks = {};
+  nextDay(world);
+  await client.flush();
+  expect(await answers(world)).toEqual(["0 platform linux", "1 platform darwin"]);
+});
+
+test.each([
+  [86_400, 28, 1],
+  [86_400, 29, 0],
+  [30 * 86_400, 60, 1],
+  [30 * 86_400, 61, 0],
+])("with a period of %i s, after %i days %i answer is left", async (period, days, left) => {
+  const world = daily({ period });
+  const client = world.client();
+  await client.record("platform", "linux");
+  pass(days * DAY);
+  expect((await client.flush()).dropped).toEqual(left ? {} : { "too-old": 1 });
+  expect(await answers(world)).toHaveLength(left);
+});
+
+test("the release that flushes applies its own questions, and leaves the others' answers", async () => {
   const world = daily();
   const store = memoryStore();
-  const client = world.client({ store });
-  await client.record("platform", "linux");
-  let killed = false;
-  const dying = { update: (change) => (killed ? Promise.reject(new Error("crash")) : store.update(change)) };
-  world.hooks.eval = (answer) => {
-    killed = true;
-    return answer();
-  };
-  await expect(world.client({ store: dying }).flush()).rejects.toThrow("crash");
-  await client.flush();
-  pass(HOUR);
-  await client.flush();
-  expect(await counted(world, client)).toEqual(["0", "0 platform linux"]);
+  const questions = { command: { about: "C", values: ["deploy"] }, seconds: { about: "S", buckets: [10] } };
+  const [older, newer] = [
+    world.client({ store }),
+    world.client({ store, config: world.configWith({ questions }) }),
+  ];
+  for (const [name, value] of Object.entries({ platform: "linux", command: "deploy", seconds: 7 }))
+    await older.record(name, value);
+  await newer.flush().then(() => older.flush());
+  nextDay(world);
+  await older.flush();
+  expect(await answers(world)).toEqual(["0 command deploy", "0 seconds ..10", "1 platform linux"]);
 });
 
-test("an answer that is recorded during a flush keeps to its question's cap", async () => {
-  const world = daily({ period: undefined });
+test("thousands of values take bounded room, and push no rare answer out", async () => {
+  const world = daily();
   const client = world.client();
-  await client.record("platform", "linux").then(client.flush);
-  world.hooks.eval = (answer) => client.record("platform", "darwin").then(answer);
-  await client.record("command", "build").then(client.flush);
-  expect(await counted(world, client)).toEqual(["0", "0 command build", "0 platform linux"]);
+  await recordAll(client, "seconds", [99, ...range(300).map((each) => 2 + each / 1000)]);
+  expect(await client.flush()).toMatchObject({ waiting: 0 });
+  expect(await answers(world)).toEqual(["0 seconds 1..5", "0 seconds 30.5.."]);
 });
 
-test("status shows each question with its answers, with no server", async () => {
+test("a breakdown has the latest group, which is remembered, and no answer of another group", async () => {
+  const world = daily({
+    questions: { version: { about: "V" }, crash: { about: "C", most: 2, by: "version" } },
+  });
+  const client = world.client();
+  for (const [name, value] of [
+    ["version", "2.0"],
+    ["crash", "old"],
+    ["version", "2.1"],
+    ["crash", "new"],
+  ])
+    await client.record(name, value);
+  await client.flush();
+  nextDay(world);
+  await client.flush();
+  expect((await counted(world)).filter((line) => line.includes("crash"))).toEqual([
+    "0 crash new",
+    "0 crash new 2.1",
+    "0 crash null 0 2.1",
+    "0 crash null 2 2.1",
+    "0 crash old",
+    "1 crash null 0 2.1",
+    "1 crash null 1",
+    "1 crash null 1 2.1",
+    "1 crash null 2",
+    "1 crash null 2 2.1",
+  ]);
+});
+
+test("an answer that comes before any group gets the form's", async () => {
+  const world = daily({
+    questions: { os: { about: "O", values: ["bsd"] }, crash: { about: "C", by: "os" } },
+  });
+  const client = world.client();
+  await client.record("crash", "x");
+  await client.record("os", "beos").then(client.flush);
+  expect(await counted(world)).toContain("0 crash x other");
+});
+
+test("a form that the key holder does not know is kept, and named as a lasting fault", async () => {
+  const world = daily();
+  const client = world.client();
+  const form = world.forms.pop();
+  expect(await client.flush()).toMatchObject({ sent: 0, waiting: 1, delayed: "unavailable", status: 422 });
+  world.forms.push(form);
+  pass(HOUR);
+  expect(await client.flush()).toMatchObject({ encoded: 0, sent: 1 });
+});
+
+test("a private form is posted even if no place is in the sample", async () => {
+  const privacy = { epsilon: 0.1, delta: 1e-8, rate: 0.001, dummySizes: 0, dummyWeight: 0 };
+  const world = daily({ auxBytes: 0, privacy, questions: { q: { about: "Q" } } });
+  const real = crypto.getRandomValues.bind(crypto);
+  const spy = vi
+    .spyOn(crypto, "getRandomValues")
+    .mockImplementation((array) => (array.length === 6 ? array.fill(255) : real(array)));
+  expect(await world.client().flush()).toMatchObject({ sent: 1 });
+  spy.mockRestore();
+  expect([world.asked(), world.received]).toEqual([["parameters", "eval", "mail"], []]);
+});
+
+test("status shows each question with all that it can send, with no server", async () => {
   const world = daily();
   const client = world.client();
   await client.record("command", "build");
-  await client.record("seconds", 7);
-  const shown = (command, seconds) => ({
-    platform: { about: "Operating system", waiting: [], sent: [] },
-    command: { about: "Subcommands used", ...command },
-    seconds: { about: "How long a build took", ...seconds },
+  expect(await client.status()).toMatchObject({
+    names: ["command"],
+    questions: {
+      platform: { about: "Operating system", most: 1, waiting: [], sent: [] },
+      command: { answers: ["build", "test", "café", "other"], most: 2, waiting: ["build"], sent: [] },
+    },
   });
-  const waiting = shown({ waiting: ["build"], sent: [] }, { waiting: ["5..30.5"], sent: [] });
-  expect(await client.status()).toMatchObject({ names: ["command", "seconds"], questions: waiting });
   expect(world.asked()).toEqual([]);
-  expect(await client.flush()).toMatchObject({ encoded: 3, waiting: 0 });
-  expect((await client.status()).questions).toEqual(
-    shown({ waiting: [], sent: ["build"] }, { waiting: [], sent: ["5..30.5"] }),
-  );
+  await client.flush();
+  expect((await client.status()).questions.command).toMatchObject({ waiting: [], sent: ["build"] });
+  pass(DAY);
+  expect((await client.status()).questions.command.sent).toEqual([]);
 });
 
 test.each([
   ["SECRET", 1, undefined, "USAGE"],
   ["platform", "a", "SECRET", "BAD_INPUT"],
-  ["platform", "SECRET".repeat(10), undefined, "BAD_INPUT"],
   ["platform", null, undefined, "BAD_INPUT"],
   ["seconds", "7", undefined, "BAD_INPUT"],
   ["seconds", Number.NaN, undefined, "BAD_INPUT"],
@@ -156,113 +291,46 @@ test.each([
   expect([error.code, `${error.message} ${error.hint}`.includes("SECRET")]).toEqual([code, false]);
 });
 
-test("a config with questions sends no raw value of an earlier one", async () => {
+test("a value of a config without questions is never sent as an answer", async () => {
   const world = daily();
   const store = memoryStore();
-  const { questions: _, ...earlier } = JSON.parse(world.config);
-  await world.client({ store, config: earlier }).record("platform", "raw");
-  const client = world.client({ store });
-  expect(await client.flush()).toMatchObject({ encoded: 0, dropped: { "does-not-fit": 1 } });
+  await world.client({ store, config: world.configWith({}) }).record("platform", "raw");
+  await world.client({ store }).flush();
+  expect(await answers(world)).toEqual([]);
 });
 
-test.each([
-  [{}, '"questions" must'],
-  [{ "": { about: "a" } }, 'question "", the name'],
-  [{ q: "a" }, 'question "q", there must be an object'],
-  [{ q: {} }, 'question "q", "about"'],
-  [{ q: { about: "a", bucket: [1] } }, 'question "q", "bucket" is none'],
-  [{ q: { about: "a", most: 0 } }, 'question "q", "most"'],
-  [{ q: { about: "a", values: [] } }, 'question "q", "values" must'],
-  [{ q: { about: "a", values: ["other"] } }, 'question "q", "values" cannot list "other"'],
-  [{ q: { about: "a", values: ["é", "e\u0301"] } }, 'question "q", "values" lists one value twice'],
-  [{ q: { about: "a", buckets: [1, 1] } }, 'question "q", "buckets" must'],
-  [{ q: { about: "a", buckets: [1], values: [1] } }, 'question "q", "values" and "buckets"'],
-  [{ q: { about: "a", most: 255 }, r: { about: "a" } }, "257 reports"],
-])("the questions %j are refused: %s", (questions, why) => {
-  expect(() => parseQuestions(JSON.stringify({ version: 1, questions }), "q.json")).toThrow(why);
-});
-
-test.each([
-  ['"q": {"about": "a"},\n"\\u0071": {"about": "b"}', '"q" is given a second time at line 3'],
-  [
-    '"q": {"about": "a", "most": 2,\n\n"most" : 3}',
-    'in the question "q", "most" is given a second time at line 4',
-  ],
-])("a name that one object of the file has twice is refused (%#)", (members, why) => {
-  expect(() => parseQuestions(`{"version": 1, "questions": {\n${members}}}`, "q.json")).toThrow(why);
-});
-
-test("a name may come again in another object, or within a text", () => {
-  const questions = { about: { about: '}"about": {' }, version: { about: "about", values: ["a\\", "{"] } };
-  expect(parseQuestions(JSON.stringify({ version: 1, questions }), "q.json").size).toBe(2);
-});
-
-test("a file of questions that is not JSON is refused with its line, and is not quoted", () => {
-  const text = '{\n"version": 1,\n"questions": {"secret": {"about": "a"},\n}}';
-  expect(() => parseQuestions(text, "q.json")).toThrow(
-    /^q.json cannot be used: it is not valid JSON at line 4$/,
+// Devices hold this, so every later release must open it.
+const storeOfVersion2 = (reportedIn) => {
+  const values = ['["",null]', '["command","other"]', '["seconds","5..30.5"]', '["seconds","2..40"]'].map(
+    (name) => ({ name, measurement: { parts: [name] } }),
   );
-});
+  const history = { recent: [{ epoch: reportedIn, names: ['["",null]'] }], past: [] };
+  return JSON.stringify({
+    version: 2,
+    collection: "app",
+    values,
+    reports: [],
+    history,
+    sent: 1,
+    dropped: {},
+    leaving: [],
+    backOffs: {},
+  });
+};
 
-test.each([{}, { questions: undefined }])(
-  "an opt-out erases what waits, outlasts forget, and ends only with optIn (%#)",
-  async (options) => {
-    const world = daily(options);
+test.each([
+  [TODAY - 1, 0],
+  [TODAY, 1],
+])(
+  "a store of version 2 that reported in epoch %i gives its answers to the form of day %i",
+  async (epoch, day) => {
+    const world = daily({ optOut: false });
     const store = memoryStore();
+    await store.update(() => storeOfVersion2(epoch));
     const client = world.client({ store });
-    await client.record("platform", "SECRET").then(client.flush);
-    await client.record("command", "build");
-    await client.optOut();
-    expect(await textOf(store)).not.toMatch(/build|sealed/);
-    world.asked();
-    const later = new World({ collection: "other" }).client({ store });
-    for (const each of [client, later]) {
-      await each.record("platform", "a");
-      await each.record("", null);
-      expect(await each.flush()).toMatchObject({ encoded: 0, sent: 0, waiting: 0 });
-      expect(await each.status()).toMatchObject({ names: [], reports: [], optedOut: true });
-      await each.forget();
-    }
-    expect(world.asked()).toEqual([]);
-    await client.optIn();
-    await client.record("platform", "back").then(client.flush);
-    expect(await client.status()).not.toHaveProperty("optedOut");
-    expect((await counted(world, client)).join()).toMatch(/back$/);
+    expect((await client.flush()).sent).toBe(1 - day);
+    nextDay(world);
+    await client.flush();
+    expect(await answers(world)).toEqual([`${day} command other`, `${day} seconds 5..30.5`]);
   },
 );
-
-test("an opt-out stops a flush that is under way, takes a damaged store, and lets nothing count twice", async () => {
-  const world = daily({ questions: undefined });
-  const store = memoryStore();
-  const client = world.client({ store });
-  await client.record("a", 1).then(client.flush);
-  await client.record("b", 2);
-  world.hooks.eval = (answer) => client.optOut().then(answer);
-  expect(await client.flush()).toMatchObject({ encoded: 0, waiting: 0 });
-  world.hooks = {};
-  await client.optIn();
-  await client.record("a", 1);
-  expect(await client.flush()).toMatchObject({ encoded: 0 });
-
-  await store.update(() => "damaged");
-  await client.optOut();
-  expect(await client.status()).toMatchObject({ optedOut: true });
-  await client.optIn();
-  expect(await textOf(store)).toBeUndefined();
-});
-
-test("DO_NOT_TRACK stops record and flush, and erases nothing", async () => {
-  const world = daily();
-  const client = world.client();
-  await client.record("platform", "linux");
-  onTestFinished(() => delete process.env.DO_NOT_TRACK);
-  process.env.DO_NOT_TRACK = "1";
-  await client.record("command", "build");
-  expect(await client.flush()).toMatchObject({ encoded: 0, sent: 0 });
-  expect([world.asked(), await client.status()]).toMatchObject([
-    [],
-    { names: ["platform"], doNotTrack: true },
-  ]);
-  process.env.DO_NOT_TRACK = "0";
-  expect(await client.flush()).toMatchObject({ encoded: 2 });
-});

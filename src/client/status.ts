@@ -1,11 +1,29 @@
 // What a user sees of an outbox.
 
-import type { JsonValue } from "../protocol/json.js";
+import { type JsonValue, parseExactJson } from "../protocol/json.js";
+import { answersOf } from "../protocol/questions.js";
 import { sayings } from "./answers.js";
 import type { Outbox } from "./outbox.js";
 import type { Dropped } from "./store.js";
 
+interface QuestionStatus {
+  readonly about: string;
+  /** All that can be sent for a question with values or buckets. Any other sends what is recorded. */
+  readonly answers?: JsonValue[];
+  /** How many different answers a form holds. */
+  readonly most: number;
+  /** The question whose answer is sent together with this one's. */
+  readonly by?: string;
+  /** What the next form would say. */
+  readonly waiting: JsonValue[];
+  /** What this epoch's form said. */
+  readonly sent: JsonValue[];
+}
+
 export interface ClientStatus {
+  readonly consent: "unasked" | "on" | "off";
+  /** Whether nothing is collected only because the user has yet to be asked. */
+  readonly shouldAsk: boolean;
   /** The names that have a value which waits. */
   readonly names: readonly string[];
   /** The form that the mailbox has yet to acknowledge, if any. */
@@ -13,14 +31,16 @@ export interface ClientStatus {
   /** The forms since the store was made. */
   readonly sent: number;
   readonly dropped: Readonly<Dropped>;
-  /** The config's questions by name, each with what the next form would say, and what this epoch's said. */
-  readonly questions?: Readonly<Record<string, { about: string; waiting: JsonValue[]; sent: JsonValue[] }>>;
-  /** Present after `optOut`, and while the environment has DO_NOT_TRACK. */
+  readonly questions?: Readonly<Record<string, QuestionStatus>>;
   readonly optedOut?: true;
+  /** Present under DO_NOT_TRACK or Global Privacy Control, and in a CI run that the config does not count. */
   readonly doNotTrack?: true;
 }
 
-export function statusOf({ state, config, clock }: Outbox): ClientStatus {
+const parsed = (answers: readonly string[]): JsonValue[] =>
+  answers.map((each) => parseExactJson(each) as JsonValue);
+
+export function statusOf({ state, config, clock }: Outbox): Omit<ClientStatus, "consent" | "shouldAsk"> {
   const { answers, groups, form, rest, sent, dropped } = state;
   const { questions, parameters } = config;
   const names = [...new Set(answers.map(({ name }) => name))];
@@ -33,16 +53,14 @@ export function statusOf({ state, config, clock }: Outbox): ClientStatus {
     answers.filter(({ asked }) => asked),
     groups,
   );
-  const shown = Array.from(questions, ([name, { about }]) => {
-    const waiting = next.find(({ section }) => section.name === name)?.answers ?? [];
-    const given = said.flatMap((each) => (each.name === name ? each.value : []));
+  const shown = Array.from(questions, ([name, question]): [string, QuestionStatus] => {
+    const { about, most = 1, by } = question;
+    const listed = answersOf(question);
+    const waiting = parsed(next.find(({ section }) => section.name === name)?.answers ?? []);
+    const sent = parsed(said.flatMap((each) => (each.name === name ? each.value : [])));
     return [
       name,
-      {
-        about,
-        waiting: waiting.map((each) => JSON.parse(each)),
-        sent: given.map((each) => JSON.parse(each)),
-      },
+      { about, ...(listed && { answers: parsed(listed) }), most, ...(by && { by }), waiting, sent },
     ];
   });
   return { ...status, questions: Object.fromEntries(shown) };

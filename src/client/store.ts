@@ -1,9 +1,8 @@
 // What a client keeps, and how that is one text in a store. `outbox.ts` has every change that it can undergo.
 
 import { ifPossible, StarError } from "../errors.js";
-import { isObject, type JsonObject } from "../protocol/json.js";
+import { isInteger, isObject, type JsonObject, parseJson } from "../protocol/json.js";
 import type { Measurement } from "../protocol/measurement.js";
-import { VersionedFile } from "../protocol/versioned-file.js";
 import type { Span } from "./history.js";
 import { migrated } from "./migration.js";
 
@@ -123,11 +122,40 @@ export const emptyState = (collection: string): OutboxState => ({
   dropped: {},
 });
 
+/** All that a store holds. */
+export interface Stored {
+  /** Absent until the user has chosen. */
+  readonly consent?: "on" | "off" | undefined;
+  /** What the store held when it was found damaged. Whatever the user had chosen is unknown, so nothing is collected. */
+  readonly damaged?: string | undefined;
+  /** One for each collection, the last used first. */
+  readonly outboxes: readonly OutboxState[];
+}
+
 const VERSION = 3;
+const MAX_DAMAGED_LENGTH = 1 << 16;
 
-export const formatState = (state: OutboxState): string => JSON.stringify({ version: VERSION, ...state });
+export const formatStored = (stored: Stored): string => JSON.stringify({ version: VERSION, ...stored });
 
-const ERASE = "forget() or star client forget erases it";
+const MAX_OUTBOXES = 4;
+
+/** A release that moves to a new collection takes along the answers that no form has yet. */
+export function outboxIn(
+  { outboxes }: Stored,
+  collection: string,
+): { state: OutboxState; others: OutboxState[]; isNew: boolean } {
+  const own = outboxes.find((each) => each.collection === collection);
+  const others = outboxes.filter((each) => each !== own).slice(0, MAX_OUTBOXES - 1);
+  if (own || others.length === 0) return { state: own ?? emptyState(collection), others, isNew: !own };
+  const [last, ...older] = others;
+  const moves = ({ id, asked }: Answer): boolean => asked === true && !last.form?.uses.includes(id);
+  const state = { ...emptyState(collection), answers: last.answers.filter(moves), groups: last.groups };
+  return {
+    state,
+    others: [{ ...last, answers: last.answers.filter((each) => !moves(each)) }, ...older],
+    isNew: true,
+  };
+}
 
 const isText = (value: unknown): boolean => typeof value === "string";
 const areNumbers = (...values: unknown[]): boolean => values.every(Number.isSafeInteger);
@@ -175,14 +203,25 @@ function isWhole(members: JsonObject): boolean {
   );
 }
 
-export function parseState(text: string, collection?: string): OutboxState {
-  const file = new VersionedFile(text, "the client's store", ERASE, [1, 2, VERSION]);
-  const { version, ...stored } = file.members;
-  const members = version === VERSION ? stored : ifPossible(() => migrated(stored));
-  if (!members || !isWhole(members)) throw file.damaged("a member is missing or has the wrong type");
-  if (collection !== undefined && members.collection !== collection) {
-    const hint = `give each collection a store of its own; ${ERASE}`;
-    throw new StarError("USAGE", "the client's store belongs to another collection", hint);
+/** It fails only for a store of a later release, which must not be taken for damaged and lost. */
+export function parseStored(text: string | undefined): Stored {
+  if (text === undefined) return { outboxes: [] };
+  const parsed = parseJson(text.replace(/^\uFEFF/, ""));
+  const { version, ...members } = isObject(parsed) ? parsed : ({} as JsonObject);
+  if (isInteger(version, VERSION + 1, 1000)) {
+    const message = `the client's store has format version ${version}, and this release reads 1, 2 and ${VERSION}`;
+    throw new StarError(
+      "UNKNOWN_VERSION",
+      message,
+      "upgrade star; optOut() or star client opt-out replaces the store",
+    );
   }
-  return members as unknown as OutboxState;
+  const stored =
+    version === VERSION ? members : (version === 1 || version === 2) && ifPossible(() => migrated(members));
+  const { consent = "on", damaged = "", outboxes } = stored || {};
+  if ((consent === "on" || consent === "off") && isText(damaged) && isListOf(outboxes, isWhole))
+    return stored as unknown as Stored;
+  // A refusal holds, whatever else is wrong.
+  if (members.consent === "off" || members.optedOut === true) return { consent: "off", outboxes: [] };
+  return { damaged: text.slice(0, MAX_DAMAGED_LENGTH), outboxes: [] };
 }

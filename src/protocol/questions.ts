@@ -68,8 +68,15 @@ export function answerTo(question: Question, value: string): string | undefined 
     const range = rangeOf(buckets, JSON.parse(value));
     return range && textOf(range);
   }
-  const fits = values ? values.some((each) => textOf(each) === value) : utf8Length(value) <= roomOf(question);
-  return fits ? value : textOf(OTHER);
+  if (!values) return utf8Length(value) <= roomOf(question) ? value : textOf(OTHER);
+  // A script has only text, so "20" stands for a listed 20, and the reverse.
+  const listed = values.map(textOf);
+  const spelled = (text: string): string => text.replace(/^"(.*)"$/, "$1");
+  return (
+    listed.find((each) => each === value) ??
+    listed.find((each) => spelled(each) === spelled(value)) ??
+    textOf(OTHER)
+  );
 }
 
 /** One round of a form. A breakdown is the second round of a question with `by`. */

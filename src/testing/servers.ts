@@ -9,7 +9,7 @@ export const STAR = fileURLToPath(new URL("../../bin/star.js", import.meta.url))
 /** This process's environment, less what would point `star` at the machine's own keys or proxies. */
 export const ENV = Object.fromEntries(
   Object.entries(process.env).filter(
-    ([name]) => !/^(STAR_DIR|DO_NOT_TRACK|(https?|all|no)_proxy)$/i.test(name),
+    ([name]) => !/^(STAR_DIR|DO_NOT_TRACK|CI|(https?|all|no)_proxy)$/i.test(name),
   ),
 );
 

@@ -4,6 +4,7 @@ import { onTestFinished, vi } from "vitest";
 import { formatConfig } from "../client/config.js";
 import type { Fetch } from "../client/fetch.js";
 import { memoryStore, type Store } from "../client/store.js";
+import { openChunk } from "../formats/store/open.js";
 import { nativeHpke } from "../kernels/native/hpke.js";
 import type { EpochKey } from "../key-holder/key-store.js";
 import { atEpoch, type Keys, keyPair, publicPart } from "../key-holder/keys.js";
@@ -11,16 +12,18 @@ import { checkRound, parseRequest, refuse } from "../key-holder/request.js";
 import { evaluate } from "../key-holder/tasks.js";
 import { aggregate } from "../library/aggregate.js";
 import { type Client, type ClientOptions, createClient } from "../library/client.js";
+import { decodePost, type Form, formIdIn, formOf } from "../protocol/form.js";
+import { formatSealed } from "../protocol/mail.js";
 import { encodeKeyConfigs, generateGatewayKey, keyConfigOf } from "../protocol/ohttp/key-config.js";
-import { createUnsealer } from "../protocol/ohttp/sealed-report.js";
 import { DEFAULTS } from "../protocol/parameters.js";
 import { formatParameters } from "../protocol/public-parameters.js";
 import { roundOf } from "../protocol/round.js";
+import { linesIn } from "./servers.js";
 
 export const HOUR = 3_600_000;
 export const START = Date.UTC(2030, 0, 1);
 
-const ROUTES = { parameters: /\/star.json$/, eval: /\/eval$/, mail: /\/mail\/\d+$/ };
+const ROUTES = { parameters: /\/star.json$/, eval: /\/eval$/, mail: /\/(mail|forms)\/\d+$/ };
 
 type Route = keyof typeof ROUTES;
 
@@ -30,6 +33,8 @@ type Hook = (answer: () => Promise<Response>) => Response | Promise<Response>;
 interface WorldOptions extends Partial<Keys> {
   readonly budget?: number;
   readonly questions?: object;
+  /** By default true, so that a test which is not about consent need not give it. */
+  readonly optOut?: boolean;
 }
 
 export const offline: Hook = () => Promise.reject(new TypeError("fetch failed"));
@@ -71,6 +76,7 @@ export class World {
   readonly requests: { route: Route; init: RequestInit }[] = [];
   /** The reports that the mailbox has taken, repeats included. */
   readonly received: string[] = [];
+  readonly forms: Form[] = [];
   hooks: Partial<Record<Route, Hook>> = {};
   gatewayKey = generateGatewayKey(1);
   /** The requests that the randomness server will still evaluate. */
@@ -79,19 +85,26 @@ export class World {
   private key!: EpochKey;
 
   /** Stops the clock until the test ends. */
-  constructor({ budget, questions, ...keys }: WorldOptions = {}) {
+  constructor({ budget, questions, optOut = true, ...keys }: WorldOptions = {}) {
     vi.useFakeTimers({ toFake: ["Date"], now: START });
     onTestFinished(() => void vi.useRealTimers());
     this.keys = { ...DEFAULTS, collection: "app", threshold: 1, seeds: {}, ...keys };
     this.rotate({ epoch: this.keys.epoch });
-    this.config = formatConfig({
-      // The host is never looked up.
-      server: new URL("https://server.invalid"),
-      budget,
-      questions: questions && new Map(Object.entries(questions)),
-      parameters: publicPart(this.keys),
-      gateway: this.gatewayPub(),
-    });
+    this.config = this.configWith({ budget, optOut, questions });
+  }
+
+  /** Another release's config. Its form is registered. */
+  configWith({
+    budget,
+    optOut = true,
+    questions: members,
+  }: Pick<WorldOptions, "budget" | "optOut" | "questions">): string {
+    const questions = members && new Map(Object.entries(members));
+    const gateway = this.gatewayPub();
+    if (questions) this.forms.push(formOf(questions, gateway));
+    // The host is never looked up.
+    const server = new URL("https://server.invalid");
+    return formatConfig({ server, optOut, budget, questions, parameters: publicPart(this.keys), gateway });
   }
 
   /** To the next epoch, or to any. Like a dishonest key holder, it changes whatever it is asked to. */
@@ -120,7 +133,7 @@ export class World {
     const route = (Object.keys(ROUTES) as Route[]).find((each) => ROUTES[each].test(url));
     if (!route) return new Response(null, { status: 404 });
     this.requests.push({ route, init });
-    const answer = (): Promise<Response> => this.answer(route, url, init.body as string);
+    const answer = (): Promise<Response> => this.answer(route, url, init.body as string | Uint8Array);
     return this.hooks[route]?.(answer) ?? answer();
   };
 
@@ -133,7 +146,7 @@ export class World {
   async counted(): Promise<string[]> {
     const { results } = await aggregate(this.received, { threshold: [1, 1000] });
     const lines = results.flatMap(({ epoch, measurement, count, rest = count, aux }) =>
-      Array.from({ length: rest }, (_, i) => [epoch, measurement, aux[i] ?? []].flat().join(" ")),
+      Array.from({ length: rest }, (_, i) => [epoch, measurement, aux[i] ?? []].flat().map(String).join(" ")),
     );
     return lines.sort();
   }
@@ -142,8 +155,8 @@ export class World {
     return encodeKeyConfigs([keyConfigOf(this.gatewayKey, nativeHpke)]);
   }
 
-  private async answer(route: Route, url: string, body: string): Promise<Response> {
-    if (route === "eval") return this.evaluate(JSON.parse(body));
+  private async answer(route: Route, url: string, body: string | Uint8Array): Promise<Response> {
+    if (route === "eval") return this.evaluate(JSON.parse(body as string));
     return route === "mail" ? this.receive(Number(url.split("/").at(-1)), body) : new Response(this.starJson);
   }
 
@@ -155,14 +168,19 @@ export class World {
     return Response.json(evaluate({ request, secretKey: this.key.secretKey }));
   }
 
-  private async receive(epoch: number, body: string): Promise<Response> {
+  private receive(epoch: number, body: string | Uint8Array): Response {
     if (epoch !== this.keys.epoch) return Response.json({ error: "epoch-closed" }, { status: 410 });
-    const unseal = await createUnsealer([this.gatewayKey], nativeHpke);
-    for (const line of body.trim().split("\n")) {
-      const request = await unseal(Buffer.from(JSON.parse(line).sealed, "base64url"));
-      if (request.kind !== "report") return Response.json({ error: "other-gateway-key" }, { status: 422 });
-      this.received.push(new TextDecoder().decode(request.report));
+    let lines = body as string;
+    if (typeof body !== "string") {
+      const form = this.forms.find(({ id }) => id === formIdIn(body));
+      const places = form && decodePost(form, this.keys, body);
+      if (!places) return Response.json({ error: "unknown-form" }, { status: 422 });
+      lines = places.map(({ sealed, label }) => `${formatSealed(sealed, label)}\n`).join("");
     }
+    const chunk = { bytes: new Uint8Array(Buffer.from(lines)), firstLine: 1 };
+    const { bytes, rejected } = openChunk({ keys: [this.gatewayKey], source: 0, chunk }, new Map());
+    if (rejected.length > 0) return Response.json({ error: "other-gateway-key" }, { status: 422 });
+    this.received.push(...linesIn(Buffer.from(bytes).toString()));
     return Response.json({}, { status: 202 });
   }
 }

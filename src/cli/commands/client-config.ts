@@ -34,6 +34,8 @@ interface ConfigFlags extends CommonFlags {
   readonly server: string;
   readonly questions?: string;
   readonly budget?: number;
+  readonly optOut?: boolean;
+  readonly countCi?: boolean;
   readonly gateway?: string;
 }
 
@@ -93,7 +95,7 @@ async function register(form: Form, server: URL, dir: string, parameters: Public
 
 async function runConfig(flags: ConfigFlags): Promise<void> {
   const { readGatewayPub } = await import("../../formats/reports/seal.js");
-  const { dir, budget, gateway: gatewayPath = gatewayPubPath(dir) } = flags;
+  const { dir, budget, optOut, countCi, gateway: gatewayPath = gatewayPubPath(dir) } = flags;
   const server = serverUrl(flags.server, "--server");
   if (!isConfidential(server)) {
     const hint = "give --server an https URL; mail that is read on its way is not private";
@@ -114,7 +116,9 @@ async function runConfig(flags: ConfigFlags): Promise<void> {
 
   const output = new Outputs(dir, [gatewayPath, flags.questions ?? []].flat()).open(flags.output);
   if (questions) await register(formOf(questions, gateway), server, dir, parameters);
-  await output.write(`${formatConfig({ server, budget, parameters, questions, gateway })}\n`);
+  await output.write(
+    `${formatConfig({ server, optOut, countCi, budget, parameters, questions, gateway })}\n`,
+  );
   output.commit();
   if (parameters.test)
     note("warning: star.json has test keys, which protect nothing; do not ship this config");
@@ -136,6 +140,8 @@ export function config(): Command {
       "ship these questions as a form, and register it with the key holder, using collector.token in --dir",
       nonEmpty,
     )
+    .option("--opt-out", "collect from users who were never asked, until they opt out")
+    .option("--count-ci", "count runs with CI in their environment as users")
     .addOption(budgetOption())
     .addOption(dirOption())
     .addOption(gatewayOption())

@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError } from "commander";
 import { type Config, parseConfig } from "../../client/config.js";
 import * as consent from "../../client/consent.js";
 import { CLIENT_LIMITS } from "../../client/fetch.js";
+import type { Store } from "../../client/store.js";
 import { StarError } from "../../errors.js";
 import type { Selection } from "../../formats/measurements/entry.js";
 import type { Client, FlushResult } from "../../library/client.js";
@@ -84,7 +85,9 @@ async function runRecord(name: string, flags: StoreFlags & Selection, { args }: 
   const { layers } = config.parameters;
   const { parts, aux = "null" } = await readOneMeasurement(flags, layers);
   const value = parseExactJson(prefixOf(parts, layers !== undefined)) as NonNullable<JsonValue>;
-  await (await open(config, flags.store)).record(name, value, parseExactJson(aux) as JsonValue);
+  const client = await open(config, flags.store);
+  await client.record(name, value, parseExactJson(aux) as JsonValue);
+  await noteIfIdle(client);
 }
 
 /** Being offline is ordinary, but cron must pass on a fault that no waiting mends. */
@@ -135,6 +138,7 @@ async function runFlush(flags: FlushFlags): Promise<void> {
       throw error;
     });
   tellResult(result, config);
+  await noteIfIdle(client);
   await print(result);
 }
 
@@ -143,18 +147,31 @@ async function runStatus({ config, store }: StoreFlags): Promise<void> {
 }
 
 /** Whether the folder held a store, so that a mistyped one does not pass for the user's. */
-async function changeStore(store: string, change: typeof consent.forget): Promise<boolean> {
+function watching(store: string): { update: Store["update"]; found(): boolean } {
   let found = false;
-  await folderStore(store).update((text) => {
-    found = text !== undefined;
-    return change(text);
-  });
-  return found;
+  const update: Store["update"] = (change) =>
+    folderStore(store).update((text) => {
+      found ||= text !== undefined;
+      return change(text);
+    });
+  return { update, found: () => found };
 }
 
 async function runForget({ store }: StoreFlags): Promise<void> {
-  const found = await changeStore(store, consent.forget);
-  note(found ? `erased the store in ${store}` : `${store} holds no store, so there was nothing to erase`);
+  const { update, found } = watching(store);
+  await update(consent.forget);
+  note(
+    found()
+      ? `erased the store in ${store}, but for the user's choice`
+      : `${store} holds no store, so there was nothing to erase`,
+  );
+}
+
+/** A script's author would otherwise take the silence for success. */
+async function noteIfIdle(client: Client): Promise<void> {
+  const { consent: choice, shouldAsk, doNotTrack } = await client.status();
+  if (doNotTrack) note(`nothing is collected, since the environment has ${consent.vetoOf()}`);
+  else if (shouldAsk || choice === "off") note("nothing is collected until star client opt-in");
 }
 
 const STORE = ["--store <DIR>", "the folder in which values and reports wait", nonEmpty] as const;
@@ -197,7 +214,7 @@ function status(): Command {
   const status = define(
     "status",
     "print what waits as one JSON line",
-    "Prints the names that wait, each report's epoch, and the counts of those sent and dropped. With questions it shows each one, and this epoch's answers.",
+    "Prints the user's consent, the names that wait, and the counts of forms sent and dropped. With questions it shows each one, and this epoch's answers.",
     "star client status --config star-client.json --store outbox",
   );
   return withStore(status).action(runStatus);
@@ -213,12 +230,13 @@ function optOut(): Command {
   const refusing = define(
     "opt-out",
     "erase what waits, and record nothing until opt-in",
-    "Erases every value and report that waits. Until star client opt-in, record and flush do nothing, and succeed. DO_NOT_TRACK=1 in the environment has the same effect, and erases nothing.",
+    "Erases every answer. Until star client opt-in, record and flush do nothing, and succeed. DO_NOT_TRACK=1 in the environment has the same effect, and erases nothing.",
     "star client opt-out --store outbox",
   );
   return withStoreAlone(refusing).action(async ({ store }: StoreFlags) => {
-    if (!(await changeStore(store, consent.optOut)))
-      note(`${store} held no store until now; check that it is the application's folder`);
+    const { update, found } = watching(store);
+    await consent.optOut(update);
+    if (!found()) note(`${store} held no store until now; check that it is the application's folder`);
     note(`opted out; ${store} records nothing until star client opt-in`);
   });
 }
@@ -226,13 +244,14 @@ function optOut(): Command {
 function optIn(): Command {
   const allowing = define(
     "opt-in",
-    "end an opt-out",
-    "Lets record and flush work again.",
+    "allow record and flush",
+    "Keeps the user's consent. A new store records nothing before this, unless its config was made with --opt-out.",
     "star client opt-in --store outbox",
   );
   return withStoreAlone(allowing).action(async ({ store }: StoreFlags) => {
     await folderStore(store).update(consent.optIn);
-    note(consent.doNotTrack() ? "opted in, but DO_NOT_TRACK still stops record and flush" : "opted in");
+    const veto = consent.vetoOf();
+    note(veto ? `opted in, but ${veto} in the environment still stops record and flush` : "opted in");
   });
 }
 
@@ -240,7 +259,7 @@ function forget(): Command {
   const forgetting = define(
     "forget",
     "erase the store",
-    "Erases the store, even a damaged one, with its record of which names have reported. It keeps an opt-out.",
+    "Erases the store, even a damaged one, with its record of the epochs that have had a form. It keeps the user's choice.",
     "star client forget --store outbox",
   );
   return withStoreAlone(forgetting).action(runForget);

@@ -83,9 +83,20 @@ export function syncFolder(folder: string): boolean {
 /** Makes a folder, and any above it, so that they last through a power cut. */
 export function makeDurableFolder(path: string, mode?: number): void {
   attempt(`make the folder ${path}`, () => {
-    const first = mkdirSync(resolve(path), { recursive: true, mode });
-    for (let made = resolve(path); first && made.length >= first.length; made = dirname(made))
-      syncFolder(dirname(made));
+    // A recursive `mkdir` reports ENOENT where the cause is another, such as a read-only disk.
+    const missing: string[] = [];
+    for (
+      let each = resolve(path);
+      !statSync(each, { throwIfNoEntry: false })?.isDirectory();
+      each = dirname(each)
+    ) {
+      if (missing.unshift(each) > 1 && each === missing[1]) break;
+    }
+    for (const each of missing) {
+      if (succeeds(["EEXIST"], () => mkdirSync(each, { mode }))) syncFolder(dirname(each));
+      // A rival may have made it, or it is a file, which this call names.
+      else mkdirSync(each, { recursive: true });
+    }
   });
 }
 

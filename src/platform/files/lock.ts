@@ -98,6 +98,7 @@ export async function acquire(
   folder: string,
   name: string,
   keepWaiting: (silence: Silence) => boolean,
+  silenceMs = SILENCE_MS,
 ): Promise<Lock | undefined> {
   const silenceOf = watchRivals();
   // The dead are remembered too, since a sticky folder keeps another user's file.
@@ -112,7 +113,7 @@ export async function acquire(
       bid.release();
       for (const rival of rivals) {
         const silence = await silenceOf(rival);
-        if (silence !== "alive" && silence >= SILENCE_MS) {
+        if (silence !== "alive" && silence >= silenceMs) {
           for (const path of [beaconOf(rival.path), rival.path]) discard(path);
           ignored.add(rival.path);
         } else if (!keepWaiting(silence)) return undefined;
@@ -130,10 +131,10 @@ export async function withLock<T>(
   folder: string,
   name: string,
   work: (lock: Lock) => T,
-  signal?: AbortSignal,
+  { signal, silenceMs }: { signal?: AbortSignal | undefined; silenceMs?: number } = {},
 ): Promise<T> {
   const deadline = performance.now() + WAIT_MS;
-  const lock = await acquire(folder, name, () => performance.now() < deadline && !signal?.aborted);
+  const lock = await acquire(folder, name, () => performance.now() < deadline && !signal?.aborted, silenceMs);
   if (lock === undefined) {
     throw new StarError(
       "LOCKED",

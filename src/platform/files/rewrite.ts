@@ -9,6 +9,9 @@ import { ownedFiles, ownedPrefix } from "./owned-files.js";
 import { removeLeftovers, replaceFile } from "./replacement.js";
 import { attempt } from "./system-error.js";
 
+/** A step takes milliseconds, and a program waits for it. A holder that was only stalled fails before it writes. */
+const SILENCE_MS = 500;
+
 /** Whether a writer's temporary file stands beside `path`. */
 function hasLeftovers(path: string): boolean {
   return !!ifPossible(() => ownedFiles(dirname(path), ownedPrefix(basename(path), "tmp")))?.length;
@@ -38,5 +41,5 @@ export async function rewrite(
       syncFolder(folder);
     });
   }
-  await withLock(folder, basename(path), write, signal);
+  await withLock(folder, basename(path), write, { signal, silenceMs: SILENCE_MS });
 }
