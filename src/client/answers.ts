@@ -6,11 +6,13 @@ import { type Measurement, toMeasurement } from "../protocol/measurement.js";
 import {
   answerTo,
   MAX_NAME_LENGTH,
+  OTHER,
   type Question,
   type Questions,
   type Section,
   sectionsOf,
 } from "../protocol/questions.js";
+import { crashOf } from "../protocol/stack.js";
 import type { Config } from "./config.js";
 import { misfit } from "./policy.js";
 import type { Answer, OutboxState } from "./store.js";
@@ -46,7 +48,9 @@ export function toAnswer(
     const message = `${JSON.stringify(name)} has buckets, and the answer is not a finite number`;
     throw new StarError("BAD_INPUT", message, 'give a JSON number; text such as "7" is not one');
   }
-  return { name, measurement: toMeasurement(value, undefined, undefined) };
+  // Now, so that no folder or message ever reaches the store.
+  const kept = question.stack ? (crashOf(value) ?? OTHER) : value;
+  return { name, measurement: toMeasurement(kept, undefined, undefined) };
 }
 
 export const groupNameOf = ({ by }: Question): string | undefined => by?.normalize("NFC");

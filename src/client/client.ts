@@ -36,7 +36,7 @@ export interface Client {
    * Answers the config's question of this name. Without questions, keeps the latest value of the one `name`,
    * which never leaves the device. It uses no network.
    */
-  record(name: string, measurement: NonNullable<Recordable>, aux?: Recordable): Promise<void>;
+  record(name: string, measurement: NonNullable<Recordable> | Error, aux?: Recordable): Promise<void>;
   /** Does whatever is due, and says when to call again. At the timeout or the signal it stops, and loses nothing. */
   flush(options?: {
     readonly timeoutMs?: number | undefined;

@@ -12,6 +12,8 @@ interface QuestionStatus {
   readonly answers?: JsonValue[];
   /** How many different answers a form holds. */
   readonly most: number;
+  /** Whether an answer is an error's name, and the functions and file names of its top frames. */
+  readonly stack?: true;
   /** The question whose answer is sent together with this one's. */
   readonly by?: string;
   /** What the next form would say. */
@@ -54,13 +56,21 @@ export function statusOf({ state, config, clock }: Outbox): Omit<ClientStatus, "
     groups,
   );
   const shown = Array.from(questions, ([name, question]): [string, QuestionStatus] => {
-    const { about, most = 1, by } = question;
+    const { about, most = 1, stack, by } = question;
     const listed = answersOf(question);
     const waiting = parsed(next.find(({ section }) => section.name === name)?.answers ?? []);
     const sent = parsed(said.flatMap((each) => (each.name === name ? each.value : [])));
     return [
       name,
-      { about, ...(listed && { answers: parsed(listed) }), most, ...(by && { by }), waiting, sent },
+      {
+        about,
+        ...(listed && { answers: parsed(listed) }),
+        most,
+        ...(stack && { stack }),
+        ...(by && { by }),
+        waiting,
+        sent,
+      },
     ];
   });
   return { ...status, questions: Object.fromEntries(shown) };

@@ -15,6 +15,8 @@ test.each([
   [{ q: { about: "a", buckets: [1], values: [1] } }, 'question "q", "values" and "buckets"'],
   [{ q: { about: "a", bytes: 7 } }, 'question "q", "bytes" must'],
   [{ q: { about: "a", bytes: 9, values: [1] } }, '"values" and "bytes" do not'],
+  [{ q: { about: "a", stack: 1 } }, '"stack" must be true'],
+  [{ q: { about: "a", stack: true, values: [1] } }, '"stack" and "values" do not'],
   [{ q: { about: "a", by: "q" } }, '"by" must name another'],
   [{ q: { about: "a", by: "r" } }, '"by" must name another'],
   [{ q: { about: "a", most: 255 }, r: { about: "a" } }, "257 reports"],

@@ -4,6 +4,7 @@ import { StarError } from "../errors.js";
 import { isInteger, isObject, type JsonObject, parseJson } from "./json.js";
 import { toMeasurement } from "./measurement.js";
 import { parseAs } from "./own-files.js";
+import { shortened } from "./stack.js";
 import { utf8Length } from "./utf8.js";
 import { VersionedFile } from "./versioned-file.js";
 
@@ -17,6 +18,8 @@ export interface Question {
   readonly most?: number | undefined;
   /** The room for an open answer, as JSON. A longer one counts as `OTHER`. */
   readonly bytes?: number | undefined;
+  /** Whether an answer is a crash, of which only the error's name and top frames are kept. */
+  readonly stack?: true | undefined;
   /** Another question, whose answer is the group that this one's answers are also counted in. */
   readonly by?: string | undefined;
 }
@@ -46,9 +49,8 @@ export function answersOf({ values, buckets }: Question): string[] | undefined {
 
 /** The bytes of the longest answer. */
 export function roomOf(question: Question): number {
-  return (
-    answersOf(question)?.reduce((most, each) => Math.max(most, utf8Length(each)), 0) ?? question.bytes ?? 64
-  );
+  const longest = answersOf(question)?.reduce((most, each) => Math.max(most, utf8Length(each)), 0);
+  return longest ?? question.bytes ?? (question.stack ? 256 : 64);
 }
 
 /** The range that holds a number. A stored answer may be a range itself, which must then lie within one. */
@@ -63,12 +65,14 @@ function rangeOf(buckets: readonly number[], value: unknown): string | undefined
 
 /** What a recorded value answers to a question, if anything. Both are canonical text. */
 export function answerTo(question: Question, value: string): string | undefined {
-  const { values, buckets } = question;
+  const { values, buckets, stack } = question;
+  const fits = (text: string): boolean => utf8Length(text) <= roomOf(question);
+  if (stack) return textOf(shortened(JSON.parse(value), (crash) => fits(textOf(crash))) ?? OTHER);
   if (buckets) {
     const range = rangeOf(buckets, JSON.parse(value));
     return range && textOf(range);
   }
-  if (!values) return utf8Length(value) <= roomOf(question) ? value : textOf(OTHER);
+  if (!values) return fits(value) ? value : textOf(OTHER);
   // A script has only text, so "20" stands for a listed 20, and the reverse.
   const listed = values.map(textOf);
   const spelled = (text: string): string => text.replace(/^"(.*)"$/, "$1");
@@ -162,17 +166,20 @@ function findBadMember({
   buckets,
   most = 1,
   bytes,
+  stack,
   by,
   ...others
 }: JsonObject): string | undefined {
   const [unknown] = Object.keys(others);
   if (unknown !== undefined)
-    return `${JSON.stringify(unknown)} is none of "about", "values", "buckets", "most", "bytes" and "by"`;
+    return `${JSON.stringify(unknown)} is none of "about", "values", "buckets", "most", "bytes", "stack" and "by"`;
   if (typeof about !== "string" || about.trim() === "")
     return '"about" must say what is asked, in words for users';
   if (!isInteger(most, 1, MAX_PLACES - 1)) return `"most" must be a whole number from 1 to ${MAX_PLACES - 1}`;
   const [one, other] = Object.entries({ values, buckets, bytes }).filter(([, each]) => each !== undefined);
   if (other) return `"${one[0]}" and "${other[0]}" do not go together`;
+  if (stack !== undefined && stack !== true) return '"stack" must be true, or be left out';
+  if (stack && (values || buckets)) return `"stack" and "${one[0]}" do not go together`;
   if (bytes !== undefined && !isInteger(bytes, 8, MAX_ANSWER_BYTES))
     return `"bytes" must be a whole number from 8 to ${MAX_ANSWER_BYTES}`;
   if (by !== undefined && typeof by !== "string") return '"by" must name another question';
