@@ -1,11 +1,11 @@
 // Key configurations and the `application/ohttp-keys` format (RFC 9458 §3).
+// A client reads its key in every run, so this imports no cryptography.
 
-import { randomBytes } from "@noble/hashes/utils.js";
-import { concat, I2OSP } from "hpke";
+import { concatBytes, randomBytes } from "@noble/hashes/utils.js";
 import { ifPossible } from "../../errors.js";
 import type { HpkePrimitives } from "./hpke.js";
 import { AES_GCM, HKDF_ID, X25519 } from "./suite.js";
-import { MalformedError, Reader } from "./wire.js";
+import { MalformedError, Reader, uint8, uint16 } from "./wire.js";
 
 export const KEYS_MEDIA_TYPE = "application/ohttp-keys";
 
@@ -34,14 +34,14 @@ export function keyConfigOf({ keyId, privateKey }: GatewayKey, hpke: HpkePrimiti
 }
 
 function withLength(bytes: Uint8Array): Uint8Array {
-  return concat(I2OSP(bytes.length, 2), bytes);
+  return concatBytes(uint16(bytes.length), bytes);
 }
 
 export function encodeKeyConfigs(configs: readonly KeyConfig[]): Uint8Array {
-  const algorithms = withLength(concat(I2OSP(HKDF_ID, 2), I2OSP(AES_GCM.id, 2)));
+  const algorithms = withLength(concatBytes(uint16(HKDF_ID), uint16(AES_GCM.id)));
   const encode = ({ keyId, publicKey }: KeyConfig): Uint8Array =>
-    withLength(concat(I2OSP(keyId, 1), I2OSP(X25519.id, 2), publicKey, algorithms));
-  return concat(...configs.map(encode));
+    withLength(concatBytes(uint8(keyId), uint16(X25519.id), publicKey, algorithms));
+  return concatBytes(...configs.map(encode));
 }
 
 function readKeyConfig(reader: Reader): KeyConfig | undefined {

@@ -49,6 +49,13 @@ export class Reader {
   }
 }
 
+export function uint8(value: number): Uint8Array {
+  if (value !== (value & 0xff)) throw new RangeError("does not fit its field");
+  return Uint8Array.of(value);
+}
+
+export const uint16 = (value: number): Uint8Array => Uint8Array.of(...uint8(value >> 8), value);
+
 /** The shortest encoding (RFC 9000 §16) of a value below 2^30. */
 export function varint(value: number): Uint8Array {
   if (value < 2 ** 6) return Uint8Array.of(value);
