@@ -7,7 +7,7 @@ import { encodePost, formOf, inputOf, packPlace, placeInfo, setupOf } from "../p
 import { formatSealed } from "../protocol/mail.js";
 import type { Measurement } from "../protocol/measurement.js";
 import { requestHeader, requestInfo } from "../protocol/ohttp/encapsulation.js";
-import { cipherSuite } from "../protocol/ohttp/hpke.js";
+import { sealBase } from "../protocol/ohttp/hpke.js";
 import { decodeKeyConfigs } from "../protocol/ohttp/key-config.js";
 import { digestOfKey } from "../protocol/ohttp/key-digest.js";
 import { portableHpke } from "../protocol/ohttp/portable-hpke.js";
@@ -32,12 +32,8 @@ async function inSteps<T, U>(items: readonly T[], map: (item: T, index: number) 
 }
 
 /** Under an HPKE encapsulation of its own. */
-async function sealTo(gateway: Uint8Array, info: Uint8Array, plaintext: Uint8Array): Promise<Uint8Array> {
-  const suite = cipherSuite(portableHpke);
-  const publicKey = await suite.DeserializePublicKey(decodeKeyConfigs(gateway)[0].publicKey);
-  const { encapsulatedSecret, ctx } = await suite.SetupSender(publicKey, { info });
-  return concatBytes(encapsulatedSecret, await ctx.Seal(plaintext));
-}
+const sealTo = (gateway: Uint8Array, info: Uint8Array, plaintext: Uint8Array): Promise<Uint8Array> =>
+  sealBase(portableHpke, decodeKeyConfigs(gateway)[0].publicKey, info, plaintext);
 
 /** Reports of the collection's own round travel as `star ohttp seal` writes them. */
 export async function sealLines(gateway: Uint8Array, reports: readonly string[]): Promise<Sealed> {

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { AEAD_AES_128_GCM, CipherSuite, KDF_HKDF_SHA256, KEM_DHKEM_X25519_HKDF_SHA256 } from "hpke";
 import { expect, test } from "vitest";
 import { nativeHpke } from "../../kernels/native/hpke.js";
-import { cipherSuite, type HpkePrimitives } from "./hpke.js";
+import { cipherSuite, type HpkePrimitives, sealBase } from "./hpke.js";
 import { portableHpke } from "./portable-hpke.js";
 
 const BOTH: HpkePrimitives[] = [portableHpke, nativeHpke];
@@ -26,6 +26,15 @@ test("the portable suite, the native one and the library's WebCrypto one each op
         expect(await recipient.Open(skR, sent.encapsulatedSecret, sent.ciphertext, options)).toEqual(pt);
       }
     }
+  });
+  await fc.assert(property, { numRuns: 25 });
+});
+
+test.each(BOTH)("the library's own suite opens a message of sealBase (%#)", async (primitives) => {
+  const property = fc.asyncProperty(fc.uint8Array(), fc.uint8Array(), async (info, pt) => {
+    const { privateKey, publicKey } = await stock.GenerateKeyPair(true);
+    const sealed = await sealBase(primitives, await stock.SerializePublicKey(publicKey), info, pt);
+    expect(await stock.Open(privateKey, sealed.slice(0, 32), sealed.slice(32), { info })).toEqual(pt);
   });
   await fc.assert(property, { numRuns: 25 });
 });

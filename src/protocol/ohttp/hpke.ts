@@ -9,13 +9,12 @@ import {
   encode,
   I2OSP,
   type KDF,
-  KDF_HKDF_SHA256,
   type KEM,
   type Key,
   LabeledExpand,
   LabeledExtract,
 } from "hpke";
-import { AES_GCM, X25519 } from "./suite.js";
+import { AES_GCM, HKDF_ID, X25519 } from "./suite.js";
 
 export interface PrivateKey<PublicKey> {
   /** The bytes of its public key. */
@@ -35,8 +34,13 @@ export interface HpkePrimitives<PublicKey = unknown> {
 }
 
 export { AES_GCM, X25519 };
-export const HKDF: KDF = {
-  ...KDF_HKDF_SHA256(),
+/** A KDF of two stages has no use for `Derive`. */
+export const HKDF: Omit<KDF, "Derive"> = {
+  id: HKDF_ID,
+  type: "KDF",
+  name: "HKDF-SHA256",
+  Nh: sha256.outputLen,
+  stages: 2,
   Extract: async (salt, ikm) => extract(sha256, ikm, salt),
   Expand: async (prk, info, length) => expand(sha256, prk, info, length),
 };
@@ -55,6 +59,15 @@ async function extractAndExpand(dh: Uint8Array, kemContext: Uint8Array): Promise
   return LabeledExpand(HKDF, KEM_SUITE_ID, prk, SHARED_SECRET, kemContext, X25519.Nsecret);
 }
 
+async function encap<PublicKey>(
+  x25519: HpkePrimitives<PublicKey>,
+  pkR: PublicKey,
+  pkRm: Uint8Array,
+): ReturnType<KEM["Encap"]> {
+  const skE = x25519.generatePrivateKey();
+  return { enc: skE.pkm, shared_secret: await extractAndExpand(skE.dh(pkR), concat(skE.pkm, pkRm)) };
+}
+
 /** Without the making and exporting of key pairs, which Oblivious HTTP does not ask of the library. */
 function dhkem(x25519: HpkePrimitives): Partial<KEM> {
   return {
@@ -68,13 +81,7 @@ function dhkem(x25519: HpkePrimitives): Partial<KEM> {
       key: x25519.importPublicKey(pkm),
     }),
     DeserializePrivateKey: async (skm) => ({ ...ANY_KEY, type: "private", ...x25519.importPrivateKey(skm) }),
-    async Encap(pkR: Key & { pkm: Uint8Array; key: unknown }) {
-      const skE = x25519.generatePrivateKey();
-      return {
-        enc: skE.pkm,
-        shared_secret: await extractAndExpand(skE.dh(pkR.key), concat(skE.pkm, pkR.pkm)),
-      };
-    },
+    Encap: (pkR: Key & { pkm: Uint8Array; key: unknown }) => encap(x25519, pkR.key, pkR.pkm),
     Decap: async (enc, skR: Key & PrivateKey<unknown>) =>
       extractAndExpand(skR.dh(x25519.importPublicKey(enc)), concat(enc, skR.pkm)),
   };
@@ -83,7 +90,29 @@ function dhkem(x25519: HpkePrimitives): Partial<KEM> {
 export function cipherSuite(primitives: HpkePrimitives): CipherSuite {
   return new CipherSuite(
     () => dhkem(primitives) as KEM,
-    () => HKDF,
+    () => HKDF as KDF,
     () => ({ ...AES_GCM, type: "AEAD", name: "AES-128-GCM", Seal: primitives.seal, Open: primitives.open }),
   );
+}
+
+const MODE_BASE = Uint8Array.of(0);
+
+/**
+ * One message in base mode, without associated data, as enc ‖ ct (§5.1 and §6.1). It is all that a client needs,
+ * and the library's `CipherSuite` would add 3 kB to every application. Tests have that class open what this seals.
+ */
+export async function sealBase(
+  primitives: HpkePrimitives,
+  pkRm: Uint8Array,
+  info: Uint8Array,
+  pt: Uint8Array,
+): Promise<Uint8Array> {
+  const { enc, shared_secret } = await encap(primitives, primitives.importPublicKey(pkRm), pkRm);
+  const pskIdHash = await LabeledExtract(HKDF, SUITE_ID, EMPTY, encode("psk_id_hash"), EMPTY);
+  const infoHash = await LabeledExtract(HKDF, SUITE_ID, EMPTY, encode("info_hash"), info);
+  const context = concat(MODE_BASE, pskIdHash, infoHash);
+  const secret = await LabeledExtract(HKDF, SUITE_ID, shared_secret, encode("secret"), EMPTY);
+  const key = await LabeledExpand(HKDF, SUITE_ID, secret, encode("key"), context, AES_GCM.Nk);
+  const nonce = await LabeledExpand(HKDF, SUITE_ID, secret, encode("base_nonce"), context, AES_GCM.Nn);
+  return concat(enc, await primitives.seal(key, nonce, EMPTY, pt));
 }
