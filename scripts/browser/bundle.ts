@@ -7,7 +7,7 @@ import { type BuildOptions, build } from "esbuild";
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 
 export const CLIENT = 'export * from "star/client";';
-export const MAX_GZIPPED_BYTES = 55_000;
+export const MAX_GZIPPED_BYTES = 50_000;
 
 /** `source` imports from the project's root. It fails on a warning, a second file or an import left over. */
 export async function bundle(source: string, options: BuildOptions = {}): Promise<string> {

@@ -1,9 +1,8 @@
 // `star/client/node`.
 
 import { isAbsolute, join, resolve } from "node:path";
-import envPaths from "env-paths";
 import type { Store } from "../client/store.js";
-import { StarError } from "../errors.js";
+import { ifPossible, StarError } from "../errors.js";
 import { rewrite } from "../platform/files/rewrite.js";
 
 /** An application makes its store as it loads, so a bad folder fails the calls, not the program. */
@@ -24,20 +23,27 @@ export function folderStore(given: string): Store {
   return { update: (change, signal) => rewrite(path, change, signal) };
 }
 
+async function platformStore(name: string): Promise<Store> {
+  // The library asks for the home as it loads, which throws for a container's user who has no account.
+  const library = await import("env-paths").catch(() => undefined);
+  const paths = ifPossible(() => library?.default(name, { suffix: "" }));
+  // It gives XDG's folder for state as `log`. Only macOS and Windows have one for logs alone.
+  const folder = ["darwin", "win32"].includes(process.platform) ? paths?.data : paths?.log;
+  if (folder && isAbsolute(folder)) return folderStore(join(folder, "telemetry"));
+  return failing(
+    "this account has no home folder for the store",
+    "set HOME to an absolute path, and XDG_STATE_HOME too if that is set",
+  );
+}
+
 /** Keeps the outbox where the platform keeps the state of the application with this name. */
 export function appStore(name: string): Store {
   if (typeof name !== "string" || !/^\w[\w .-]*$/.test(name))
     throw new StarError(
       "USAGE",
-      "the application's name must be letters, digits, spaces, dots or hyphens",
-      "correct the argument",
+      "the application's name must start with an ASCII letter or digit, and hold only those, spaces and . _ -",
+      'give a name that a folder can have, such as "tool" for the package @scope/tool',
     );
-  const { data, log } = envPaths(name, { suffix: "" });
-  // The library gives XDG's folder for state as `log`. Only macOS and Windows have one for logs alone.
-  const folder = ["darwin", "win32"].includes(process.platform) ? data : log;
-  if (isAbsolute(folder)) return folderStore(join(folder, "telemetry"));
-  return failing(
-    "this account has no home folder for the store",
-    "set HOME or XDG_STATE_HOME to an absolute path",
-  );
+  const store = platformStore(name);
+  return { update: async (change, signal) => (await store).update(change, signal) };
 }

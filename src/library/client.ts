@@ -1,12 +1,18 @@
-// `star/client`, which runs wherever Web APIs do. It has no `import()`, which a service worker forbids.
+// `star/client`, which runs wherever Web APIs do. Every name here is a promise to its users.
 
-// With the cryptography first, a bundle has the libraries side by side, and gzips a kilobyte smaller.
-import "../protocol/client.js";
+import { loadSealing } from "../client/load.js";
+
+// That import stands first, so that the bundle has the libraries side by side, and gzips smaller.
+
 import { type Client, type ClientOptions, clientFrom } from "../client/client.js";
-import * as sealing from "../client/seal.js";
 
-export * from "./client-names.js";
+export type { FlushResult } from "../client/flush.js";
+export { indexedDbStore } from "../client/indexed-db.js";
+export type { ClientStatus } from "../client/status.js";
+export { memoryStore, type Store } from "../client/store.js";
+export { type ErrorCode, StarError } from "../errors.js";
+export type { Client, ClientOptions };
 
 export function createClient(options: ClientOptions): Client {
-  return clientFrom(options, async () => sealing);
+  return clientFrom(options, loadSealing);
 }
