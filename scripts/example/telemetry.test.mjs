@@ -3,13 +3,15 @@
 import assert from "node:assert/strict";
 import { createClient, memoryStore } from "star/client";
 import config from "./star-client.json" with { type: "json" };
-import { answer } from "./telemetry.mjs";
 
-const client = createClient({ config, store: memoryStore() });
-await answer(client, { command: "build", seconds: 7 });
-await answer(client, { command: "lint", error: new TypeError("secret") });
+// Without countCi, a client records nothing in a CI run.
+const client = createClient({ config: { ...config, countCi: true }, store: memoryStore() });
+await client.optIn();
+await client.record("command", "lint");
+await client.record("seconds", 7);
+await client.record("crash", new TypeError("secret"));
 
 const { questions } = await client.status();
-assert.deepEqual(questions.command.waiting, ["build", "other"]);
-assert.deepEqual(questions["build-seconds"].waiting, ["5..30"]);
-assert.deepEqual(questions.crash.waiting, ["TypeError in lint"]);
+assert.deepEqual(questions.command.waiting, ["other"]);
+assert.deepEqual(questions.seconds.waiting, ["5..30"]);
+assert.deepEqual(questions.crash.waiting, ["TypeError < (telemetry.test.mjs)"]);

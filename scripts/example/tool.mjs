@@ -1,12 +1,25 @@
 // @ts-nocheck: plain JavaScript, which the manual's readers run as it is.
-// A program that publishes one page, and asks its users four questions. It needs a star-client.json beside it,
+// A program that publishes one page, and tells its makers how that went. It needs a star-client.json beside it,
 // which docs/client.md makes from questions.json. All that it knows of star is in telemetry.mjs.
 
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { report, telemetry } from "./telemetry.mjs";
 
+const VERSION = "2.1.0";
+
+const PLUGINS = {
+  emphasis: (text) => text.replace(/\*(.+?)\*/g, "<em>$1</em>"),
+  dashes: (text) => text.replaceAll("--", "&ndash;"),
+};
+
+function build(plugins) {
+  let text = readFileSync("page.txt", "utf8");
+  for (const name of plugins) text = PLUGINS[name](text);
+  writeFileSync("page.html", text.replace(/^.+$/gm, "<p>$&</p>"));
+}
+
 const COMMANDS = {
-  build: () => writeFileSync("page.html", readFileSync("page.txt", "utf8").replace(/^.+$/gm, "<p>$&</p>")),
+  build,
   test: () => console.log(readFileSync("page.html", "utf8").includes("<p>") ? "ok" : "the page is empty"),
   deploy: () => cpSync("page.html", "public/index.html"),
 };
@@ -21,25 +34,28 @@ async function confirm(question) {
   return /^y/i.test(reply);
 }
 
-function run(command) {
+function run(command, plugins) {
   const began = Date.now();
   try {
-    COMMANDS[command]();
-    return { command, seconds: (Date.now() - began) / 1000 };
+    COMMANDS[command](plugins);
+    return command === "build" ? { seconds: (Date.now() - began) / 1000 } : {};
   } catch (error) {
     console.error(`tool: ${error.message}`);
     process.exitCode = 1;
-    return { command, seconds: (Date.now() - began) / 1000, error };
+    return { crash: error };
   }
 }
 
-const [command, choice] = process.argv.slice(2);
+const [command, ...args] = process.argv.slice(2);
 if (command === "telemetry") {
-  console.log(JSON.stringify(await telemetry({ on: true, off: false }[choice]), null, 2));
+  console.log(JSON.stringify(await telemetry({ on: true, off: false }[args[0]]), null, 2));
 } else if (Object.hasOwn(COMMANDS, command)) {
+  // The version and the system come first, because the crash and the seconds are counted by them.
+  const setting = { version: VERSION, os: process.platform, node: process.versions.node.split(".")[0] };
+  const answers = { ...setting, command, plugin: args, ...run(command, args) };
   // No fault of the telemetry may fail the program.
-  await report(run(command), confirm).catch(() => {});
+  await report(answers, confirm).catch(() => {});
 } else {
-  console.error("usage: tool build | test | deploy | telemetry [on | off]");
+  console.error("usage: tool build [PLUGIN...] | test | deploy | telemetry [on | off]");
   process.exitCode = 2;
 }
