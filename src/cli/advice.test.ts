@@ -28,7 +28,6 @@ test.each([
   ["--threshold 50", "has a higher rate", PRIVATE],
   ["--no-privacy", "is not private", PRIVATE],
   ["--threshold 10", "has a lower threshold", {}],
-  ["--pad-bytes 32", "has less padding", {}],
   ["--layers 2", "has other layers", {}],
 ])("rotate %s warns that clients refuse it, when queued and when applied", async (flags, why, settings) => {
   const { said } = await folder(settings);
@@ -37,10 +36,12 @@ test.each([
   expect(await said("star rotate -q")).toBe("");
 });
 
-test("a change that clients accept gets no warning, and a smaller aux gets a note", async () => {
+test("a change that clients accept gets no warning, and other lengths stop only those without questions", async () => {
   const { said } = await folder();
   expect(await said("star rotate -q --threshold 50 --field f255")).toBe("");
-  expect(await said("star rotate --epsilon 1 --delta 1e-8")).toContain("aux has more than 0 bytes");
+  expect(await said("star rotate --epsilon 1 --delta 1e-8")).toContain(
+    "whose config has no questions will stop",
+  );
   expect(await said("star rotate -q --queue --epsilon 0.5; star rotate -q")).toBe("");
   expect(await said("star rotate -q --epsilon 2")).toMatch(refusal("has a higher epsilon"));
 });

@@ -1,5 +1,5 @@
 import { cpSync, rmSync, statSync } from "node:fs";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { createClient } from "../library/client.js";
 import { folderStore } from "../library/client-node.js";
 import { breakEachStep, starWith } from "../testing/faults.js";
@@ -10,7 +10,7 @@ import { parseLines, ROOT, Workspace } from "../testing/workspace.js";
 
 const AT = "--config c.json --store s";
 const FLUSH = `star client flush ${AT}`;
-const CONFIG = "star client config --server http://127.0.0.1:1";
+const CONFIG = "star client config --opt-out --server http://127.0.0.1:1";
 
 async function withKeys(keygen = "") {
   const space = new Workspace();
@@ -27,7 +27,7 @@ async function deployed({ keygen = "", randomness = "--quota none" } = {}) {
   space.write("token.txt", "secret-token\n");
   space.write("collector.token", "collector-secret\n");
   const server = await serve(space, `randomness -j 1 --mailbox mail ${randomness}`);
-  await space.ok(`star client config --server ${server.url} -o c.json`);
+  await space.ok(`star client config --opt-out --server ${server.url} -o c.json`);
   const received = async () => linesIn(await space.ok("cat mail/*/*/*.ndjson 2> /dev/null || true"));
   return { ...keys, server, received };
 }
@@ -71,9 +71,9 @@ test("record takes exactly one record that fits, and forget needs no config", as
   await client().record("a", "private");
   expect(statSync(space.path("s/outbox.json")).mode & 0o777).toBe(0o600);
   space.write("s/outbox.json", "damaged");
-  expect(await space.fails(`star client status ${AT}`)).toContain("star client forget");
+  expect(await client().status()).toMatchObject({ consent: "unasked", shouldAsk: true });
   await space.ok(`rm c.json; star client forget ${AT}`);
-  expect(space.list("s")).toEqual([]);
+  expect(JSON.parse(space.read("s/outbox.json"))).toEqual({ version: 3, damaged: "", outboxes: [] });
   expect((await space.run("star client forget --store typo")).stderr).toContain("nothing to erase");
   expect(space.list()).not.toContain("typo");
 });
@@ -85,10 +85,11 @@ test("a whole round with layers, through a proxy, keeps big integers exact", asy
   const big = "12345678901234567890123";
   await space.ok(`star client record a ${AT}`, `{"measurement":["x",${big}],"aux":${big}}`);
   await space.ok(
-    `star client record b ${AT} --input-format csv --measurement os,id --number id`,
+    `star client record a --config c.json --store t --input-format csv --measurement os,id --number id`,
     `os,id\nx,${big}\n`,
   );
-  expect(await json(flush)).toMatchObject({ encoded: 2, sent: 2, waiting: 0 });
+  expect(await json(flush)).toMatchObject({ encoded: 1, sent: 1, waiting: 0 });
+  await space.ok("star client flush --config c.json --store t");
   expect(proxy.asked).toEqual([
     `GET ${server.url}/web/star.json`,
     `POST ${server.url}/eval`,
@@ -114,10 +115,11 @@ test("a lower threshold is refused with its code", async () => {
 
 test("a quota delays a flush, and a missing token fails it", async () => {
   const { space, client, json } = await deployed({ randomness: "--quota 1 --tokens token.txt" });
-  for (const name of ["a", "b"]) await client().record(name, name);
+  for (const store of ["s", "t"]) await client(store).record("a", store);
   expect(await space.run(FLUSH)).toMatchObject({ status: 1, stdout: '{"error":"REFUSED"}\n' });
   const flush = `${FLUSH} --token-file token.txt`;
-  expect(await json(flush)).toMatchObject({ encoded: 1, waiting: 1, delayed: "rate-limited" });
+  expect(await json(flush.replace("--store s", "--store t"))).toMatchObject({ sent: 1 });
+  expect(await json(flush)).toMatchObject({ encoded: 0, waiting: 1, delayed: "rate-limited" });
   await space.ok("star rotate");
   expect(await json(flush)).toMatchObject({ encoded: 1, sent: 1, waiting: 0 });
 });
@@ -125,7 +127,7 @@ test("a quota delays a flush, and a missing token fails it", async () => {
 test("being offline is a quiet result, and a fault that lasts is told", async () => {
   const { space, client } = await withKeys();
   const url = await mock((_body, response) => response.destroy());
-  await space.ok(`star client config --server ${url} -o c.json`);
+  await space.ok(`star client config --opt-out --server ${url} -o c.json`);
   for (const store of ["s", "t"]) await client(store).record("a", "x");
   expect(await space.fails(`${FLUSH} --proxy ftp://127.0.0.1`, 2)).toContain("--proxy is not");
   const offline = await space.run(`${FLUSH} -q`);
@@ -138,12 +140,15 @@ test("being offline is a quiet result, and a fault that lasts is told", async ()
 });
 
 test("several processes on one store lose nothing and repeat nothing", async () => {
-  const { space, client, received } = await deployed();
+  const { space, client, server, received } = await deployed();
+  space.write("q.json", JSON.stringify({ version: 1, questions: { q: { about: "Q", most: 4 } } }));
+  await space.ok(`star client config --opt-out --server ${server.url} --questions q.json -o c.json`);
   const together = (command: string) => Promise.all([1, 2, 3, 4].map((n) => space.ok(`n=${n}; ${command}`)));
-  await together(`echo '"x"' | star client record name$n ${AT}; ${FLUSH}`);
+  await together(`echo $n | star client record q ${AT}`);
   await together(FLUSH);
-  expect(await client().status()).toEqual({ names: [], reports: [], sent: 4, dropped: {} });
-  expect(new Set(await received()).size).toBe(4);
+  const { questions, ...status } = await client().status();
+  expect(status).toMatchObject({ names: [], reports: [], sent: 1 });
+  expect([questions.q.sent.sort(), new Set(await received()).size]).toEqual([[1, 2, 3, 4], 1]);
 });
 
 describe("a kill", () => {
@@ -160,7 +165,7 @@ describe("a kill", () => {
     await breakEachStep(space, `client record a ${AT} < value`, {
       prepare: () => restore(space),
       async check() {
-        kept.add(JSON.parse(space.read("s/outbox.json")).values[0].measurement.parts[0]);
+        kept.add(JSON.parse(space.read("s/outbox.json")).outboxes[0].answers[0].measurement.parts[0]);
         await client().forget();
         expect(space.list("s").filter((name) => !name.includes("lock"))).toEqual([]);
       },
@@ -171,11 +176,6 @@ describe("a kill", () => {
   test("in each update of flush makes one report of the value", async () => {
     const { space, client, received } = await deployed();
     await client("before").record("a", "new");
-    // What the killed process had claimed is free again a minute later.
-    const now = Date.now;
-    const clock = vi.spyOn(Date, "now").mockImplementation(() => now() + 60_000);
-    onTestFinished(() => clock.mockRestore());
-
     // An update of the store takes more than three steps, and the test above breaks every one of them.
     for (let step = 1; ; step += 3) {
       restore(space);
@@ -184,7 +184,7 @@ describe("a kill", () => {
       if (run.status === 0) return expect(step).toBeGreaterThan(15);
       expect(run.signal, run.stderr).toBe("SIGKILL");
       await client().flush();
-      expect(await client().status()).toEqual({ names: [], reports: [], sent: 1, dropped: {} });
+      expect(await client().status()).toMatchObject({ names: [], reports: [], sent: 1 });
       expect(new Set((await received()).slice(earlier)).size).toBe(1);
     }
   });
@@ -193,7 +193,7 @@ describe("a kill", () => {
 test("--timeout ends a flush on a silent network, and an application's process ends with its flush", async () => {
   const { space, client } = await withKeys();
   const silent = await mock(() => {});
-  await space.ok(`star client config --server ${silent} -o c.json`);
+  await space.ok(`star client config --opt-out --server ${silent} -o c.json`);
   for (const store of ["s", "t"]) await client(store).record("a", 1);
   const { status, stdout, stderr } = await space.run(`${FLUSH} --timeout 0.5`);
   expect([status, JSON.parse(stdout)]).toMatchObject([0, { delayed: "offline", waiting: 1 }]);
@@ -219,7 +219,7 @@ test("every request has the one agent, and a lasting refusal reaches cron", asyn
     agents.push(headers["user-agent"]);
     response.writeHead(method === "GET" ? 200 : 403).end(space.read("star.json"));
   });
-  await space.ok(`star client config --server ${server} -o c.json`);
+  await space.ok(`star client config --opt-out --server ${server} -o c.json`);
   await client().record("a", 1);
   const { status, stdout, stderr } = await space.run(`${FLUSH} --quiet`);
   expect([status, JSON.parse(stdout)]).toMatchObject([0, { delayed: "unavailable", server, status: 403 }]);

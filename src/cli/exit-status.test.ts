@@ -91,7 +91,7 @@ test("a command that is still reading dies of a signal, and so does submit", asy
 test("a command that waits for a server dies of a signal, and so does a server that is not ready", async () => {
   const space = new QuickWorkspace();
   const { url, asked } = await slowServer();
-  await space.ok(`star keygen; star ohttp keygen; star client config --server ${url} --mailbox -o config
+  await space.ok(`star keygen; star ohttp keygen; star client config --server ${url} --opt-out -o config
     echo 1 | star client record one --config config --store outbox`);
   for (const [command, signal] of [
     [`serve gateway --listen 127.0.0.1:0 --store store --accept ${url}/star.json`, "SIGTERM"],

@@ -62,7 +62,7 @@ test("each rotation derives anew from the threshold, ε and δ, queued or not", 
   const { space, rotate } = await folder({ layers: 2 });
   await expect(rotate({ privacy: ASKED })).rejects.toThrow("no layers");
   await queueChanges(space.dir, { privacy: ASKED, layers: undefined });
-  expect(JSON.parse(space.read("star.key"))).toMatchObject({ version: 3, queued: { privacy: ASKED } });
+  expect(JSON.parse(space.read("star.key"))).toMatchObject({ version: 2, queued: { privacy: ASKED } });
   expect(readKeys(space.dir)).toMatchObject({ layers: 2, auxBytes: 64 });
   expect(await rotate()).toMatchObject({ privacy: AT_20, auxBytes: 0 });
   await expect(queueChanges(space.dir, { auxBytes: 8 })).rejects.toThrow("no aux");
@@ -86,7 +86,7 @@ test("a client with an older star.json cannot send unsampled, or at the old rate
   expect(space.read("reports")).toBe("");
 });
 
-test("the fingerprint covers privacy, and that of a format 1 file ignores its closed epochs", async () => {
+test("the fingerprint covers privacy, and the closed epochs even once privacy has ended", async () => {
   const { space, rotate } = await folder({ privacy: ASKED });
   const published = readPublished(space.dir);
   for (const [name, value] of Object.entries(AT_20))
@@ -95,7 +95,7 @@ test("the fingerprint covers privacy, and that of a format 1 file ignores its cl
     );
   await rotate({ privacy: undefined });
   const { closed, ...rest } = readPublished(space.dir);
-  expect(fingerprint({ ...rest, closed })).toBe(fingerprint(rest));
+  expect(fingerprint({ ...rest, closed })).not.toBe(fingerprint(rest));
   for (const bad of [
     {},
     [{ first: 1, last: 0 }],

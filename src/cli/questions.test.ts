@@ -4,7 +4,7 @@ import { PostOffice } from "../testing/mailbox.js";
 const AT = "--config c.json --store s";
 const file = (questions) => JSON.stringify({ version: 1, questions });
 const QUESTIONS = file({
-  command: { about: "Subcommands used", values: ["build", "test"], most: 9 },
+  command: { about: "Subcommands used", values: ["build", "test"], most: 3 },
   seconds: { about: "How long a build took", buckets: [1, 5] },
 });
 
@@ -13,12 +13,16 @@ test("a script answers questions, and its user sees them and refuses", async () 
   const { space } = office;
   const { url } = await office.serve();
   space.write("q.json", QUESTIONS);
-  const made = await space.run(`star client config --server ${url} --mailbox --questions q.json -o c.json`);
-  expect(made.stderr).toContain("5 reports an epoch");
+  const made = await space.run(`star client config --server ${url} --questions q.json -o c.json`);
+  expect(made.stderr).toContain("with 4 places; one address may send 5 forms");
   const json = async (script) => JSON.parse(await space.ok(script));
-  await space.ok(`echo build | star client record command --input-format lines ${AT}; star client flush ${AT}
+  expect((await space.run(`echo 7 | star client record seconds ${AT}`)).stderr).toContain(
+    "until star client opt-in",
+  );
+  await space.ok(`star client opt-in --store s
+    echo build | star client record command --input-format lines ${AT}; star client flush ${AT}
     echo 3 | star client record seconds ${AT}; echo '"test"' | DO_NOT_TRACK=1 star client record command ${AT}`);
-  expect((await json(`star client status ${AT}`)).questions).toEqual({
+  expect((await json(`star client status ${AT}`)).questions).toMatchObject({
     command: { about: "Subcommands used", waiting: [], sent: ["build"] },
     seconds: { about: "How long a build took", waiting: ["1..5"], sent: [] },
   });
@@ -31,16 +35,36 @@ test("a script answers questions, and its user sees them and refuses", async () 
   expect(await json(`star client opt-in --store s; star client status ${AT}`)).not.toHaveProperty("optedOut");
   await office.rotate();
   await space.ok(office.collect(url));
-  expect(office.counts(JSON.parse(space.read("star.json")).epoch - 1)).toEqual([", 1", "command,build 1"]);
+  expect(office.counts(JSON.parse(space.read("star.json")).epoch - 1)).toEqual([
+    "command,,2 1",
+    "command,,3 1",
+    "command,build 1",
+    "seconds,,1 1",
+  ]);
+});
+
+test("a script gives a stack as text, and the store holds none of its paths", async () => {
+  const office = await PostOffice.withKeys();
+  const { space } = office;
+  space.write("q.json", file({ crash: { about: "Crash", stack: true } }));
+  const stack = JSON.stringify("TypeError: private\n    at parse (/home/private/config.js:1:1)");
+  await space.ok(
+    `star client config --server ${(await office.serve()).url} --opt-out --questions q.json -o c.json`,
+  );
+  await space.ok(`star client record crash ${AT}`, stack);
+  const { questions } = JSON.parse(await space.ok(`star client status ${AT}`));
+  expect(questions.crash).toMatchObject({ stack: true, waiting: ["TypeError < parse (config.js)"] });
+  expect(space.read("s/outbox.json")).not.toContain("private");
 });
 
 test("client config knows the cost beforehand, and refuses what could not be answered", async () => {
-  const { space } = await PostOffice.withKeys("--threshold 200 --epsilon 0.1 --delta 1e-9");
-  const config = "star client config --server https://keys.invalid --mailbox --questions q.json";
+  const office = await PostOffice.withKeys("--threshold 200 --epsilon 0.1 --delta 1e-9");
+  const { space } = office;
+  const config = `star client config --server ${(await office.serve()).url} --questions q.json`;
   space.write("q.json", QUESTIONS);
-  expect((await space.run(`${config} --budget 0.5`)).stderr).toContain("epsilon 0.5 and delta 5e-9");
-  expect(await space.fails(`${config} --budget 0.4`, 2)).toContain("the questions' 5 reports, 0.5");
-  space.write("q.json", file({ q: { about: "a", values: ["x".repeat(56)] } }));
-  expect(await space.fails(config)).toContain('in the question "q", "values" makes an answer of 64 bytes');
+  expect((await space.run(`${config} --budget 0.4`)).stderr).toContain("epsilon 0.4 and delta 4.7e-9");
+  expect(await space.fails(`${config} --budget 0.3`, 2)).toContain("the form's 4 places, 0.4");
+  space.write("q.json", file({ q: { about: "a", values: ["x".repeat(70_000)] } }));
+  expect(await space.fails(config)).toContain('in the question "q", "values" lists one that is too long');
   expect(await space.fails(`star keygen --force --layers 2; ${config}`, 2)).toContain("without layers");
 });

@@ -1,5 +1,5 @@
 // Questions on real data, from `record` to `star trend`, with real servers. Each airport in each year is a client.
-// By default only the last year or two take part. ALL_BIRDSTRIKES=1 takes all 640 clients, and about ten minutes.
+// By default only the last year or two take part. ALL_BIRDSTRIKES=1 takes all 640 clients.
 
 import { readFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
@@ -11,10 +11,13 @@ import { seedChance } from "../testing/fuzz.js";
 import { PostOffice } from "../testing/mailbox.js";
 import { parseLines, sharedFile } from "../testing/workspace.js";
 
-// The curve in JavaScript would take most of the time, and the other tests seal with it.
-vi.mock("../protocol/ohttp/portable-hpke.js", async () => ({
-  portableHpke: (await import("../kernels/native/hpke.js")).nativeHpke,
-}));
+vi.mock(
+  "../protocol/ohttp/portable-hpke.js",
+  async () => (await import("../testing/quick-curve.js")).quickHpke,
+);
+vi.mock("@noble/curves/ed25519.js", async (original) =>
+  (await import("../testing/quick-curve.js")).quickCurve(await original()),
+);
 
 const file = sharedFile("data/birdstrikes.csv.gz");
 const ALL = process.env.ALL_BIRDSTRIKES === "1";
@@ -50,7 +53,7 @@ const cellsOf = (strikes, name) => strikes.map((strike) => strike[questions[name
 function tally(airports) {
   const answers = airports.flatMap((strikes) =>
     Object.entries(questions).flatMap(([name, { most = 1 }]) =>
-      [...new Set(cellsOf(strikes, name).map(IN_THE_CLEAR[name]))]
+      [...new Set(cellsOf(strikes, name).map(IN_THE_CLEAR[name]).reverse())]
         .slice(0, most)
         .map((answer) => `${name}: ${answer}`),
     ),
@@ -63,7 +66,7 @@ async function trendOf(epochs, keygen) {
   const office = await PostOffice.withKeys(keygen);
   const { url } = await office.serve("--quota 100000 --mailbox mail");
   office.space.write("q.json", JSON.stringify({ version: 1, questions }));
-  const config = await office.space.ok(`star client config --server ${url} --questions q.json`);
+  const config = await office.space.ok(`star client config --server ${url} --opt-out --questions q.json`);
   for (const airports of epochs) {
     const clients = airports.map(() => createClient({ config, store: memoryStore() }));
     for (const [index, client] of clients.entries()) {
@@ -75,9 +78,11 @@ async function trendOf(epochs, keygen) {
     await office.rotate();
   }
   const rows = await parseLines(
-    await office.space.ok(`${office.collect(url)}; star trend results --questions q.json --format ndjson`),
+    await office.space.ok(`${office.collect(url)}; star trend results --format ndjson`),
   );
-  return rows.map((row) => ({ ...row, key: `${row.question}: ${row.answer}` }));
+  return rows
+    .filter(({ answer }) => answer !== null)
+    .map((row) => ({ ...row, key: `${row.question}: ${row.answer}` }));
 }
 
 describe.skipIf(!file)("the bird strikes", ALL ? { timeout: 7_200_000 } : {}, () => {

@@ -8,108 +8,87 @@ import { range } from "../testing/rounds.js";
 import { HOUR, mortal, pass, textOf } from "../testing/world.js";
 import { memoryStore } from "./store.js";
 
-// The curve in JavaScript would take most of the time, and the other tests seal with it.
-vi.mock("../protocol/ohttp/portable-hpke.js", async () => ({
-  portableHpke: (await import("../kernels/native/hpke.js")).nativeHpke,
-}));
+vi.mock(
+  "../protocol/ohttp/portable-hpke.js",
+  async () => (await import("../testing/quick-curve.js")).quickHpke,
+);
+vi.mock("@noble/curves/ed25519.js", async (original) =>
+  (await import("../testing/quick-curve.js")).quickCurve(await original()),
+);
 
-async function deployed(keygen = "--threshold 1", flags = "--quota 20") {
-  const office = await PostOffice.withKeys(keygen);
-  const { url } = await office.serve(`${flags} --mailbox mail`);
-  const config = await office.space.ok(`star client config --server ${url} --mailbox`);
+const QUESTIONS = { who: { about: "Who" }, again: { about: "Who, again", most: 2 } };
+
+async function deployed(questions) {
+  const office = await PostOffice.withKeys("--threshold 1");
+  const { url } = await office.serve();
+  office.space.write("q.json", JSON.stringify({ version: 1, questions }));
+  const flag = questions ? "--questions q.json" : "";
+  const config = await office.space.ok(`star client config --server ${url} --opt-out ${flag}`);
   vi.useFakeTimers({ toFake: ["Date"] });
   onTestFinished(() => void vi.useRealTimers());
   return { office, url, config };
 }
 
-test("200 clients, brief and rare, have each value counted once or dropped as such, and none early", async () => {
-  const { office, url, config } = await deployed();
+test("through crashes, lost answers, two tabs and rotations, a form counts once and whole, or had no 202", async () => {
+  const { office, url, config } = await deployed(QUESTIONS);
   const { chance, below } = seedChance(Number(process.env.FUZZ_SEED ?? 2109));
   const [EPOCHS, TICKS] = [5, 3];
-  const troubles = { crashes: 0, lostAnswers: 0, offline: 0, rotations: 0 };
-  const devices = range(200).map((id) => ({
-    id,
-    store: memoryStore(),
-    only: below(EPOCHS * TICKS),
-    recorded: [],
-  }));
-  let [epoch, rotateAtPost] = [0, false];
-  /** The lines that got a 202, whether or not their sender heard it. */
-  const taken = new Set();
+  const troubles = { crashes: 0, lostAnswers: 0, offline: 0, rivals: 0 };
+  const devices = range(200).map((id) => ({ id, store: memoryStore(), only: below(EPOCHS * TICKS) }));
+  let [epoch, rotateAt] = [0, undefined];
+  /** For each epoch, the devices whose form got a 202, whether or not they heard it. */
+  const taken = range(EPOCHS + 1).map(() => new Set());
 
-  async function rotate() {
-    await office.rotate();
-    epoch++;
-  }
-  async function run({ id, store, recorded }, calm) {
+  async function run({ id, store }) {
     async function network(target, init) {
-      const isPost = target.includes("/mail/");
-      if (!calm && chance(0.05)) throw new TypeError(`offline ${++troubles.offline}`);
-      if (isPost && rotateAtPost) {
-        rotateAtPost = false;
-        troubles.rotations++;
-        await rotate();
+      if (chance(0.05)) throw new TypeError(`offline ${++troubles.offline}`);
+      if (rotateAt?.test(target)) {
+        rotateAt = undefined;
+        await office.rotate();
+        epoch++;
       }
-      const response = await fetch(target, {
-        ...init,
-        headers: { ...init.headers, "x-forwarded-for": `192.0.2.${id}` },
-      });
-      if (isPost && response.status === 202) for (const line of init.body.trim().split("\n")) taken.add(line);
-      if (!calm && chance(0.1)) throw new TypeError(`lost answer ${++troubles.lostAnswers}`);
+      const headers = { ...init.headers, "x-forwarded-for": `192.0.2.${id}` };
+      const response = await fetch(target, { ...init, headers });
+      if (response.status === 202) taken[target.split("/").at(-1)].add(id);
+      if (chance(0.1)) throw new TypeError(`lost answer ${++troubles.lostAnswers}`);
       return response;
     }
-    // Each value has a name of its own, so none replaces another.
-    if (!calm) {
-      const value = `${id}.${recorded.length}`;
-      await createClient({ config, store }).record(value, value);
-      recorded.push(value);
-    }
-    const { client, died } = mortal(
-      { config, store, fetch: network },
-      !calm && chance(0.2) ? below(26) : Number.POSITIVE_INFINITY,
+    for (const name in QUESTIONS) await createClient({ config, store }).record(name, id);
+    const tabs = range(chance(0.2) ? 2 : 1).map(() =>
+      mortal({ config, store, fetch: network }, chance(0.2) ? below(20) : Number.POSITIVE_INFINITY),
     );
-    await client.flush().catch((error) => expect(error.message).toBe("crash"));
-    troubles.crashes += Number(died());
+    await Promise.all(
+      tabs.map(({ client }) => client.flush().catch((error) => expect(error.message).toBe("crash"))),
+    );
+    troubles.crashes += tabs.filter(({ died }) => died()).length;
+    troubles.rivals += tabs.length - 1;
   }
 
   for (const tick of range(EPOCHS * TICKS)) {
     // An epoch ends in the middle of some client's flush.
-    rotateAtPost = tick % TICKS === TICKS - 1;
-    for (const device of devices) {
-      const runs = device.id < 100 ? tick === device.only : chance(device.id < 180 ? 0.1 : 0.6);
-      if (runs) await run(device, false);
-    }
-    expect((await office.list(url)).map((each) => each.epoch)).toEqual(range(epoch));
-    expect(await office.batch(url, epoch)).toBe(404);
+    if (tick % TICKS === TICKS - 1) rotateAt = epoch % 2 ? /eval$/ : /forms/;
+    for (const device of devices)
+      if (device.id < 100 ? tick === device.only : chance(device.id < 180 ? 0.1 : 0.6)) await run(device);
+    expect([(await office.list(url)).map((each) => each.epoch), await office.batch(url, epoch)]).toEqual([
+      range(epoch),
+      404,
+    ]);
     pass(HOUR);
   }
-  // Those who ran once do not come back. The others' last, calm run settles what they hold.
-  for (const device of devices.slice(100)) await run(device, true);
-  await rotate();
+  await office.rotate();
   await office.space.ok(office.collect(url));
 
-  const counted = range(epoch).flatMap((each) => office.counts(each));
-  expect(counted.filter((row) => !row.endsWith(" 1"))).toEqual([]);
-  expect([new Set(counted).size, counted.length]).toEqual([taken.size, taken.size]);
-  let [onceCounted, allDropped] = [0, 0];
-  for (const { id, store, recorded } of devices) {
-    const { names, reports, sent, dropped } = await createClient({ config, store }).status();
-    const own = counted.filter((row) => row.startsWith(`${id}.`)).length;
-    const lost = dropped["too-late"] ?? 0;
-    expect(names.length + reports.length + sent + lost).toBe(recorded.length);
-    // A report whose answer was lost may be counted, and yet be dropped or still held.
-    expect(own).toBeGreaterThanOrEqual(sent);
-    expect(own).toBeLessThanOrEqual(sent + lost + reports.length);
-    if (id >= 100) expect([names, reports]).toEqual([[], []]);
-    else onceCounted += own;
-    allDropped += lost;
+  for (const [each, ids] of taken.entries()) {
+    const rows = [...ids].flatMap((id) => [`who,${id} 1`, `again,${id} 1`]);
+    expect(office.counts(each)).toEqual([...rows, `again,,2 ${ids.size}`].sort());
   }
   // A run without these would show little.
-  expect([onceCounted > 40, allDropped > 4, troubles.rotations]).toEqual([true, true, EPOCHS]);
-  expect(Math.min(troubles.crashes, troubles.lostAnswers, troubles.offline)).toBeGreaterThan(20);
+  expect(
+    Math.min(...Object.values(troubles), ...taken.slice(0, EPOCHS).map(({ size }) => size)),
+  ).toBeGreaterThan(20);
 });
 
-test("a client keeps only the sealed line, retries with those bytes, and never makes the report again", async () => {
+test("a client retries with the same bytes, and gives the value to the next epoch if it hears no 202", async () => {
   const { office, url, config } = await deployed();
   const [store, posts] = [memoryStore(), []];
   async function losingAnswers(target, init) {
@@ -121,15 +100,11 @@ test("a client keeps only the sealed line, retries with those bytes, and never m
   const client = createClient({ config, store, fetch: losingAnswers });
   await client.record("a", "secret-value");
   for (const _ of [1, 2]) pass((await client.flush()).nextFlushMs);
-  const stored = JSON.parse(await textOf(store));
-  expect([stored.version, stored.values, posts]).toEqual([
-    3,
-    [],
-    Array(2).fill(`${stored.reports[0].text}\n`),
-  ]);
+  const { body } = JSON.parse(await textOf(store)).outboxes[0].form.sealed;
+  expect(posts).toEqual([body, body]);
   await office.rotate();
-  expect(await client.flush()).toMatchObject({ encoded: 0, sent: 0, dropped: { "too-late": 1 }, waiting: 0 });
-  expect(await office.batch(url, 0)).toEqual([stored.reports[0].text]);
+  expect(await client.flush()).toMatchObject({ encoded: 1, sent: 0, dropped: { "too-late": 1 }, waiting: 1 });
+  expect(await office.batch(url, 0)).toEqual([body.trim()]);
 });
 
 test("mail whose flush died in mid-post is sent by the very next one", async () => {
@@ -147,11 +122,11 @@ test("mail whose flush died in mid-post is sent by the very next one", async () 
 test("a config with another gateway key has its reports refused, and counted as such", async () => {
   const { office, url } = await deployed();
   const config = await office.space.ok(
-    `star ohttp keygen --dir other; star client config --server ${url} --mailbox --gateway other/gateway.pub`,
+    `star ohttp keygen --dir other; star client config --server ${url} --opt-out --gateway other/gateway.pub`,
   );
   const client = createClient({ config, store: memoryStore() });
   await client.record("a", 1);
-  expect(await client.flush()).toMatchObject({ sent: 0, dropped: { "other-gateway-key": 1 }, waiting: 0 });
+  expect(await client.flush()).toMatchObject({ sent: 0, dropped: { "other-gateway-key": 1 }, waiting: 1 });
   const plain = { ...JSON.parse(config), server: "http://keys.invalid/" };
   expect(() => createClient({ config: plain, store: memoryStore() })).toThrow("needs an https");
 });
@@ -166,11 +141,8 @@ test("a report that waits when its key is stolen is never posted", async () => {
   expect(await client.flush()).toMatchObject({ encoded: 1, waiting: 1 });
   await office.space.ok("star rotate --rekey --to 0");
   pass(HOUR);
-  expect(await createClient({ config, store }).flush()).toMatchObject({
-    sent: 0,
-    waiting: 0,
-    dropped: { "too-late": 1 },
-  });
+  const after = await createClient({ config, store }).flush();
+  expect(after).toMatchObject({ encoded: 0, sent: 0, waiting: 1, dropped: { "too-late": 1 } });
   await office.rotate();
   expect(await office.batch(url, 0)).toEqual([]);
 });

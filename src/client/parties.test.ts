@@ -16,7 +16,7 @@ test("forced rotations draw no more than the budget in one of the shipped period
       await client.record("a", 1);
       encoded += (await client.flush()).encoded;
       world.rotate();
-      pass(2000);
+      pass(HOUR);
     }
     return encoded;
   }

@@ -36,20 +36,27 @@ test("a sampled-out value asks for its randomness, sends nothing, and leaves the
   expect(out.logged).toEqual(sent.logged);
 });
 
-test("no crash and no rival draws a second coin, and a sampled-out name has had its epoch", async () => {
+test("once a coin is stored, no crash and no rival draws another", async () => {
   const world = new World(PRIVATE);
   for (let step = 0, died = true; died; step++) {
-    const coins = loadCoins((draw) => draw > 0);
+    let isStored = false;
+    const coins = loadCoins(() => isStored);
     const store = memoryStore();
     const client = world.client({ store });
     await client.record("a", 1);
     const mortal = world.mortal(store, step);
     await mortal.client.flush().catch(() => {});
     died = mortal.died();
+    isStored = (await client.status()).sent === 1;
     pass(HOUR);
     await Promise.all([client.flush(), world.client({ store }).flush()]);
+    const { drawn } = coins;
     await client.record("a", 1);
-    expect([(await client.flush()).encoded, coins.drawn]).toEqual([0, 1]);
+    expect([(await client.flush()).encoded, (await client.status()).sent, coins.drawn]).toEqual([
+      0,
+      1,
+      drawn,
+    ]);
     expect(world.received).toEqual([]);
   }
 });

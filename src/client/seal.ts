@@ -52,7 +52,10 @@ export async function sealLines(gateway: Uint8Array, reports: readonly string[])
 /** A form that waits for its randomness. */
 export interface Blinded {
   readonly request: RandomnessRequest;
-  /** Verifies the parsed response, tosses the coins and seals. Without questions, the one report may be sampled out. */
+  /**
+   * Verifies the parsed response, seals, and tosses the coins. They come last, so that a sample cannot win a race by
+   * being small. Without questions, the one report may be sampled out.
+   */
   seal(response: unknown): Promise<Sealed | undefined>;
 }
 
@@ -60,7 +63,8 @@ function blindReport(setup: StarSetup, gateway: Uint8Array, measurement: Measure
   const query = blind(setup, measurement);
   async function seal(response: unknown): Promise<Sealed | undefined> {
     const report = makeReport(setup, measurement, finalize(setup, query, response));
-    return isSent(setup) ? sealLines(gateway, [report]) : undefined;
+    const sealed = await sealLines(gateway, [report]);
+    return isSent(setup) ? sealed : undefined;
   }
   return { request: requestOf(setup.round, query), seal };
 }
@@ -83,14 +87,11 @@ async function blindForm(
     const randomness = finalize(setup, query, response);
     const sealed = await inSteps(places, ({ round, text }, index) => {
       const own = setupOf(round, setup.parameters);
-      if (!isSent(own)) return undefined;
-      return sealTo(
-        gateway,
-        placeInfo(own.round),
-        packPlace(makeBody(own, { parts: [text] }, [randomness[index]])),
-      );
+      const body = makeBody(own, { parts: [text] }, [randomness[index]]);
+      return sealTo(gateway, placeInfo(own.round), packPlace(body));
     });
-    return { body: toBase64url(encodePost(form, sealed)) };
+    const sample = sealed.map((place) => (isSent(setup) ? place : undefined));
+    return { body: toBase64url(encodePost(form, sample)) };
   }
   return { request: requestOf(setup.round, query), seal };
 }

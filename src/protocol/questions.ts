@@ -1,6 +1,6 @@
 // What an application asks. An answer is the measurement `[question, answer]`, in a flat collection.
 
-import { StarError } from "../errors.js";
+import { ifPossible, StarError } from "../errors.js";
 import { isInteger, isObject, type JsonObject, parseJson } from "./json.js";
 import { toMeasurement } from "./measurement.js";
 import { parseAs } from "./own-files.js";
@@ -152,7 +152,9 @@ function findBadValues(values: unknown): string | undefined {
     return '"values" must list at least one string, number or boolean, and nothing else';
   if (values.includes(OTHER))
     return `"values" cannot list "${OTHER}", which stands for every answer that is not listed`;
-  return new Set(values.map(textOf)).size < values.length ? '"values" lists one value twice' : undefined;
+  const texts = ifPossible(() => values.map(textOf));
+  if (!texts) return '"values" lists one that is too long, or is not well-formed text';
+  return new Set(texts).size < values.length ? '"values" lists one value twice' : undefined;
 }
 
 const areRising = (buckets: unknown): boolean =>
