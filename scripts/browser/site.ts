@@ -22,16 +22,18 @@ const TYPES: Readonly<Record<string, string>> = {
   ".json": "application/json",
 };
 
-export async function serveSite(routes: Routes): Promise<Site> {
+/** Port 0 is any free one. */
+export async function serveSite(routes: Routes, port = 0): Promise<Site> {
   async function answer(request: IncomingMessage): Promise<[status: number, type: string, body: Content]> {
     const { method, url = "", headers } = request;
     // The user's other tabs can reach loopback too.
     if (`http://${headers.host}` !== origin || (headers.origin ?? origin) !== origin)
       return [403, "text/plain", `open ${origin}`];
-    const route = routes[`${method} ${url}`];
+    const [path] = url.split("?");
+    const route = routes[`${method} ${path}`];
     if (!route) return [404, "text/plain", "not found"];
     try {
-      return [200, TYPES[extname(url)] ?? "application/octet-stream", await route(request)];
+      return [200, TYPES[extname(path)] ?? "application/octet-stream", await route(request)];
     } catch (error) {
       return [500, "text/plain", (error as Error).message];
     }
@@ -40,7 +42,7 @@ export async function serveSite(routes: Routes): Promise<Site> {
     const [status, type, body] = await answer(request);
     response.writeHead(status, { "content-type": type, "cache-control": "no-store" }).end(body);
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
+  await once(server.listen(port, "127.0.0.1"), "listening");
   const origin = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
   return { origin, stop: () => server.close().closeAllConnections() };
 }
