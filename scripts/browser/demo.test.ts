@@ -3,40 +3,57 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync } from "node:fs";
+import { setTimeout } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
-import { finished, ROOT, Workspace } from "../../src/testing/workspace.js";
+import { ROOT, Workspace } from "../../src/testing/workspace.js";
 import { useChromium } from "./profiles.js";
 
 const newProfile = useChromium();
 
 const MARKUP = "<img src=x onerror=alert(1)>WWWWWWWWWWWW";
-const USUAL = [
-  "10 reports in all",
-  "news.example 4 reports",
-  "search.example 3 reports",
-  "Rarer values, unread 3 reports",
-];
+const [TWO, ONE] = ["A hidden value 2 reports", "A hidden value 1 report"];
+const USUAL = ["10 reports in all", "news.example 4 reports", "search.example 3 reports", TWO, ONE];
 const MAIL = /\/mail\/\d+$/;
+const PHONE = { viewport: { width: 320, height: 640 }, hasTouch: true, isMobile: true, colorScheme: "dark" };
 
-async function startDemo() {
+function spawnDemo(...args) {
   const work = new Workspace();
   // In a process group of its own, since Ctrl-C signals a whole group.
-  const demo = spawn(process.execPath, ["--import", "tsx", "scripts/web-demo/run.ts"], {
+  const demo = spawn(process.execPath, ["--import", "tsx", "scripts/web-demo/run.ts", ...args], {
     cwd: ROOT,
-    env: work.env,
+    env: { ...work.env, CI: "true" },
     detached: true,
   });
-  const pressCtrlC = () => process.kill(-demo.pid, "SIGINT");
-  await once(demo.stdout, "readable");
-  const urls = String(demo.stdout.read()).match(/http:\S+/g);
-  const ended = finished(demo);
-  onTestFinished(async () => {
-    if ((demo.exitCode ?? demo.signalCode) === null) pressCtrlC();
-    await ended;
-  });
-  if (!urls) expect.fail((await ended).stderr);
-  const folders = () => readdirSync(work.tmp).filter((name) => name.startsWith("star-"));
-  return { urls, site: urls[1], pressCtrlC, ended, folders };
+  let printed = "";
+  for (const stream of [demo.stdout, demo.stderr]) {
+    stream.on("data", (text) => {
+      printed += text;
+    });
+  }
+  const ended = once(demo, "close").then(([status]) => ({ status, printed }));
+  const isRunning = () => (demo.exitCode ?? demo.signalCode) === null;
+  function pressCtrlC() {
+    if (isRunning()) for (const signal of ["SIGINT", "SIGCONT"]) process.kill(-demo.pid, signal);
+    return ended;
+  }
+  onTestFinished(pressCtrlC);
+  return {
+    pid: demo.pid,
+    ended,
+    pressCtrlC,
+    folders: () => readdirSync(work.tmp).filter((name) => name.startsWith("star-")),
+    /** Waits until the terminal shows this, and gives the match. */
+    async says(pattern) {
+      while (!pattern.test(printed) && isRunning()) await setTimeout(20);
+      return printed.match(pattern) ?? expect.fail((await ended).printed);
+    },
+  };
+}
+
+async function startDemo(port = "0") {
+  const demo = spawnDemo("--port", port);
+  const [, server, pid, site] = await demo.says(/(http:\S+) \(process (\d+)\).*Open (\S+) in/s);
+  return { ...demo, server, keyHolderPid: Number(pid), site };
 }
 
 async function openTab(profile, site) {
@@ -52,9 +69,21 @@ const sees = (tab, text) => tab.getByText(text).filter({ visible: true }).first(
 const hasSent = (tab, epoch, count) =>
   sees(tab, `Epoch ${epoch} is open. This page has sent it ${count} report`);
 
+const hasNoProblem = (tab) => tab.locator("#problem").waitFor({ state: "hidden" });
+
+/** Whether a finger on the middle of the button would press it. */
+const isInReach = (tab, name) =>
+  button(tab, name).evaluate((each) => {
+    const { x, y, width, height } = each.getBoundingClientRect();
+    return document.elementFromPoint(x + width / 2, y + height / 2) === each;
+  });
+
 async function type(tab, values) {
   for (const [i, value] of values.entries()) await field(tab, i + 1).fill(value);
 }
+
+/** The other clients send nothing. */
+const typeOnly = (tab, values) => type(tab, [...values, ...Array(10 - values.length).fill("")]);
 
 /** Waits for the epoch's result, and gives its lines as they are shown. */
 async function resultOf(tab, epoch) {
@@ -86,14 +115,8 @@ async function intercept(profile, url, fate = (route) => route.abort()) {
 const never = () => {};
 
 test("on a phone and on paper, it shows what opened and what stayed hidden, and Ctrl-C leaves nothing", async () => {
-  const { urls, site, pressCtrlC, ended, folders } = await startDemo();
-  const phone = {
-    viewport: { width: 320, height: 640 },
-    hasTouch: true,
-    isMobile: true,
-    colorScheme: "dark",
-  };
-  const tab = await openTab(await newProfile(phone), site);
+  const { server, site, pressCtrlC, folders } = await startDemo();
+  const tab = await openTab(await newProfile(PHONE), `${site}/?a=1`);
   await button(tab, "Send").tap();
   await hasSent(tab, 1, 10);
   expect(new Set(await tab.locator("#mail li").allTextContents()).size).toBe(10);
@@ -109,11 +132,13 @@ test("on a phone and on paper, it shows what opened and what stayed hidden, and 
     MARKUP,
     MARKUP,
     "caf\u00e9",
-    "cafe\u0301",
-    " caf\u00e9 \u200b",
+    "\u200eca\u200dfe\u034f\u0301\ufe0f",
+    " c\ufeffaf\u0001\u00e9\u2800\u3164 \u200b\u{e0041}",
     "x".repeat(100),
-    " ",
-    "\u0001".repeat(40),
+    " \u2066",
+    // A family is not the same to the eye as its members.
+    "👩\u200d👧",
+    "👩👧",
   ]);
   await field(tab, 1).press("Enter");
   expect(await tab.locator("li:has(:focus) label").textContent()).toContain("Client 2");
@@ -124,12 +149,7 @@ test("on a phone and on paper, it shows what opened and what stayed hidden, and 
   await field(tab, 7).fill("😀".repeat(40));
   await button(tab, "Send").tap();
   await button(tab, "Close epoch 2").tap();
-  const second = [
-    "9 reports in all",
-    `${MARKUP} 3 reports`,
-    "caf\u00e9 3 reports",
-    "Rarer values, unread 3 reports",
-  ];
+  const second = ["9 reports in all", `${MARKUP} 3 reports`, "caf\u00e9 3 reports", ...Array(3).fill(ONE)];
   expect(await resultOf(tab, 2)).toEqual(second);
   expect((await notes(tab)).slice(3, 7)).toEqual([
     ...Array(3).fill("opened in epoch 2"),
@@ -147,7 +167,7 @@ test("on a phone and on paper, it shows what opened and what stayed hidden, and 
   expect(await all("html, textarea, li, pre", clipped)).toBe(0);
   expect(await tab.evaluate(() => innerWidth)).toBe(320);
   expect(
-    Math.min(...(await all("button, textarea", (list) => list.map((each) => each.offsetHeight)))),
+    Math.min(...(await all("button:visible, textarea", (list) => list.map((each) => each.offsetHeight)))),
   ).toBeGreaterThanOrEqual(44);
 
   await tab.emulateMedia({ media: "print" });
@@ -165,64 +185,129 @@ test("on a phone and on paper, it shows what opened and what stayed hidden, and 
   const fromElsewhere = { method: "POST", body: "3", headers: { origin: "https://other.example" } };
   expect((await fetch(`${site}/close.json`, fromElsewhere)).status).toBe(403);
   expect(folders()).toHaveLength(1);
-  pressCtrlC();
-  expect(await ended).toMatchObject({ status: 0, stderr: "" });
+  expect(await pressCtrlC()).toEqual({ status: 0, printed: expect.stringMatching(/removes its files\.\n$/) });
   expect(folders()).toEqual([]);
-  for (const url of urls) await expect(fetch(url)).rejects.toThrow();
+  for (const url of [server, site]) await expect(fetch(url)).rejects.toThrow();
+
   await button(tab, "Send").tap();
-  await sees(tab, "Check that the demo still runs");
+  await sees(tab, "The demo does not answer");
+  expect([await isInReach(tab, "Close epoch 3"), await isInReach(tab, "Try now")]).toEqual([true, true]);
 });
 
-test("reloads, lost answers and a failing server lose no report, and move none", async () => {
+test("a page that is open while the demo is started again starts over, and says so", async () => {
+  const first = await startDemo();
+  const { site } = first;
+  const { port } = new URL(site);
+  const tab = await openTab(await newProfile(), site);
+  await typeOnly(tab, ["lynx"]);
+  await button(tab, "Send").click();
+  await hasSent(tab, 1, 1);
+  expect(await tab.locator("#notice").isVisible()).toBe(false);
+  const { collection } = await (await fetch(`${site}/epochs.json`)).json();
+
+  const rival = spawnDemo("--port", port);
+  expect(await rival.ended).toEqual({
+    status: 1,
+    printed: expect.stringMatching(`^error: port ${port} is taken.*\nhint: .* --port 0\n$`),
+  });
+  expect(rival.folders()).toEqual([]);
+
+  await first.pressCtrlC();
+  await sees(tab, "The demo does not answer");
+  // What was asked of the first run must not be done to the second.
+  await button(tab, "Close epoch 1").click();
+  await startDemo(port);
+  await sees(tab, "this page has started over");
+  await fetch(`${site}/close.json`, { method: "POST", body: JSON.stringify({ collection, epoch: 1 }) });
+  expect(await (await fetch(`${site}/epochs.json`)).json()).toMatchObject({ open: 1, results: [] });
+  await hasSent(tab, 1, 0);
+  await button(tab, "OK").click();
+  expect(await tab.locator("#notice").isVisible()).toBe(false);
+  await button(tab, "Send").click();
+  await button(tab, "Close epoch 1").click();
+  expect(await resultOf(tab, 1)).toEqual(USUAL);
+  expect(JSON.stringify(await tab.evaluate(() => indexedDB.databases()))).not.toContain(collection);
+});
+
+test("the port is the same in every run, unless another is chosen", async () => {
+  // Whether or not it is free on this machine.
+  await spawnDemo().says(/Open http:\/\/127\.0\.0\.1:7827 |port 7827 is taken/);
+  expect(await spawnDemo("--port", "http").ended).toEqual({
+    status: 1,
+    printed: expect.stringMatching(/^error: .*"http"\nhint: .*\n$/),
+  });
+});
+
+test("a server that dies or hangs shows, and Try now goes on at once", async () => {
+  const demo = await startDemo();
+  const profile = await newProfile();
+  const tab = await openTab(profile, demo.site);
+  await typeOnly(tab, ["lynx", "lynx", "lynx"]);
+
+  // The key holder dies with the first report in its mailbox, and that client has had no answer.
+  await intercept(profile, MAIL, (route) => {
+    process.kill(demo.keyHolderPid, "SIGKILL");
+    return route.abort();
+  });
+  await button(tab, "Send").click();
+  await demo.says(/The key holder has stopped \(SIGKILL\)/);
+  await sees(tab, "The key holder does not answer");
+  await button(tab, "Try now").click();
+  await hasSent(tab, 1, 3);
+  await hasNoProblem(tab);
+
+  // It hangs while the epoch closes.
+  const [, pid] = await demo.says(/runs again, as process (\d+)/);
+  process.kill(Number(pid), "SIGSTOP");
+  await button(tab, "Close epoch 1").click();
+  await sees(tab, "The key holder does not answer");
+  await button(tab, "Try now").click();
+  expect(await resultOf(tab, 1)).toEqual(["3 reports in all", "lynx 3 reports"]);
+
+  process.kill(demo.pid, "SIGSTOP");
+  await sees(tab, "The demo does not answer");
+  process.kill(demo.pid, "SIGCONT");
+  await hasNoProblem(tab);
+});
+
+test("reloads, lost answers and a failing server lose no report, move none, and make no client wait", async () => {
   const { site } = await startDemo();
   const profile = await newProfile();
-  // The date stands still, so that an interrupted client waits however slow the machine is.
-  await profile.clock.setFixedTime(Date.now());
+  // The date stands still, so a client that waited for its turn, or backed off, would never go on.
+  const now = Date.now();
+  await profile.clock.setFixedTime(now);
   const tab = await openTab(profile, site);
-  await field(tab, 7).fill("clinic.example");
+  await typeOnly(tab, ["lynx", "lynx", "lynx", "w3m"]);
   await tab.reload();
 
-  // The first client is cut off while it encodes. Its epoch must wait for it, through another reload.
+  // The first client is cut off while it encodes, and then while it mails. Its epoch must wait for it.
   const asked = await intercept(profile, "**/eval", never);
+  const posted = await intercept(profile, MAIL, never);
+  const closed = await intercept(profile, "**/close.json", never);
   await button(tab, "Send").click();
   await asked.done;
-  await tab.reload();
-  await sees(tab, "Client 1 was interrupted");
   await button(tab, "Close epoch 1").click();
   await button(tab, "Close epoch 1").and(tab.locator(":disabled")).waitFor();
-  await tab.reload();
-  await sees(tab, "Client 1 was interrupted");
-  expect(await (await fetch(`${site}/epochs.json`)).json()).toEqual({ open: 1, results: [] });
-  const closed = await intercept(profile, "**/close.json", never);
-  // Then it is cut off while it mails, and mails again at once.
-  const posted = await intercept(profile, MAIL, never);
-  await profile.clock.setSystemTime(Date.now() + 60_000);
-  await posted.done;
-  await tab.reload();
-  await closed.done;
-  await tab.reload();
-  const expected = [
-    "10 reports in all",
-    "news.example 4 reports",
-    "clinic.example 3 reports",
-    "search.example 3 reports",
-  ];
+  for (const { done } of [asked, posted, closed]) await done.then(() => tab.reload());
+  const expected = ["4 reports in all", "lynx 3 reports", ONE];
   expect(await resultOf(tab, 1)).toEqual(expected);
   await hasSent(tab, 2, 0);
 
+  // With the page's own tries stopped, only the button can make it go on.
+  await profile.clock.pauseAt(now);
   await profile.route("**/star.json", (route) => route.fulfill({ status: 503 }));
-  for (const url of ["**/eval", MAIL]) await intercept(profile, url);
-  await profile.route("**/close.json", (route) => route.fetch().then(() => route.abort()));
   await button(tab, "Send").click();
   await sees(tab, "The key holder did not take client 1’s report");
   await profile.unroute("**/star.json");
+  await button(tab, "Try now").click();
+  await hasSent(tab, 2, 4);
+  await profile.clock.resume();
+
+  await intercept(profile, "**/close.json");
   await button(tab, "Close epoch 2").click();
-  await sees(tab, "The demo does not answer");
-  await profile.unrouteAll({ behavior: "wait" });
   expect([await resultOf(tab, 2), await resultOf(tab, 1)]).toEqual([expected, expected]);
   await hasSent(tab, 3, 0);
-  await tab.locator("#problem").waitFor({ state: "hidden" });
-  expect(await notes(tab)).toEqual(Array(10).fill("opened in epoch 2"));
+  await hasNoProblem(tab);
 });
 
 test("two tabs are the same ten clients, and another browser is ten more", async () => {
@@ -244,10 +329,10 @@ test("two tabs are the same ten clients, and another browser is ten more", async
 
   // The other browser closes the epoch while this one's second report is on its way.
   const other = await openTab(await newProfile(), site);
-  await type(other, ["lynx", "lynx", ...Array(8).fill("")]);
+  await typeOnly(other, ["lynx", "lynx"]);
   await button(other, "Send").click();
   await hasSent(other, 2, 2);
-  await type(tabs[0], ["lynx", "w3m", ...Array(8).fill("")]);
+  await typeOnly(tabs[0], ["lynx", "w3m"]);
   let posts = 0;
   await profile.route(MAIL, async (route) => {
     if (++posts === 2)
@@ -259,9 +344,15 @@ test("two tabs are the same ten clients, and another browser is ten more", async
   await button(tabs[0], "Send").click();
   for (const tab of [...tabs, other])
     expect(await resultOf(tab, 2)).toEqual(["3 reports in all", "lynx 3 reports"]);
-  expect((await notes(tabs[1])).slice(0, 2)).toEqual([
-    "opened in epoch 2",
-    "epoch 2 closed before an answer came",
-  ]);
+  await hasSent(tabs[1], 3, 1);
+  expect((await notes(tabs[1])).slice(0, 2)).toEqual(["opened in epoch 2", "missed epoch 2, so sent in 3"]);
   expect(await field(tabs[1], 1).inputValue()).toBe("lynx");
+
+  // A browser that refuses tracking sends nothing, and the page must not say that it has.
+  const refusing = await newProfile();
+  await refusing.addInitScript("navigator.globalPrivacyControl = true");
+  const tab = await openTab(refusing, site);
+  await button(tab, "Send").click();
+  await sees(tab, "Clients obey Global Privacy Control");
+  expect(await tab.locator("#mail li").count()).toBe(0);
 });

@@ -4,21 +4,24 @@
 import { indexedDbStore } from "star/client";
 
 /** What `star client config` printed. The bundler puts it in. */
-declare const CONFIG: { readonly parameters: { readonly collection: string } };
+declare const CONFIG: { readonly server: string; readonly parameters: { readonly collection: string } };
 export const config = CONFIG;
 
-/** A later run of the demo can have the same origin, but has another collection. */
-export const RUN = `star-demo-${config.parameters.collection}`;
+/** Every run of the demo has the same origin, and so the same storage, but a collection of its own. */
+export const PREFIX = "star-demo-";
+export const RUN = PREFIX + config.parameters.collection;
 
-/** An epoch's rows and summary, as `star collect` wrote them. */
+/** What the collector has learned of an epoch. */
 export interface Result {
   readonly epoch: number;
   readonly lines: number;
-  readonly hidden: number;
+  /** The size of each group that stayed hidden, the largest first. */
+  readonly hidden: readonly number[];
   readonly rows: readonly { readonly measurement: string; readonly count: number }[];
 }
 
 export interface Epochs {
+  readonly collection: string;
   readonly open: number;
   readonly results: readonly Result[];
 }
@@ -26,17 +29,17 @@ export interface Epochs {
 /** A client's latest value. */
 export interface Entry {
   readonly value: string;
+  /** The epoch that was open when the visitor asked. */
+  readonly askedIn: number;
+  /** The report's epoch. It is a later one if another browser closed the first too soon. */
   epoch: number;
-  /** `late` means that another browser closed the epoch before the mailbox had acknowledged the report. */
-  stage: "asked" | "recorded" | "sent" | "late";
-  /** The reports that the client had sent before this one. */
-  sentBefore?: number;
+  stage: "asked" | "recorded" | "sent";
   /** The report, as the key holder gets it. */
   sealed?: string;
 }
 
 export interface Notebook {
-  epochs: Epochs;
+  epochs: Omit<Epochs, "collection">;
   /** By client. */
   readonly entries: Record<number, Entry>;
   /** The epoch that is to be closed, once every report is in. */
@@ -69,7 +72,16 @@ export async function note(change: (notebook: Notebook) => unknown = () => {}): 
   return JSON.parse(after);
 }
 
+/** Answers can overtake each other, so one that knows less than the notebook is ignored. */
+export function noteEpochs({ open, results }: Epochs): Promise<Notebook> {
+  return note((notebook) => {
+    if (open < notebook.epochs.open || results.length < notebook.epochs.results.length) return;
+    notebook.epochs = { open, results };
+    if (results.some(({ epoch }) => epoch === notebook.closing)) notebook.closing = undefined;
+  });
+}
+
 /** A channel does not hear itself, so this second one hears this tab's changes as well as the others'. */
-export function onChange(listener: () => void): void {
-  new BroadcastChannel(RUN).addEventListener("message", listener);
+export function onChange(listener: (notebook: Notebook) => void): void {
+  new BroadcastChannel(RUN).addEventListener("message", async () => listener(await note()));
 }

@@ -1,7 +1,11 @@
-// Draws the notebook, and writes the visitor's requests in it. Every count comes from `star collect`.
+// Draws the notebook, and writes the visitor's requests in it. Every count comes from the collector's commands.
 
-import { hasWork, isTaken, isUnderWay, type Notebook, note, onChange, type Result, RUN } from "./notebook.js";
-import { work } from "./work.js";
+import { showNotice } from "./banners.js";
+import { fill, find, write } from "./dom.js";
+import { isTaken, isUnderWay, type Notebook, note, onChange, type Result, RUN } from "./notebook.js";
+import { forgetEarlierRuns } from "./runs.js";
+import { excessOf, isSendable, tidy } from "./values.js";
+import { watch } from "./watch.js";
 
 const HOME_PAGES = [
   "news.example",
@@ -15,40 +19,12 @@ const HOME_PAGES = [
   "clinic.example",
   "news.example",
 ];
-const MAX_CHARACTERS = 40;
-
-const find = <T extends HTMLElement>(selector: string, within: ParentNode = document): T =>
-  within.querySelector(selector) as T;
-
-/** A copy of a template. Its parts are filled as text, so nothing that a visitor types becomes markup. */
-function fill(template: string, texts: Record<string, string>): HTMLElement {
-  const copy = find<HTMLTemplateElement>(template).content.children[0].cloneNode(true) as HTMLElement;
-  for (const [selector, text] of Object.entries(texts)) find(selector, copy).textContent = text;
-  return copy;
-}
-
-/** A screen reader would announce text again that is only written again. */
-function write(selector: string, text: string): void {
-  if (find(selector).textContent !== text) find(selector).textContent = text;
-}
 
 const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
-/** Values must be equal to count together, so differences that nobody can see are removed. */
-const tidy = (typed: string): string =>
-  typed
-    .replace(/[\u00ad\u200b\u2060]/g, "")
-    .replace(/\s+/g, " ")
-    .replace(/\p{Cs}/gu, "\uFFFD")
-    .trim()
-    .normalize();
-
-const excessOf = (value: string): number => Math.max(0, [...value].length - MAX_CHARACTERS);
-const isSendable = (value: string): boolean => value !== "" && excessOf(value) === 0;
-
 // Read before the fields appear, or what is typed meanwhile would be drawn over.
 let shown = await note().catch((error) => {
-  showProblem(`This page needs the browser’s storage: ${error.message}.`);
+  showNotice(`This page needs the browser’s storage: ${error.message}.`);
   throw error;
 });
 
@@ -60,12 +36,15 @@ const draftKey = (client: number): string => `${RUN}-${client}`;
 
 function stateOf(client: number, value: string): [state: string, text: string] {
   const entry = shown.entries[client];
-  if (isTaken(shown, client)) return isUnderWay(entry) ? ["", "sending…"] : ["sent", "sealed and sent"];
+  if (isTaken(shown, client)) {
+    if (isUnderWay(entry)) return ["", "sending…"];
+    const { askedIn, epoch } = entry;
+    return ["sent", epoch === askedIn ? "sealed and sent" : `missed epoch ${askedIn}, so sent in ${epoch}`];
+  }
   if (value === "") return ["", "sends nothing"];
   if (excessOf(value)) return ["refused", `Too long: remove ${counted(excessOf(value), "character")}.`];
   const result = shown.epochs.results.find(({ epoch }) => epoch === entry?.epoch);
   if (!result || value !== entry.value) return ["", ""];
-  if (entry.stage === "late") return ["refused", `epoch ${entry.epoch} closed before an answer came`];
   return result.rows.some(({ measurement }) => measurement === value)
     ? ["opened", `opened in epoch ${entry.epoch}`]
     : ["hidden", `hidden in epoch ${entry.epoch}`];
@@ -117,7 +96,7 @@ function resultCard({ epoch, lines, hidden, rows }: Result): HTMLElement {
   }
   const card = fill("#result", { h3: `Epoch ${epoch}`, ".total": `${counted(lines, "report")} in all` });
   find("ul", card).append(...rows.map(({ measurement, count }) => bar("opened", measurement, count)));
-  if (hidden > 0) find("ul", card).append(bar("hidden", "Rarer values, unread", hidden));
+  find("ul", card).append(...hidden.map((size) => bar("hidden", "A hidden value", size)));
   return card;
 }
 
@@ -127,37 +106,10 @@ function draw(): void {
   find("#results").replaceChildren(...shown.epochs.results.map(resultCard).reverse());
 }
 
-function showProblem(why = "", when = ""): void {
-  write("#why", why);
-  write("#when", when);
-  find("#problem").hidden = why === "";
-}
-
-let isQueued = false;
-let countdown: number | undefined;
-
-/** Works, and after a pause works again. One turn that is still to come serves every call until then. */
-async function goOn(): Promise<void> {
-  if (isQueued) return;
-  isQueued = true;
-  const pause = await work(() => {
-    isQueued = false;
-  });
-  clearTimeout(countdown);
-  if (!pause) return showProblem();
-  const end = Date.now() + pause.ms;
-  function tick(why: string): void {
-    const left = end - Date.now();
-    showProblem(why, left > 0 ? `Next try in ${Math.ceil(left / 1000)} s.` : "Trying again…");
-    countdown = window.setTimeout(() => (left > 0 ? tick(why) : goOn()), Math.min(left, 1000));
-  }
-  tick(pause.why);
-}
-
 /** The work follows from the change, in whichever tab comes first. */
 async function request(change: (notebook: Notebook) => void): Promise<void> {
   shown = await note(change).catch((error) => {
-    showProblem(`The browser’s storage failed: ${error.message}.`);
+    showNotice(`The browser’s storage failed: ${error.message}.`);
     return shown;
   });
   draw();
@@ -170,12 +122,14 @@ function moveTo(section: string): void {
 }
 
 sendButton.addEventListener("click", async () => {
+  showNotice("");
   const values = fields.map((field) => (field.readOnly ? "" : tidy(field.value)));
   await request((notebook) => {
     if (notebook.closing !== undefined) return;
+    const { open } = notebook.epochs;
     for (const [client, value] of values.entries())
       if (isSendable(value) && !isTaken(notebook, client))
-        notebook.entries[client] = { value, epoch: notebook.epochs.open, stage: "asked" };
+        notebook.entries[client] = { value, askedIn: open, epoch: open, stage: "asked" };
   });
   moveTo("#mailbox");
 });
@@ -200,12 +154,10 @@ for (const [client, field] of fields.entries()) {
   });
 }
 
-onChange(async () => {
-  shown = await note();
+onChange((notebook) => {
+  shown = notebook;
   draw();
-  if (hasWork(shown)) await goOn();
 });
-// Another browser may have closed an epoch in the meantime.
-window.addEventListener("focus", goOn);
 draw();
-await goOn();
+await forgetEarlierRuns();
+await watch();
