@@ -14,11 +14,16 @@ const SPLITTING = { splitting: true, outdir: "out" };
 
 const REQUIRED = 'module.exports = { ...require("star/client"), ...require("star/client/node") };';
 
-/** The curves and the hashes make their constants with `BigInt` as they load, and nothing else here calls it. */
+/** The curves make their constants with `BigInt(text)` as they load, and nothing else here does. */
 const APP = `
   import { existsSync, readFileSync, writeFileSync } from "node:fs";
   let cryptography = false;
-  globalThis.BigInt = new Proxy(BigInt, { apply: (real, _, args) => ((cryptography = true), real(...args)) });
+  globalThis.BigInt = new Proxy(BigInt, {
+    apply(real, _, [value]) {
+      cryptography ||= typeof value === "string";
+      return real(value);
+    },
+  });
 
   const file = process.argv[2];
   const loaded = await import("./" + file);

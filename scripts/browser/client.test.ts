@@ -32,11 +32,11 @@ const startWith = (config) =>
   `client = star.createClient({ config: ${config}, store: star.indexedDbStore("star") })`;
 
 /** A key holder, and an application whose page has the global `client`. */
-async function application(parameters, questions?) {
+async function application(parameters, options?) {
   const start = () => startWith(config);
   const origin = await siteWith(start);
   const deployment = await deploy(parameters, origin);
-  const config = await deployment.config({ questions });
+  const config = await deployment.config(options);
 
   /** Holds what the collector gets against these records, and gives the rows. */
   async function expectCounted(records) {
@@ -45,7 +45,14 @@ async function application(parameters, questions?) {
     expect(summary).toMatchObject({ lines: records.length, duplicates: 0, rejected: 0, unrecoverable: 0 });
     return rows;
   }
-  return { ...deployment, origin, start, expectCounted };
+
+  /** A tab of a user who has said yes. */
+  async function consentingTab(profile?) {
+    const tab = await openTab(origin, profile);
+    await optIn(tab);
+    return tab;
+  }
+  return { ...deployment, origin, start, expectCounted, consentingTab };
 }
 
 /** Until the function that this gives is called, the tab's reports stay in its store. */
@@ -58,6 +65,7 @@ async function cutOffMail(tab) {
   };
 }
 
+const optIn = (tab) => tab.evaluate(() => client.optIn());
 const record = (tab, ...args) => tab.evaluate((args) => client.record(...args), args);
 const flush = (tab) => tab.evaluate(() => client.flush());
 const status = (tab) => tab.evaluate(() => client.status());
@@ -80,7 +88,7 @@ test.each([
 ])("with %s, what is recorded outlasts reloads and is counted", async (flags, records, counts) => {
   const app = await application(`--threshold 2 ${flags}`);
   for (const { measurement, aux } of records) {
-    const tab = await openTab(app.origin);
+    const tab = await app.consentingTab();
     const reconnect = await cutOffMail(tab);
     await record(tab, "home", measurement, aux);
     await tab.reload();
@@ -90,37 +98,97 @@ test.each([
     await reconnect();
     expect(await flush(tab)).toMatchObject({ encoded: 0, sent: 1, waiting: 0 });
     await tab.reload();
-    expect(await status(tab)).toEqual({ names: [], reports: [], sent: 1, dropped: {} });
+    expect(await status(tab)).toMatchObject({ consent: "on", names: [], reports: [], sent: 1 });
   }
   expect((await app.expectCounted(records)).map(({ count }) => count)).toEqual(counts);
 });
 
 test("a round needs no API that the oldest browsers lack", async () => {
-  const app = await application("--threshold 1 --harden scrypt:4");
+  const questions = { os: { about: "System" }, crash: { about: "Crash", stack: true, by: "os" } };
+  const app = await application("--threshold 1 --harden scrypt:4", { questions });
   const profile = await newProfile();
   await profile.addInitScript(`(${removeNewerApis})()`);
-  const tab = await openTab(app.origin, profile);
+  const tab = await app.consentingTab(profile);
   expect(await tab.evaluate(() => [URL.canParse, Uint8Array.of().toHex])).toEqual([undefined, undefined]);
-  await record(tab, "home", FLAT[0].measurement, FLAT[0].aux);
+  await record(tab, "os", "naïve ☃");
+  await record(tab, "crash", "TypeError: x\n    at parse (/a/config.js:1:1)");
   expect(await tab.evaluate(() => client.flush({ timeoutMs: 100_000 }))).toMatchObject({ sent: 1 });
-  await app.expectCounted([FLAT[0]]);
-  await tab.evaluate(() => client.forget());
+  const crash = ["crash", "TypeError < parse (config.js)", "naïve ☃"];
+  expect((await app.collect()).rows).toContainEqual(
+    expect.objectContaining({ measurement: crash, count: 1 }),
+  );
+  await tab.evaluate(() => client.status().then(client.forget).then(client.optOut));
 });
 
-test("two tabs at once lose no answer, and count none twice", async () => {
+test("two tabs at once lose no answer, and send one form", async () => {
   const names = ["a", "b", "c", "d", "e", "f"];
   const questions = [...names, "both"].map((name) => [name, { about: name, values: ["x"] }]);
-  const app = await application("--threshold 1", Object.fromEntries(questions));
+  const app = await application("--threshold 1", { questions: Object.fromEntries(questions) });
   const profile = await newProfile();
-  const tabs = [await openTab(app.origin, profile), await openTab(app.origin, profile)];
+  const tabs = [await app.consentingTab(profile), await openTab(app.origin, profile)];
   await Promise.all(
     names.flatMap((name, i) => [record(tabs[i % 2], name, "x"), record(tabs[i % 2], "both", "x")]),
   );
+
+  // Neither tab gets its randomness until both have asked, so that both make a form.
+  const held = [];
+  await profile.route("**/eval", (route) => {
+    if (held.push(route) === tabs.length) for (const each of held) each.continue();
+  });
   const results = await Promise.all(tabs.map(flush));
-  expect([sum(results, "encoded"), sum(results, "sent")]).toEqual([8, 8]);
-  const active = ["", null];
-  const answers = [active, ...questions.map(([name]) => [name, "x"])];
-  await app.expectCounted(answers.map((measurement) => ({ measurement })));
+  expect([held.length, sum(results, "encoded"), sum(results, "sent")]).toEqual([2, 1, 1]);
+
+  const { rows, summary } = await app.collect();
+  expect(rows.map(({ measurement, count }) => [...measurement, count]).sort()).toEqual(
+    questions.map(([name]) => [name, "x", 1]).sort(),
+  );
+  expect(summary).toMatchObject({ lines: questions.length, duplicates: 0 });
+});
+
+const BROWSER = { browser: { about: "Browser" } };
+
+/** The URLs that the profile asks of the key holder from now on. */
+function requestsTo({ server }, profile) {
+  const urls = [];
+  profile.on("request", (request) => request.url().startsWith(server) && urls.push(request.url()));
+  return urls;
+}
+
+test("a page keeps and sends nothing before a yes, nor after a no in another tab", async () => {
+  const app = await application("--threshold 1", { questions: BROWSER });
+  const profile = await newProfile();
+  const requests = requestsTo(app, profile);
+  const [tab, settings] = [await openTab(app.origin, profile), await openTab(app.origin, profile)];
+  await record(tab, "browser", "unasked");
+  await flush(tab);
+  expect(await status(tab)).toMatchObject({ consent: "unasked", shouldAsk: true, names: [] });
+  expect(await tab.evaluate(storedText, "star")).toBeUndefined();
+
+  await optIn(settings);
+  await record(tab, "browser", "withdrawn");
+  expect(await tab.evaluate(storedText, "star")).toContain("withdrawn");
+  await settings.evaluate(() => client.optOut());
+  await flush(tab);
+  expect(await tab.evaluate(storedText, "star")).not.toContain("withdrawn");
+  expect(requests).toEqual([]);
+});
+
+test("under Global Privacy Control nothing is kept or sent, even after a yes and with --opt-out", async () => {
+  const app = await application("--threshold 1", { questions: BROWSER, flags: "--opt-out" });
+  const profile = await newProfile();
+  const requests = requestsTo(app, profile);
+  const tab = await app.consentingTab(profile);
+  // Chromium has no such setting. An extension sets the signal in this way, and Firefox's tests use the real one.
+  await tab.evaluate(() => Object.assign(navigator, { globalPrivacyControl: true }) && undefined);
+  await record(tab, "browser", "vetoed");
+  expect(await flush(tab)).toMatchObject({ encoded: 0, sent: 0, waiting: 0 });
+  expect(await status(tab)).toMatchObject({ doNotTrack: true, shouldAsk: false, names: [] });
+  expect(requests).toEqual([]);
+
+  await tab.reload();
+  expect(await flush(tab)).toMatchObject({ sent: 1 });
+  expect(requests).not.toEqual([]);
+  expect((await app.collect()).rows).toMatchObject([{ measurement: ["browser", null, 1], count: 1 }]);
 });
 
 test.each(["another", "the page's own"])(
@@ -142,6 +210,7 @@ test.each(["another", "the page's own"])(
     const telltales = /^(cookie|referer):/gim;
     expect(heard.splice(0).join("").match(telltales)).toHaveLength(2);
 
+    await optIn(tab);
     await record(tab, "home", "x");
     expect(await flush(tab)).toMatchObject({ sent: 1 });
     const requests = heard.join("");
@@ -157,11 +226,12 @@ test.each(["another", "the page's own"])(
 test("a refused origin is a result, and forget leaves nothing to send", async () => {
   const app = await application("--threshold 1");
   const stranger = await openTab(await siteWith(app.start));
+  await optIn(stranger);
   await record(stranger, "home", "x");
   // A browser does not tell a page why its request failed.
   expect(await flush(stranger)).toMatchObject({ encoded: 0, waiting: 1, delayed: "offline" });
 
-  const tab = await openTab(app.origin);
+  const tab = await app.consentingTab();
   const reconnect = await cutOffMail(tab);
   await record(tab, "home", "x");
   await flush(tab);
@@ -171,7 +241,11 @@ test("a refused origin is a result, and forget leaves nothing to send", async ()
   await reconnect();
   await tab.reload();
   expect(await flush(tab)).toMatchObject({ encoded: 0, sent: 0, waiting: 0 });
-  expect(await tab.evaluate(storedText, "star")).toBeUndefined();
+  expect(JSON.parse(await tab.evaluate(storedText, "star"))).toEqual({
+    version: 3,
+    consent: "on",
+    outboxes: [],
+  });
   await app.expectCounted([]);
 });
 

@@ -9,6 +9,8 @@ interface ConfigOptions {
   readonly server?: string;
   /** The member `questions` of a file of questions. */
   readonly questions?: object;
+  /** Other flags of `star client config`. */
+  readonly flags?: string;
 }
 
 export interface Deployment {
@@ -26,24 +28,29 @@ export async function deploy(parameters: string, origin?: string): Promise<Deplo
   const office = await PostOffice.withKeys(parameters);
   const { space } = office;
   // All of a test's clients have one address, so the default quota would be too small.
-  const { url } = await office.serve(`--quota 20 --mailbox mail${origin ? ` --allow-origin ${origin}` : ""}`);
+  const { url } = await office.serve(
+    `--quota 200 --mailbox mail${origin ? ` --allow-origin ${origin}` : ""}`,
+  );
   return {
     space,
     server: url,
-    config({ server = url, questions } = {}) {
+    config({ server = url, questions, flags = "" } = {}) {
       if (questions) space.write("questions.json", JSON.stringify({ version: 1, questions }));
       return space.ok(
-        `star client config --server ${server} ${questions ? "--questions questions.json" : ""}`,
+        `star client config --server ${server} ${questions ? "--questions questions.json" : ""} ${flags}`,
       );
     },
     async collect() {
       await office.rotate();
       await space.ok(office.collect(url));
-      const rows = linesIn(space.read("results/web/0.ndjson")).map((line) => {
+      const epoch = Math.min(
+        ...space.list("results/web").flatMap((name) => name.match(/^\d+/)?.map(Number) ?? []),
+      );
+      const rows = linesIn(space.read(`results/web/${epoch}.ndjson`)).map((line) => {
         const { round, epoch, ...row } = JSON.parse(line);
         return row;
       });
-      return { rows, summary: office.summary(0) };
+      return { rows, summary: office.summary(epoch) };
     },
   };
 }

@@ -9,17 +9,19 @@ import { serveSite } from "./site.js";
 import { tap } from "./tap.js";
 
 const script = await globalScript(CLIENT);
+const questions = { home: { about: "Home page" } };
 
 /** Runs in Firefox. It takes one step at each load, and tells the site what came of it. */
 async function takeStep(config, site, prepare) {
   const open = (fetch?) => star.createClient({ config, store: star.indexedDbStore("star"), fetch });
   const withoutMail = (url, init) =>
-    url.includes("/mail/") ? Promise.reject(new TypeError()) : fetch(url, init);
+    url.includes("/forms/") ? Promise.reject(new TypeError()) : fetch(url, init);
   const steps = [
-    () =>
-      open()
-        .record("home", "naïve ☃", { tabs: 7 })
-        .then(() => "recorded"),
+    async () => {
+      await open().optIn();
+      await open().record("home", "naïve ☃");
+      return "recorded";
+    },
     () => open(withoutMail).flush(),
     () => {
       // The client pauses after a failure.
@@ -32,12 +34,12 @@ async function takeStep(config, site, prepare) {
   const step = Number(localStorage.step ?? 0);
   localStorage.step = step + 1;
   const result = await prepare().then(steps[step]).catch(String);
-  await fetch(`${site}/result`, { headers: { result: JSON.stringify(result) } });
+  await fetch(`${site}/result`, { headers: { result: encodeURI(JSON.stringify(result)) } });
   if (step + 1 < steps.length) location.reload();
 }
 
-/** A whole round, in a page or else in an extension. It gives the `Origin` of each POST. */
-async function round({ manifest, prepare = async () => {} } = {}) {
+/** Takes all the steps, in a page or else in an extension. `heard` is what they sent to the key holder. */
+async function takeSteps({ manifest, prepare = async () => {}, settings } = {}) {
   const work = new Workspace();
   const [results, heard] = [[], []];
   let finish: () => void;
@@ -46,13 +48,14 @@ async function round({ manifest, prepare = async () => {} } = {}) {
     "GET /": () => '<!doctype html><script src="app.js"></script>',
     "GET /app.js": () => app,
     "GET /result": ({ headers }) => {
-      if (results.push(JSON.parse(headers.result)) === 4) finish();
+      if (results.push(JSON.parse(decodeURI(headers.result))) === 4) finish();
       return "";
     },
   });
   onTestFinished(site.stop);
   const deployment = await deploy("--threshold 1", manifest ? undefined : site.origin);
-  const config = await deployment.config({ server: await tap(deployment.server, heard) });
+  const config = await deployment.config({ server: await tap(deployment.server, heard), questions });
+  heard.length = 0;
   const app = `${script};(${takeStep})(${config}, "${site.origin}", ${prepare});`;
 
   if (manifest) {
@@ -61,19 +64,22 @@ async function round({ manifest, prepare = async () => {} } = {}) {
     work.write(`profile/extensions/${id}/manifest.json`, JSON.stringify({ ...manifest, ...own }));
     work.write(`profile/extensions/${id}/app.js`, app);
   }
-  const firefox = await launchFirefox(work.path("profile"), manifest ? undefined : site.origin);
+  const firefox = await launchFirefox(work.path("profile"), manifest ? undefined : site.origin, settings);
   onTestFinished(firefox.stop);
   expect(await Promise.race([finished, firefox.ended])).toBeUndefined();
+  return { results, heard, deployment };
+}
 
+/** A whole round. It gives the `Origin` of each POST. */
+async function round(options?) {
+  const { results, heard, deployment } = await takeSteps(options);
   expect(results).toMatchObject([
     "recorded",
     { encoded: 1, sent: 0, waiting: 1 },
     { encoded: 0, sent: 1, waiting: 0 },
     { names: [], reports: [], sent: 1 },
   ]);
-  expect((await deployment.collect()).rows).toEqual([
-    { measurement: "naïve ☃", count: 1, aux: [{ tabs: 7 }] },
-  ]);
+  expect((await deployment.collect()).rows).toMatchObject([{ measurement: ["home", "naïve ☃"], count: 1 }]);
   const posts = heard.join("").match(/POST \/.*?\r\n\r\n/gs);
   return posts.map((post) => /^origin: (.*)/im.exec(post)?.[1]);
 }
@@ -90,6 +96,13 @@ const EXTENSION = {
 
 test("in a page, what is recorded outlasts reloads and is counted", async () => {
   expect(await round()).toHaveLength(2);
+});
+
+test("with Global Privacy Control switched on, a page keeps and sends nothing, even after a yes", async () => {
+  const { results, heard } = await takeSteps({ settings: { "privacy.globalprivacycontrol.enabled": true } });
+  const nothing = { encoded: 0, sent: 0, waiting: 0 };
+  expect(results).toMatchObject(["recorded", nothing, nothing, { doNotTrack: true, names: [], sent: 0 }]);
+  expect(heard).toEqual([]);
 });
 
 test("an extension tells the key holder the identifier of its installation, with each POST", async () => {

@@ -33,12 +33,20 @@ const loopbackOnly = ({ address, port }: AddressInfo) => ({
 
 const UNSIGNED_EXTENSIONS = { "xpinstall.signatures.required": false, "extensions.autoDisableScopes": 0 };
 
-/** `profile` is a folder. Firefox ESR loads each extension that lies in its `extensions/ID`. */
-export async function launchFirefox(profile: string, url = "about:blank"): Promise<Firefox> {
+/** `profile` is a folder, and `settings` are preferences. Firefox ESR loads each extension that lies in its `extensions/ID`. */
+export async function launchFirefox(
+  profile: string,
+  url = "about:blank",
+  settings: object = {},
+): Promise<Firefox> {
   const executable = findExecutable("FIREFOX", NAMES);
   const deadProxy = createServer((socket) => socket.destroy());
   await once(deadProxy.listen(0, "127.0.0.1"), "listening");
-  const preferences = { ...loopbackOnly(deadProxy.address() as AddressInfo), ...UNSIGNED_EXTENSIONS };
+  const preferences = {
+    ...loopbackOnly(deadProxy.address() as AddressInfo),
+    ...UNSIGNED_EXTENSIONS,
+    ...settings,
+  };
   const lines = Object.entries(preferences).map(
     ([name, value]) => `user_pref("${name}", ${JSON.stringify(value)});\n`,
   );

@@ -1,4 +1,4 @@
-// A visitor who comes once, to a page that mails its report to a real key holder on another origin.
+// A visitor who comes once, to a page that mails its form to a real key holder on another origin.
 
 import { expect, onTestFinished, test } from "vitest";
 import { COLLECTOR } from "../../src/testing/mailbox.js";
@@ -16,14 +16,15 @@ test("a page records once, flushes, closes for good, and is counted by collect -
     "GET /star.js": () => script,
     "GET /": () => `<!doctype html><script src="star.js"></script><script type="module">
       const client = star.createClient({ config: ${config}, store: star.indexedDbStore("star") });
+      await client.optIn();
       await client.record("home page", decodeURIComponent(location.hash.slice(1)));
       window.result = await client.flush();
     </script>`,
   });
   onTestFinished(site.stop);
   const deployment = await deploy("--threshold 2", site.origin);
-  const heard = [];
-  const config = await deployment.config({ server: await tap(deployment.server, heard) });
+  const [heard, questions] = [[], { "home page": { about: "Home page" } }];
+  const config = await deployment.config({ server: await tap(deployment.server, heard), questions });
 
   for (const value of ["naïve ☃", "lynx", "naïve ☃"]) {
     heard.length = 0;
@@ -38,7 +39,7 @@ test("a page records once, flushes, closes for good, and is counted by collect -
     expect(requests.match(/(GET|POST) \/\S*/g)).toEqual([
       "GET /web/star.json",
       "POST /eval",
-      "POST /web/mail/0",
+      "POST /web/forms/0",
     ]);
     expect(requests).not.toMatch(/^(cookie|referer):/im);
   }
@@ -46,6 +47,12 @@ test("a page records once, flushes, closes for good, and is counted by collect -
   const listed = await fetch(`${deployment.server}/web/mail`, { headers: COLLECTOR });
   expect(await listed.json()).toMatchObject({ epochs: [] });
   const { rows, summary } = await deployment.collect();
-  expect(rows).toMatchObject([{ measurement: "naïve ☃", count: 2 }]);
-  expect(summary).toMatchObject({ lines: 3, revealed: 2, hidden: 1, final: true });
+  expect(rows).toMatchObject([{ measurement: ["home page", "naïve ☃"], count: 2 }]);
+  expect(summary).toMatchObject({
+    lines: 3,
+    revealed: 2,
+    hidden: 1,
+    final: true,
+    questions: [{ clients: 3 }],
+  });
 });

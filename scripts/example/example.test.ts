@@ -26,7 +26,7 @@ test("it asks once, sends one form an epoch, shows its answers, and stops when i
   const office = await PostOffice.withKeys("--threshold 1 --period 52w");
   const { space } = office;
   installExample(space.dir);
-  const [{ url }, heard] = [await office.serve(), []];
+  const [{ url }, heard] = [await office.serve("--quota 200 --mailbox mail"), []];
   await space.ok(`star client config --server ${await tap(url, heard)} --questions questions.json -o star-client.json
     CI=true node telemetry.test.mjs; echo Hi > page.txt`);
   heard.length = 0;

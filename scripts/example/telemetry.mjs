@@ -4,7 +4,7 @@ import { createClient } from "star/client";
 import { appStore } from "star/client/node";
 import config from "./star-client.json" with { type: "json" };
 
-const client = createClient({ config, store: appStore("tool") });
+export const client = createClient({ config, store: appStore("tool") });
 
 export async function telemetry(allowed) {
   if (allowed !== undefined) await (allowed ? client.optIn() : client.optOut());
