@@ -79,7 +79,8 @@ function watchRivals(): (rival: OwnedFile) => Promise<Silence> {
     // Two machines can have one hostname, so a lease's file holds the boot for which its process id is meant.
     // Opening the file also makes a network file system fetch its times anew.
     const boot = ifPossible(() => readFileSync(path, "latin1"));
-    if (boot && boot !== bootId()) running = undefined;
+    // A kill or a full disk may have cut the id short.
+    if (boot && !bootId().startsWith(boot)) running = undefined;
     if (running === false) return Number.POSITIVE_INFINITY;
     if (!running && (await isLit(beaconOf(path)))) return "alive";
     const at = performance.now();
