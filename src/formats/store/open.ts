@@ -57,8 +57,12 @@ function placeOpener(keys: readonly GatewayKey[], round: Round): (sealed: Uint8A
 
 interface Openers {
   readonly unseal: ReturnType<typeof batchUnsealer>;
-  place?: { readonly label: string; readonly open: ReturnType<typeof placeOpener> };
+  /** By label. A relay's shuffle mixes the rounds. */
+  readonly places: Map<string, ReturnType<typeof placeOpener>>;
 }
+
+/** Senders choose labels. */
+const MAX_OPENERS = 512;
 
 const OTHER_PARAMETERS: Fault = { kind: "other-parameters", reason: "not made under its epoch's parameters" };
 
@@ -68,7 +72,7 @@ export function openChunk(
   memo: Memo<Openers>,
 ): Converted & { places: Map<string, number> } {
   // Importing a key costs as much as opening several lines, and a stage has one set of keys.
-  const openers: Openers = memo.get("openers") ?? { unseal: batchUnsealer(keys) };
+  const openers: Openers = memo.get("openers") ?? { unseal: batchUnsealer(keys), places: new Map() };
   memo.set("openers", openers);
   const fits = parameters ? fitting(parameters) : () => true;
   const places = new Map<string, number>();
@@ -76,8 +80,10 @@ export function openChunk(
     const { label } = round;
     if (asked && !asked.has(label)) return OTHER_PARAMETERS;
     places.set(label, (places.get(label) ?? 0) + 1);
-    if (openers.place?.label !== label) openers.place = { label, open: placeOpener(keys, round) };
-    return openers.place.open(sealed);
+    if (openers.places.size >= MAX_OPENERS) openers.places.clear();
+    const open = openers.places.get(label) ?? placeOpener(keys, round);
+    openers.places.set(label, open);
+    return open(sealed);
   }
   const converted = convertLines(piece, (line) => {
     const parsed = parseSealed(line);
