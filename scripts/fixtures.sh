@@ -63,9 +63,45 @@ round() (
   star aggregate --dir .. reports.ndjson --format table -o results.txt
 )
 
+questions() {
+  cat <<'END'
+{
+  "version": 1,
+  "questions": {
+    "seconds": { "about": "How long a build took", "buckets": [1, 30], "by": "os" },
+    "os": { "about": "Operating system", "values": ["linux", "darwin", 7] },
+    "plugin": { "about": "Plugins in use", "bytes": 16, "most": 2 }
+  }
+}
+END
+}
+
+# A line for each client, with its answers as its form holds them.
+answers() {
+  for ((i = 0; i < $1; i++)); do
+    echo '{"os":["linux"],"plugin":["naïve ☃"],"seconds":["1..30"]}'
+  done
+  echo '{"os":["other"],"plugin":["naïve ☃","lone"]}'
+  echo '{}'
+}
+
+# Makes a folder with every file of one epoch of forms: forms NAME ALIKE-CLIENTS KEYGEN-FLAG...
+forms() (
+  mkdir -p "$target/$1"
+  cd "$target/$1"
+  questions > questions.json
+  answers "$2" > answers.ndjson
+  star keygen --force --seed fixture --threshold 3 --collection web "${@:3}"
+  "$root/node_modules/.bin/tsx" "$root/scripts/form-fixtures.ts"
+  star ohttp open --strict batch.ndjson -o reports.ndjson
+  star aggregate --dir .. reports.ndjson --summary summary.json -o results.ndjson
+)
+
 round format1-star flat star
 round format1-lite flat lite --field f255 --harden pbkdf2:10 --aux-bytes 16
 round format2-star nested star --layers 3 --pad-bytes 16 --aux-bytes 16
 round format2-lite nested lite --layers 3 --pad-bytes 16 --aux-bytes 16 --field f255 --epoch 7
 round format3-star plain star --epsilon 1 --delta 0.1
 round format3-lite plain lite --epsilon 2 --delta 0.1 --pad-bytes 16 --field f255 --epoch 7
+forms format4-plain 3
+forms format4-private 8 --epsilon 2 --delta 0.1 --field f255 --epoch 7

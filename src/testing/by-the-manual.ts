@@ -14,13 +14,15 @@ export function layer(
   value: unknown,
   plaintext: Buffer,
   index: number,
+  /** A place of a form has its randomness from another input, in the collection's own round. */
+  { input, info } = { input: JSON.stringify(value), info: label },
 ): Record<string, Buffer> {
   const hkdf = (ikm: string | Uint8Array, info: string, length: number, salt = label): Buffer =>
     Buffer.from(hkdfSync("sha256", ikm, salt, info, length));
   const [p, chunkBytes, yBytes] =
     field === "f129" ? [2n ** 128n + 12451n, 16, 17] : [2n ** 255n - 19n, 32, 32];
-  const d = hash("sha256", JSON.stringify(value), "buffer");
-  const poprf = ristretto255_oprf.poprf(Buffer.from(label));
+  const d = hash("sha256", input, "buffer");
+  const poprf = ristretto255_oprf.poprf(Buffer.from(info));
   const { secretKey } = poprf.deriveKeyPair(
     hkdf(SEED, `star epoch ${epoch}`, 32, collection),
     Buffer.from("STAR"),

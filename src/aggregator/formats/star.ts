@@ -1,4 +1,4 @@
-// Formats 1 to 3, as `protocol/aggregator.ts` reads them, but a batch at a time.
+// Formats 1 to 4, as `protocol/aggregator.ts` reads them, but a batch at a time.
 
 import { decodeQuickly } from "../../formats/reports/report-lines.js";
 import { Gcm } from "../../kernels/native/gcm.js";

@@ -16,7 +16,7 @@ const binary = (bytes: Uint8Array): Binary =>
 const BLOCK = 64;
 const EMPTY = new Uint8Array();
 const MODE_BASE = "\0";
-/** Room for a padded key, and for any message under an `info` of Oblivious HTTP's size. */
+/** Room for a padded key, and for any message under an `info` with the longest round label in it. */
 const scratch = Buffer.alloc(BLOCK + 256);
 /** Its views are made once, for each length. */
 const scratchUpTo = Array.from({ length: scratch.length + 1 }, (_, end) => scratch.subarray(0, end));
