@@ -42,6 +42,8 @@ TOKEN = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"?|[][{}]', re.DOTALL)
 STRING_VALUE = re.compile(rb'\s*:\s*("[^"\\]*(?:\\.[^"\\]*)*")')
 ROW_MIDDLE = re.compile(rb',"count":(\d+)(?:,"(?:estimate|low|high|rest)":\d+)*(,"epoch":\d+,"round":"([^"]*)")')
 SUMMARY = re.compile(rb'\{"version":.*\}\n')
+# Format 3, or format 4 with a rate as its tenth part.
+PRIVATE_LABEL = re.compile(r"3\.|4(\.[^.]+){9}")
 REJECT = b'{"file":'
 MIXED = "star: error: the reports were made for several thresholds"
 
@@ -138,12 +140,17 @@ class Accepted(NamedTuple):
     layers: int
     pad_bytes: int
     aux_bytes: int
+    # Matches the label of any question's round in that epoch.
+    asked: re.Pattern
 
 
 def fits(line: bytes, accepted: Accepted) -> bool:
     """Follows `fitting` in src/formats/store/admission.ts, for a valid report as `star ohttp open` spells it."""
     report = json.loads(line)
-    label, layers, pad_bytes, aux_bytes = accepted
+    label, layers, pad_bytes, aux_bytes, asked = accepted
+    # Such a label holds the length, and a batch has only the rounds of the forms that its epoch took.
+    if asked.fullmatch(report["round"]):
+        return True
     tag, share, ciphertext = (len(report[name]) * 3 // 4 for name in ("tag", "share", "ciphertext"))
     shortest = layers * (pad_bytes + GCM_TAG_BYTES) + (layers - 1) * (1 + tag + share) + aux_bytes
     return report["round"] == label and ciphertext >= shortest and (ciphertext - shortest) % pad_bytes == 0
@@ -365,7 +372,10 @@ def accepted_by(path: str) -> Accepted:
         rate = round(file["privacy"]["rate"] * RATE_STEPS) if version == 3 else None
         more = {1: [], 2: [layers], 3: [rate, pad_bytes]}[version]
         members = [file[name] for name in ("field", "threshold", "harden", "epoch", "collection")]
-        return Accepted(".".join(map(str, [version, "star", *members, *more])), layers, pad_bytes, file["auxBytes"])
+        label = ".".join(map(str, [version, "star", *members, *more]))
+        start, end = ".".join(map(str, [4, "star", *members])), "" if rate is None else f".{rate}"
+        asked = re.compile(rf"{re.escape(start)}\.[0-9a-f]{{32}}\.\d+{re.escape(end)}")
+        return Accepted(label, layers, pad_bytes, file["auxBytes"], asked)
     except (ValueError, LookupError, TypeError):
         wanted = "a star.json of version 1 to 3, such as the \"parameters\" of one epoch in a mailbox's list"
         raise argparse.ArgumentTypeError(f"{path} is not {wanted}") from None
@@ -403,8 +413,7 @@ def main() -> None:
     with start_spark() as spark:
         summary = aggregate(spark, options)
     counts = ", ".join(f"{summary[name]:,} {name}" for name in COUNTS)
-    # Format 3 is that of private rounds.
-    if any(each["round"].startswith("3.") for each in summary["rounds"]):
+    if any(PRIVATE_LABEL.match(each["round"]) for each in summary["rounds"]):
         counts = counts.replace("hidden", "hidden or dummy")
     print(f"star: {summary['lines']:,} lines: {counts}", file=sys.stderr)
     if has_no_report(summary):

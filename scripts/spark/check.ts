@@ -5,9 +5,9 @@ import { spawnSync } from "node:child_process";
 import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Summary } from "../../src/formats/results/summary.js";
+import { hasPrivateRound, type Summary } from "../../src/formats/results/summary.js";
 import { STAR } from "../../src/testing/servers.js";
-import { type Batch, releaseBatch } from "./batches.js";
+import { type Batch, releaseBatch, releaseForms } from "./batches.js";
 import { fileOf, MISLEADING_LINES, THRESHOLD, writeInputs, writeMix, writePrivateRound } from "./inputs.js";
 import {
   eventLog,
@@ -79,6 +79,7 @@ function compareWithCollect(name: string, master: string, batch: Batch): void {
     assert.equal(summary[member], batch.summary[member], member);
   }
   assert.deepEqual(summary.reasons, batch.reasons);
+  assert.equal(/hidden or dummy/.test(spark.stdout + spark.stderr), hasPrivateRound(summary));
   assertKeyIsGone(batch, spark);
   assert.deepEqual(readdirSync(spark.temporary), []);
   console.log(`ok: ${name}: ${summary.lines} sealed lines give the ${summary.values} values of collect`);
@@ -155,6 +156,9 @@ compareWithCollect("a layered batch", ONE_PROCESS, layered);
 // One value takes a second padding, and fits all the same.
 const flat = await releaseBatch(dir, "--threshold 5", (value) => (value === 2 ? "long".repeat(20) : value));
 compareWithCollect("a flat batch", ONE_PROCESS, flat);
+compareWithCollect("a batch of forms", ONE_PROCESS, await releaseForms(dir, "--threshold 5"));
+const privateForms = await releaseForms(dir, "--threshold 20 --epsilon 1 --delta 1e-8");
+compareWithCollect("a private batch of forms", ONE_PROCESS, privateForms);
 
 const unopened = submitBatch(flat, ONE_PROCESS, [
   "--output",
