@@ -23,6 +23,8 @@ interface Settings {
   readonly published?: PublicParameters | undefined;
 }
 
+export type Thresholds = Pick<Settings, "lowestThreshold" | "threshold">;
+
 export interface JobOptions extends Settings {
   readonly memory?: number | undefined;
   readonly tmpDir?: string | undefined;
@@ -58,7 +60,7 @@ export function createJob(options: JobOptions, threads: number): Job {
 }
 
 /** A stranger could name 100,000 in every report, which is costly to decode, or 1, which opens alone. */
-export function checkThreshold(job: Job, threshold: number): Fault | undefined {
+export function checkThreshold(job: Thresholds, threshold: number): Fault | undefined {
   const { lowestThreshold: lowest, threshold: highest = threshold } = job;
   if (threshold <= highest && threshold >= (lowest ?? threshold)) return undefined;
   const [kind, side] = threshold > highest ? ["higher-threshold", "above"] : ["lower-threshold", "below"];

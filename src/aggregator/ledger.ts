@@ -1,7 +1,13 @@
 // The account of where every line went. It is the sum of the groups' outcomes, in any order.
 
 import { addRejections, type Rejections } from "../formats/reports/report-lines.js";
-import type { Counts, RoundSummary, ShutGroup, Summary } from "../formats/results/summary.js";
+import {
+  type Counts,
+  datesOfEpoch,
+  type RoundSummary,
+  type ShutGroup,
+  type Summary,
+} from "../formats/results/summary.js";
 import { toBase64url } from "../protocol/base64url.js";
 import { isOpen, type PublicParameters } from "../protocol/public-parameters.js";
 import { parseRound } from "../protocol/round.js";
@@ -59,7 +65,7 @@ interface ExposedGroup extends Pick<Scheme, "label" | "epoch" | "threshold"> {
 }
 
 /** Senders choose labels and tags, so the lists of them keep only the first few in sorted order. */
-const MAX_LISTED = 1000;
+export const MAX_LISTED = 1000;
 
 export const noCounts = (): Counts => ({
   revealed: 0,
@@ -154,21 +160,13 @@ export function addLedger(ledger: Ledger, more: Ledger): void {
 
 const byName = ([a]: [string, unknown], [b]: [string, unknown]): number => (a < b ? -1 : 1);
 
-/** In Unix time. Senders choose epochs, and ISO 8601 has four digits for the year. */
-const YEAR_10000 = Date.UTC(10_000, 0) / 1000;
-
-const isoDate = (seconds: number): string => new Date(seconds * 1000).toISOString().replace(".000", "");
-
 function datesOf(
   label: string,
   published: PublicParameters | undefined,
 ): Pick<RoundSummary, "start" | "end"> {
   const round = parseRound(label);
-  if (published?.period === undefined || "kind" in round || round.collection !== published.collection)
-    return {};
-  const start = round.epoch * published.period;
-  const end = start + published.period;
-  return end < YEAR_10000 ? { start: isoDate(start), end: isoDate(end) } : {};
+  if ("kind" in round || round.collection !== published?.collection) return {};
+  return datesOfEpoch(round.epoch, published.period);
 }
 
 /** With `totals`, each round also has its revealed and hidden reports, and its dates if `published` gives them. */

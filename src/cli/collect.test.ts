@@ -65,7 +65,7 @@ test("every command reads a star.json that comes compressed, within its size lim
   await space.ok(`${collect}/br`);
   expect(space.read("store/web/0/star.json")).toBe(text);
   await serve(space, `gateway --store store --accept ${url}/gzip`);
-  expect(await space.fails(`${collect}/deflate`)).toContain("not valid deflate");
+  expect(await space.fails(`${collect}/deflate`)).toContain("not compressed as its Content-Encoding says");
   expect(await space.fails(`${collect}/x-gzip`)).toContain("too long");
 });
 

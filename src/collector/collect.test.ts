@@ -314,6 +314,17 @@ test("a final result from another store is no reason to purge", async () => {
   expect([await run({ purge: true }), counts(0)]).toEqual([["aggregated 0", "purged 0"], ["b 2"]]);
 });
 
+test("the latest final epoch is told of if it has no reports, and the one before had some", async () => {
+  const { publish, gateway, run } = deployment();
+  await (await gateway()).take(report("a"));
+  publish(3);
+  expect(await run({ purge: true })).toEqual(["aggregated 0", "purged 0"]);
+  publish(4);
+  expect(await run()).toEqual(["silent 1"]);
+  publish(5);
+  expect(await run()).toEqual([]);
+});
+
 test("of two runs at once, one does the work", async () => {
   const { space, publish, gateway, run, counts } = deployment();
   const { take } = await gateway();

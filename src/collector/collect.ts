@@ -2,7 +2,7 @@
 // An epoch gets one result, when it is final, since two would differ by the late clients.
 
 import { createHash } from "node:crypto";
-import { createReadStream } from "node:fs";
+import { createReadStream, existsSync } from "node:fs";
 import { basename, join } from "node:path";
 import { ifPossible } from "../errors.js";
 import { hasPrivateRound } from "../formats/results/summary.js";
@@ -19,6 +19,7 @@ import { READ_BYTES, type Source, streamSource } from "../platform/text/source.j
 import type { PublicParameters } from "../protocol/public-parameters.js";
 import { hasWholeRows, madeFromOthers, readResult } from "./results.js";
 import { type RunOptions, type Step, underLease } from "./run.js";
+import { noticeNoReports } from "./silence.js";
 
 export interface CollectOptions extends RunOptions {
   readonly store: string;
@@ -58,7 +59,8 @@ async function* publish(
     // A run that finds nothing new should not wait for the aggregator to load.
     const { writeResult } = await import("./rows.js");
     const threshold = thresholdOfMix(options.store, folder);
-    const origin = { parameters: folder.parameters(), threshold, published, inputs: digestOf(snapshots) };
+    const inputs = digestOf(snapshots);
+    const origin = { collection, parameters: folder.parameters(), threshold, published, inputs };
     summary = await writeResult(results, epoch, snapshots.map(sourceOf), { ...options, ...origin, lease });
     yield { did: "aggregated", epoch, summary };
   }
@@ -99,5 +101,8 @@ export async function* collect(published: PublicParameters, options: CollectOpti
   yield* underLease(folder, options, closed, (epoch, lease) =>
     collectEpoch(new StoreFolder(store, published.collection, epoch), published, options, lease),
   );
+  const latest = new StoreFolder(store, published.collection, published.epoch - options.late - 1);
+  if (!existsSync(latest.path) || !(latest.is("final") || latest.reportFiles().length > 0))
+    yield* noticeNoReports(join(options.results, published.collection), latest.epoch);
   keepParameters(store, published);
 }

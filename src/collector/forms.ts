@@ -8,13 +8,13 @@ import { makeDurableFolder } from "../platform/files/files.js";
 import type { Form } from "../protocol/form.js";
 import type { RemoteMailbox } from "./remote-mailbox.js";
 
-/** Keeps the key holder's forms, and registers those again that it has lost. Gives the ids of those. */
+/** Keeps the key holder's forms, and registers those again that it has lost. Gives the ids of those, and of all in use. */
 export async function syncForms(
   mailbox: RemoteMailbox,
   results: string,
   collection: string,
   isOwn: (form: Form) => boolean,
-): Promise<string[]> {
+): Promise<{ lost: string[]; inUse: string[] }> {
   const kept = new FormFolder(join(results, collection, "forms"));
   const listed = await mailbox.forms(collection);
   for (const { form, retired } of listed.filter((each) => isOwn(each.form))) {
@@ -26,5 +26,5 @@ export async function syncForms(
   }
   const lost = kept.ids().filter((id) => listed.every(({ form }) => form.id !== id));
   for (const id of lost) await mailbox.register(collection, kept.read(id));
-  return lost;
+  return { lost, inUse: [...listed.flatMap(({ form, retired }) => (retired ? [] : form.id)), ...lost] };
 }

@@ -10,12 +10,14 @@ import { groupBy } from "../group-by.js";
 import type { Lock } from "../platform/files/lock.js";
 import { asBuffer } from "../platform/text/lines.js";
 import type { Source } from "../platform/text/source.js";
+import type { Form } from "../protocol/form.js";
 import { usableKey } from "../protocol/ohttp/key-config.js";
 import { syncForms } from "./forms.js";
 import { askedRounds } from "./questions.js";
-import { type Batch, type OpenEpoch, RemoteMailbox } from "./remote-mailbox.js";
+import { type Batch, RemoteMailbox } from "./remote-mailbox.js";
 import { type EpochSummary, hasWholeRows, madeFromOthers, readResult } from "./results.js";
-import { type RunOptions, type Step, underLease } from "./run.js";
+import { type OpenEpoch, type Run, type RunOptions, type Step, underLease } from "./run.js";
+import { noticeSilence } from "./silence.js";
 
 export interface MailOptions extends RunOptions {
   readonly mailbox: URL;
@@ -69,7 +71,16 @@ async function aggregateBatch(
     }
   }
   const sources: Source[] = [{ name, bytes: reports(), layout: "lines" }];
-  const origin = { parameters, published: parameters, refused, inputs, loss, turnedAway, questions };
+  const origin = {
+    collection,
+    parameters,
+    published: parameters,
+    refused,
+    inputs,
+    loss,
+    turnedAway,
+    questions,
+  };
   return writeResult(join(options.results, collection), epoch, sources, { ...options, ...origin, lease });
 }
 
@@ -88,8 +99,11 @@ async function* collectBatch(
     if (earlier && earlier.inputs !== released.digest)
       throw madeFromOthers(results, epoch, "the mailbox's batch");
     // Rows that do not match their summary are made again, since nothing could mend them after a purge.
-    if (!earlier || (options.purge && !(await hasWholeRows(results, earlier))))
-      yield { did: "aggregated", epoch, summary: await aggregateBatch(mailbox, released, options, lease) };
+    if (!earlier || (options.purge && !(await hasWholeRows(results, earlier)))) {
+      const summary = await aggregateBatch(mailbox, released, options, lease);
+      yield { did: "aggregated", epoch, summary };
+      yield* noticeSilence(results, summary);
+    }
   }
   if (!options.purge) return;
   await mailbox.delete(released);
@@ -98,29 +112,25 @@ async function* collectBatch(
 
 async function* follow(mailbox: RemoteMailbox, open: OpenEpoch, options: MailOptions): AsyncGenerator<Step> {
   const hasKey = keyTest(options.dir);
-  const ids = await syncForms(mailbox, options.results, open.collection, ({ gateway }) => hasKey(gateway));
-  if (ids.length > 0) yield { did: "registered", ids };
+  const isOwn = ({ gateway }: Form): boolean => hasKey(gateway);
+  const { lost, inUse } = await syncForms(mailbox, options.results, open.collection, isOwn);
+  if (lost.length > 0) yield { did: "registered", ids: lost };
+  yield { did: "open", ...open, forms: inUse };
 }
 
-/** The runs for each collection, which yield what they do. `onFault` hears of the epochs that have no batch. */
-export async function mailRuns(
-  options: MailOptions,
-  onFault: (error: StarError) => void,
-): Promise<[collection: string, run: AsyncIterable<Step>][]> {
+/** `onFault` hears of the epochs that have no batch. */
+export async function mailRuns(options: MailOptions, onFault: (error: StarError) => void): Promise<Run[]> {
   // A missing key should show today, not on the day of the first batch.
   readGatewayKeys(options.dir);
   const mailbox = new RemoteMailbox(options);
   const { batches: all, open, faults } = await mailbox.list();
   for (const fault of faults) onFault(fault);
   const byCollection = groupBy(all, ({ parameters }) => parameters.collection);
-  const collecting = Array.from(byCollection, ([collection, listed]): [string, AsyncIterable<Step>] => {
+  const collecting = Array.from(byCollection, ([collection, listed]): Run => {
     const batches = new Map(listed.map((each) => [each.parameters.epoch, each]));
     const work = (epoch: number, lease: Lock): AsyncIterable<Step> =>
       collectBatch(mailbox, batches.get(epoch) as Batch, options, lease);
     return [collection, underLease(join(options.results, collection), options, () => batches.keys(), work)];
   });
-  return [
-    ...collecting,
-    ...open.map((each): [string, AsyncIterable<Step>] => [each.collection, follow(mailbox, each, options)]),
-  ];
+  return [...collecting, ...open.map((each): Run => [each.collection, follow(mailbox, each, options)])];
 }

@@ -15,23 +15,27 @@ import { isInteger, isObject, type JsonObject } from "../protocol/json.js";
 import { collectionUrl } from "../protocol/mail.js";
 import { findBadParameter } from "../protocol/parameters.js";
 import { VersionedFile } from "../protocol/versioned-file.js";
+import type { OpenEpoch } from "./run.js";
 
 export interface Batch extends Released {
   /** Those that its epoch took. */
   readonly forms: readonly Form[];
 }
 
-export interface OpenEpoch {
-  readonly collection: string;
-  readonly epoch: number;
-  readonly period?: number | undefined;
-  /** The ids of the forms that have come at all. A private epoch does not say. */
-  readonly arrived?: readonly string[] | undefined;
-}
-
 function objectsIn(file: VersionedFile, list: unknown = []): JsonObject[] {
   if (Array.isArray(list) && list.every(isObject)) return list;
   throw file.damaged("a list holds something other than objects");
+}
+
+function openEpochIn(file: VersionedFile, members: JsonObject): OpenEpoch {
+  const { collection, epoch, period, arrived } = members;
+  if (
+    findBadParameter(members, ["collection", "epoch"]) ||
+    !isInteger(period ?? 1, 1, 2 ** 32) ||
+    !Array.isArray(arrived ?? [])
+  )
+    throw file.damaged('"open" must list epochs');
+  return { collection, epoch, period: period ?? undefined, arrived } as OpenEpoch;
 }
 
 const nameOf = (url: URL): string => `the answer of ${url.origin}${url.pathname}`;
@@ -58,21 +62,12 @@ export class RemoteMailbox {
         parseForm(JSON.stringify(form), `a form in ${nameOf(url)}`),
       ),
     }));
-    for (const each of objectsIn(file, open)) {
-      const { period = 1, arrived = [] } = each;
-      if (
-        findBadParameter(each, ["collection", "epoch"]) ||
-        !isInteger(period, 1, 2 ** 32) ||
-        !Array.isArray(arrived)
-      )
-        throw file.damaged('"open" must list epochs');
-    }
     const hint = "ask the key holder, whose server's log names the cause";
     const faults = objectsIn(file, stuck).map(
       ({ collection, epoch }) =>
         new StarError("IO", `the mailbox cannot release ${collection} epoch ${epoch}`, hint),
     );
-    return { batches, open: (open ?? []) as OpenEpoch[], faults };
+    return { batches, open: objectsIn(file, open).map((each) => openEpochIn(file, each)), faults };
   }
 
   async forms(collection: string): Promise<{ form: Form; retired: boolean }[]> {

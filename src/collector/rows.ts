@@ -1,10 +1,10 @@
-// Aggregates one epoch into its result. `collect.ts` and `mail.ts` decide when.
+// Aggregates one epoch into its result. `collect.ts`, `mail.ts` and `files.ts` decide when.
 
 import { createHash } from "node:crypto";
 import { rmSync } from "node:fs";
 import { aggregate } from "../aggregator/driver.js";
-import type { JobOptions } from "../aggregator/job.js";
-import { countsAt, summarize } from "../aggregator/ledger.js";
+import type { JobOptions, Thresholds } from "../aggregator/job.js";
+import { countsAt, type Ledger, summarize } from "../aggregator/ledger.js";
 import { addRejections, type Rejections } from "../formats/reports/report-lines.js";
 import { ndjsonRows } from "../formats/results/row.js";
 import type { AskedRound, Summary } from "../formats/results/summary.js";
@@ -25,12 +25,14 @@ export interface RowOptions extends Pick<JobOptions, "aux" | "memory" | "tmpDir"
   readonly auxStats?: boolean | undefined;
 }
 
-interface EpochOptions extends RowOptions, Pick<EpochSummary, "inputs" | "loss" | "turnedAway"> {
+interface EpochOptions
+  extends RowOptions,
+    Thresholds,
+    Pick<EpochSummary, "collection" | "inputs" | "loss" | "turnedAway"> {
   /** What the store kept of the epoch, if anyone saw it open. */
   readonly parameters: Parameters | undefined;
-  readonly published: PublicParameters;
-  /** By default that of `parameters`. */
-  readonly threshold?: number | undefined;
+  /** STARLite can do without. */
+  readonly published: PublicParameters | undefined;
   /** The lines that were left out of the sources, by the time that those have been read. */
   readonly refused?: Rejections;
   /** Asked once the sources have been read. */
@@ -52,50 +54,70 @@ function guaranteeOf(
   return { epsilon, delta };
 }
 
-/** `sources` must hold all of the epoch's reports: a value may reach the threshold only in all together. */
+/** Gives the account of the lines, and the digest of the rows that went to `write`. */
+async function makeRows(
+  sources: readonly Source[],
+  { threshold, lowestThreshold, aux = true, auxStats, memory, tmpDir, jobs }: RowOptions & Thresholds,
+  write?: (text: string | Uint8Array) => void,
+): Promise<{ ledger: Ledger; rows: string }> {
+  const digest = createHash("sha256");
+  function take(text: string | Uint8Array): void {
+    digest.update(text);
+    write?.(text);
+  }
+  const aggregation = await aggregate(sources, { threshold, lowestThreshold, aux, memory, tmpDir, jobs });
+  const { ledger } = aggregation;
+  try {
+    const layout = { aux, auxStats, round: true, perReport: false, layered: ledger.layered };
+    await writeText({ write: take }, ndjsonRows(aggregation.rows(), layout));
+  } finally {
+    aggregation.close();
+  }
+  return { ledger, rows: digest.digest("hex") };
+}
+
+/** Whether the reports give this very result, as they do in another order or with replays. It writes nothing. */
+export async function givesResult(
+  sources: readonly Source[],
+  result: EpochSummary,
+  options: RowOptions & Thresholds,
+): Promise<boolean> {
+  const { ledger, rows } = await makeRows(sources, options);
+  const { hidden, unrecoverable } = countsAt(ledger, 0);
+  return rows === result.rows && hidden === result.hidden && unrecoverable === result.unrecoverable;
+}
+
+/**
+ * `sources` must hold all of the epoch's reports: a value may reach the threshold only in all together.
+ * The threshold is by default that of `parameters`.
+ */
 export async function writeResult(
   results: string,
   epoch: number,
   sources: readonly Source[],
   options: EpochOptions,
 ): Promise<EpochSummary> {
-  const { parameters, published, refused = new Map(), aux = true, auxStats, memory, tmpDir, jobs } = options;
+  const { collection, parameters, published, refused = new Map() } = options;
+  const { threshold = parameters?.threshold } = options;
   makeDurableFolder(results);
   // Under the caller's lock no writer is at work, and a killed one's temporary file holds revealed values.
   for (const path of [rowsPath(results, epoch), summaryPath(results, epoch)]) removeLeftovers(path, 0);
   const file = new Replacement(rowsPath(results, epoch));
-  const digest = createHash("sha256");
-  function write(text: string | Uint8Array): void {
-    digest.update(text);
-    file.write(text);
-  }
   try {
-    const { threshold = parameters?.threshold } = options;
-    const aggregation = await aggregate(sources, { threshold, aux, memory, tmpDir, jobs });
-    try {
-      const layout = { aux, auxStats, round: true, perReport: false, layered: aggregation.ledger.layered };
-      await writeText({ write }, ndjsonRows(aggregation.rows(), layout));
-    } finally {
-      aggregation.close();
-    }
-    addRejections(aggregation.ledger.rejections, refused);
-    for (const { count } of refused.values()) countsAt(aggregation.ledger, 0).rejected += count;
-    const found = summarize(aggregation.ledger, { published });
+    const { ledger, rows } = await makeRows(sources, { ...options, threshold }, (text) => file.write(text));
+    addRejections(ledger.rejections, refused);
+    for (const { count } of refused.values()) countsAt(ledger, 0).rejected += count;
+    const found = summarize(ledger, { published });
     const asked = options.questions?.() ?? [];
-    const guarantee = guaranteeOf(
-      found,
-      asked,
-      parameters ? [parameters] : closedParameters(published, epoch),
-    );
-    const { collection, period } = published;
+    const closed = published ? closedParameters(published, epoch) : [];
+    const guarantee = guaranteeOf(found, asked, parameters ? [parameters] : closed);
     const { inputs, loss, turnedAway, lease } = options;
-    const rows = digest.digest("hex");
     const ofMail = { loss, turnedAway, questions: asked.length > 0 ? asked : undefined };
     const summary = {
       ...found,
       collection,
       epoch,
-      period,
+      period: published?.period,
       ...guarantee,
       rows,
       inputs,

@@ -1,4 +1,4 @@
-// What a run of `collect` is, whether it reads a store or a mailbox.
+// What a run of `collect` is, whether it reads a store, a mailbox or files.
 
 import { StarError } from "../errors.js";
 import { makeDurableFolder } from "../platform/files/files.js";
@@ -14,9 +14,28 @@ export interface RunOptions extends RowOptions {
   onWait(seconds: number): void;
 }
 
+export interface OpenEpoch {
+  readonly collection: string;
+  readonly epoch: number;
+  readonly period?: number | undefined;
+  /** The ids of the forms that the collection takes, if it has a mailbox. */
+  readonly forms?: readonly string[] | undefined;
+  /** The ids of the forms that have come at all. A private epoch does not say. */
+  readonly arrived?: readonly string[] | undefined;
+  /** How many of its reports were left in the files. */
+  readonly waiting?: number | undefined;
+}
+
+/** A collection, and the work on it, which yields what it does. */
+export type Run = [collection: string, steps: AsyncIterable<Step> | Iterable<Step>];
+
 export type Step =
   | { readonly did: "aggregated"; readonly epoch: number; readonly summary: EpochSummary }
   | { readonly did: "withheld"; readonly epoch: number }
+  | { readonly did: "kept"; readonly epoch: number }
+  | { readonly did: "silent"; readonly epoch: number; readonly before: number }
+  | ({ readonly did: "open" } & OpenEpoch)
+  | { readonly did: "ahead"; readonly epoch: number }
   | { readonly did: "lost"; readonly epoch: number }
   | { readonly did: "purged"; readonly epoch: number }
   | { readonly did: "failed"; readonly epoch: number; readonly error: StarError }

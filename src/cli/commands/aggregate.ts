@@ -1,6 +1,6 @@
-import { type Command, InvalidArgumentError } from "commander";
+import type { Command } from "commander";
 import { type Aggregation, aggregate } from "../../aggregator/driver.js";
-import type { JobOptions } from "../../aggregator/job.js";
+import type { Thresholds } from "../../aggregator/job.js";
 import { summarize } from "../../aggregator/ledger.js";
 import { StarError } from "../../errors.js";
 import { rejectLines } from "../../formats/reports/report-lines.js";
@@ -17,10 +17,10 @@ import {
   define,
   type MemoryFlags,
   nonEmpty,
-  parameter,
 } from "../options/common.js";
 import { addInputFormatOptions, checkInputFormat, type InputFormatFlags } from "../options/input-format.js";
 import { addResultOptions, type ResultFlags, writeRows } from "../options/results.js";
+import { thresholdOrRange } from "../options/threshold.js";
 import { Outputs, openInputs, orStandardInput } from "../streams.js";
 import { EXIT, note, thenTell, warn } from "../terminal/messages.js";
 import { Meter, type Status, withProgress } from "../terminal/progress.js";
@@ -32,8 +32,6 @@ import {
   readingStatus,
 } from "../terminal/report-notes.js";
 
-type Thresholds = Pick<JobOptions, "lowestThreshold" | "threshold">;
-
 interface Flags extends CommonFlags, ResultFlags, MemoryFlags, InputFormatFlags {
   readonly threshold?: Thresholds;
   readonly summary?: string;
@@ -41,13 +39,6 @@ interface Flags extends CommonFlags, ResultFlags, MemoryFlags, InputFormatFlags 
   readonly rejects?: string;
   readonly strict?: boolean;
   readonly filesFrom?: string;
-}
-
-function thresholdOrRange(text: string): Thresholds {
-  const ends = text.split("..").map(parameter("threshold"));
-  if (ends.length === 1) return { threshold: ends[0] };
-  if (ends.length === 2 && ends[0] <= ends[1]) return { lowestThreshold: ends[0], threshold: ends[1] };
-  throw new InvalidArgumentError("Give one number, or the lowest and the highest, such as 20..50.");
 }
 
 const AUX_IS_BYTES = "Brave's messages carry aux as bytes, so leave out --aux-stats to see it";

@@ -1,25 +1,26 @@
 import { type Command, Option } from "commander";
+import type { Thresholds } from "../../aggregator/job.js";
+import type { EpochLines } from "../../collector/by-epoch.js";
 import { collect } from "../../collector/collect.js";
-import type { EpochSummary } from "../../collector/results.js";
-import type { RunOptions, Step } from "../../collector/run.js";
+import type { Run, RunOptions } from "../../collector/run.js";
 import { StarError } from "../../errors.js";
-import { hiddenText } from "../../formats/results/summary.js";
 import { readAccepted, twoForOneCollection } from "../../formats/store/accepted.js";
-import { collectorTokenPath } from "../../formats/store/key-folder.js";
-import { LOSSES } from "../../formats/store/mail.js";
+import { collectorTokenPath, findPublished, publicPath } from "../../formats/store/key-folder.js";
 import { neglectedCollections, openStore } from "../../formats/store/store.js";
 import type { PublicParameters } from "../../protocol/public-parameters.js";
-import { grouped, plural } from "../../words.js";
 import { addMemoryOptions, define, dirOption, type MemoryFlags, nonEmpty } from "../options/common.js";
 import { serverUrl } from "../options/network.js";
 import { acceptedSources, addStoreOptions, type StoreFlags } from "../options/store.js";
-import { adviseOnGuarantee } from "../terminal/advice.js";
+import { thresholdOrRange } from "../options/threshold.js";
+import { Outputs, openInputs } from "../streams.js";
+import { tellStep, warnOfEarlyReports, warnOfOtherCollections } from "../terminal/collect-notes.js";
 import { note, warn } from "../terminal/messages.js";
 
 interface Flags extends Partial<StoreFlags>, MemoryFlags {
   readonly late: number;
   readonly mailbox?: string;
   readonly tokenFile?: string;
+  readonly threshold?: Thresholds;
   readonly dir: string;
   readonly results: string;
   readonly purge?: boolean;
@@ -27,102 +28,130 @@ interface Flags extends Partial<StoreFlags>, MemoryFlags {
   readonly auxStats?: boolean;
 }
 
-function tellResult(name: string, summary: EpochSummary): void {
-  const { revealed, values, loss, unrecoverableGroups } = summary;
-  note(`${name}: ${grouped(revealed)} revealed as ${plural(values, "value")}, ${hiddenText(summary)}; final`);
-  adviseOnGuarantee(summary);
-  if (loss) warn(`the counts of ${name} are too low: ${LOSSES[loss]}`);
-  const { quota, "unknown-form": unknown } = summary.turnedAway ?? {};
-  if (quota)
-    warn(
-      `${name} turned away about ${plural(quota, "request")} for the quota, as from clients that share an address`,
-    );
-  if (unknown)
-    warn(
-      `${name} turned away about ${plural(unknown, "request")} with an unknown form; register each shipped config's questions with star client config`,
-    );
-  const keyless = new Set(
-    summary.questions?.flatMap((each) => (each.missing === "no-key" ? JSON.stringify(each.name) : [])),
-  );
-  if (keyless.size > 0)
-    warn(
-      `gateway.key lacks the key of some answers of ${name}, so their clients are not counted: ${[...keyless].join(", ")}`,
-    );
-  if (unrecoverableGroups.length > 0) warn(`bad shares kept groups of ${name} shut; its summary lists them`);
-}
+type Options = Flags & RunOptions;
 
-function tell(collection: string, step: Exclude<Step, { did: "failed" }>): void {
-  const name = "epoch" in step ? `${collection} epoch ${step.epoch}` : collection;
-  if (step.did === "nothing-while-locked") note(`another star collect is at work on ${name}`);
-  else if (step.did === "aggregated") tellResult(name, step.summary);
-  else if (step.did === "lost") warn(`${name} gets no result: ${LOSSES["no-batch"]}`);
-  else if (step.did === "registered")
-    warn(
-      `the key holder had lost ${plural(step.ids.length, "form")} of ${name}; registered again: ${step.ids.join(", ")}`,
-    );
-  else if (step.did === "purged") note(`${name}: deleted its reports`);
-  else note(`${name} still takes late reports, so its one result waits until it is final`);
-}
+/** Notes a failure, and lets the work go on. */
+type Keep = (error: unknown) => void;
 
-type Runs = [collection: string, run: AsyncIterable<Step>][];
-
-async function storeRuns(flags: RunOptions & StoreFlags, keep: (error: unknown) => void): Promise<Runs> {
-  const sources = acceptedSources(flags);
+async function readEachAccepted(flags: Pick<StoreFlags, "accept">, keep: Keep): Promise<PublicParameters[]> {
   const accepted: PublicParameters[] = [];
-  for (const source of sources) {
+  for (const source of acceptedSources(flags)) {
     const published = await readAccepted(source).catch(keep);
     if (published && accepted.some(({ collection }) => collection === published.collection))
       throw twoForOneCollection(published.collection);
     if (published) accepted.push(published);
   }
-  if (accepted.length > 0) openStore(flags.store);
-  // A star.json that could not be read names no collection.
-  for (const name of accepted.length === sources.length ? neglectedCollections(flags.store, accepted) : []) {
-    warn(
-      `${flags.store} holds reports of ${name}, which no --accept names, so they are neither counted nor purged; give its --accept until its last epoch is final, or move its folder away`,
-    );
-  }
-  return accepted.map((published) => [published.collection, collect(published, flags)]);
+  return accepted;
 }
 
-async function runsOf(
-  { mailbox, tokenFile, store, accept, ...flags }: Flags,
-  keep: (error: unknown) => void,
-): Promise<Runs> {
-  const onWait = (seconds: number): void =>
-    note(`waiting up to ${seconds} seconds to learn whether another star collect is still alive`);
-  if (store && accept) return storeRuns({ ...flags, store, accept, onWait }, keep);
-  if (mailbox === undefined) {
-    throw new StarError(
-      "USAGE",
-      "collect needs either --mailbox, or --store with --accept",
-      "give --mailbox URL for a key holder's mailbox, or --store DIR --accept star.json for a gateway's store",
+async function* storeRuns(options: RunOptions & StoreFlags, keep: Keep): AsyncGenerator<Run> {
+  const { store, accept } = options;
+  const accepted = await readEachAccepted(options, keep);
+  if (accepted.length > 0) openStore(store);
+  // A star.json that could not be read names no collection.
+  for (const name of accepted.length === accept.length ? neglectedCollections(store, accepted) : []) {
+    warn(
+      `${store} holds reports of ${name}, which no --accept names, so they are neither counted nor purged; give its --accept until its last epoch is final, or move its folder away`,
     );
   }
-  const { mailRuns } = await import("../../collector/mail.js");
-  return mailRuns(
-    {
-      ...flags,
-      mailbox: serverUrl(mailbox, "--mailbox"),
-      tokenFile: tokenFile ?? collectorTokenPath(flags.dir),
-      onWait,
-    },
-    keep,
+  for (const published of accepted) {
+    const { collection, epoch, period } = published;
+    yield [collection, collect(published, options)];
+    yield [collection, [{ did: "open", collection, epoch, period }]];
+  }
+}
+
+/** The collections of reports that need no star.json. STARLite has no key, and so no open epoch. */
+function liteCollections(epochs: readonly EpochLines[], dir: string): Set<string> {
+  if (epochs.every(({ rounds }) => rounds.every(({ mode }) => mode === "lite")))
+    return new Set(epochs.map(({ collection }) => collection));
+  throw new StarError(
+    "MISSING",
+    `${publicPath(dir)} does not exist, so nothing shows which epochs are closed`,
+    "name its folder with --dir, or give the key holder's star.json or its URL with --accept",
   );
 }
 
-async function run(flags: Flags): Promise<void> {
+async function* fileRuns(
+  files: readonly string[],
+  { threshold, accept, ...options }: Options,
+  keep: Keep,
+): AsyncGenerator<Run> {
+  const { dir } = options;
+  const { LinesByEpoch } = await import("../../collector/by-epoch.js");
+  const { collectFiles } = await import("../../collector/files.js");
+  const { noReports, noteRejections } = await import("../terminal/report-notes.js");
+  const sources = openInputs(files, "reports");
+  const outputs = new Outputs(dir, files);
+  const fileOptions = { ...options, ...threshold, claim: (path: string) => outputs.claim(path, "--results") };
+  const accepted = accept ? await readEachAccepted({ accept }, keep) : [findPublished(dir) ?? []].flat();
+  const all = new LinesByEpoch(options.tmpDir);
+  try {
+    await all.add(sources);
+    const { epochs, rejections } = all;
+    if (epochs.length === 0 && rejections.size > 0) throw noReports(rejections, sources);
+    noteRejections(rejections, sources);
+    if (epochs.length === 0) note("the input is empty");
+    if (sources.some(({ size }) => size === undefined)) warnOfEarlyReports(epochs, accepted, options.late);
+
+    const hasStarJson = accept !== undefined || accepted.length > 0;
+    if (hasStarJson) warnOfOtherCollections(epochs, accepted);
+    for (const name of hasStarJson ? [] : liteCollections(epochs, dir))
+      yield [name, collectFiles(all, name, undefined, fileOptions)];
+    for (const published of accepted)
+      yield [published.collection, collectFiles(all, published.collection, published, fileOptions)];
+  } finally {
+    all.close();
+  }
+}
+
+async function runsOf(
+  files: readonly string[],
+  options: Options,
+  keep: Keep,
+): Promise<AsyncIterable<Run> | Run[]> {
+  const { mailbox, tokenFile, store, accept, purge, dir } = options;
+  if (files.length > 0) {
+    if (mailbox === undefined && !tokenFile && !store && !purge) return fileRuns(files, options, keep);
+    throw new StarError(
+      "USAGE",
+      "FILE does not go with --mailbox, --token-file, --store or --purge",
+      "give one source of reports; collect never deletes a FILE",
+    );
+  }
+  const { threshold: _, ...rest } = options;
+  if (store && accept) return storeRuns({ ...rest, store, accept }, keep);
+  if (mailbox === undefined) {
+    throw new StarError(
+      "USAGE",
+      "collect needs either --mailbox, or --store with --accept, or files of reports",
+      "give --mailbox URL for a key holder's mailbox, --store DIR --accept star.json for a gateway's store, or each FILE; - is standard input",
+    );
+  }
+  const { mailRuns } = await import("../../collector/mail.js");
+  const remote = {
+    mailbox: serverUrl(mailbox, "--mailbox"),
+    tokenFile: tokenFile ?? collectorTokenPath(dir),
+  };
+  return mailRuns({ ...rest, ...remote }, keep);
+}
+
+async function run(files: string[], flags: Flags, command: Command): Promise<void> {
   // One collection's trouble holds up no other, so failures wait until the end.
   const failures: StarError[] = [];
   function keep(error: unknown): void {
     if (!(error instanceof StarError)) throw error;
     failures.push(error);
   }
-  for (const [collection, steps] of await runsOf(flags, keep)) {
+  const onWait = (seconds: number): void =>
+    note(`waiting up to ${seconds} seconds to learn whether another star collect is still alive`);
+  // Whoever names files has their reports in hand, and waits for no more unless they say so.
+  const late = files.length > 0 && command.getOptionValueSource("late") === "default" ? 0 : flags.late;
+  for await (const [collection, steps] of await runsOf(files, { ...flags, late, onWait }, keep)) {
     try {
       for await (const step of steps) {
         if (step.did === "failed") keep(step.error);
-        else tell(collection, step);
+        else tellStep(collection, step);
       }
     } catch (error) {
       keep(error);
@@ -135,13 +164,14 @@ async function run(flags: Flags): Promise<void> {
 export function command(): Command {
   const collecting = define(
     "collect",
-    "aggregate the closed epochs of a mailbox, or of a gateway's store",
-    "Aggregates each closed epoch into RESULTS/COLLECTION/EPOCH.ndjson, with a summary beside it. With --mailbox, it fetches each batch once and opens it with gateway.key. With --store, it waits until an epoch takes no more late reports. Each result is written once. The command is safe to run at any time.",
-    "star collect --mailbox https://keys.example --results results --purge\nstar collect --store reports --accept https://keys.example/star.json --results results --purge",
+    "aggregate the closed epochs of a mailbox, a gateway's store or files",
+    "Aggregates each closed epoch into RESULTS/COLLECTION/EPOCH.ndjson, with a summary beside it. With --mailbox, it fetches each batch once and opens it with gateway.key. With --store, it waits until an epoch takes no more late reports. With files, it takes each epoch that star.json shows as closed, and waits for late reports only if --late is given. Each result is written once. The command is safe to run at any time.",
+    "star collect --mailbox https://keys.example --results results --purge\nstar collect --store reports --accept https://keys.example/star.json --results results --purge\nstar collect reports/*.ndjson --results results",
   );
   const mailboxOption = (flags: string, description: string): Option =>
     new Option(flags, description).conflicts(["store", "accept", "late"]);
   collecting
+    .argument("[FILE...]", "all the reports of one or more epochs; - means standard input")
     .addOption(mailboxOption("--mailbox <URL>", "the randomness server whose mailbox holds the reports"))
     .addOption(
       mailboxOption(
@@ -151,6 +181,11 @@ export function command(): Command {
     )
     .addOption(dirOption());
   addStoreOptions(collecting)
+    .addOption(
+      new Option("--threshold <N>", "with files, the threshold or the range to trust, as for star aggregate")
+        .argParser(thresholdOrRange)
+        .conflicts(["mailbox", "store"]),
+    )
     .requiredOption("--results <DIR>", "where to write the rows and summaries", nonEmpty)
     .option("--purge", "delete an epoch's reports once its result is final")
     .option("--no-aux", "leave aux out")

@@ -22,6 +22,6 @@ export function addStoreOptions(command: Command): Command {
     .option("--late <N>", "how many closed epochs still take reports", wholeNumber(1, 10_000), DEFAULT_LATE);
 }
 
-export function acceptedSources({ accept }: StoreFlags): (string | URL)[] {
+export function acceptedSources({ accept }: Pick<StoreFlags, "accept">): (string | URL)[] {
   return accept.map((text) => (/^\w+:\/\//.test(text) ? serverUrl(text, "--accept") : text));
 }

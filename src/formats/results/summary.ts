@@ -38,7 +38,6 @@ export interface RoundSummary {
   readonly end?: string;
 }
 
-/** Where every line went: `lines = revealed + hidden + duplicates + rejected + unrecoverable`. */
 /** One round of an epoch's forms, as the summary of a result lists it. */
 export interface AskedRound {
   /** The label. */
@@ -56,6 +55,7 @@ export interface AskedRound {
   readonly missing?: "withheld" | "no-key";
 }
 
+/** Where every line went: `lines = revealed + hidden + duplicates + rejected + unrecoverable`. */
 export interface Summary extends Readonly<Counts> {
   readonly version: 1;
   /** The lines that are not blank. */
@@ -71,6 +71,16 @@ export interface Summary extends Readonly<Counts> {
   readonly unrecoverableGroups: readonly ShutGroup[];
   /** What became of the inner layers, from depth 2 down. Empty if no layered report opened. */
   readonly innerLayers: readonly (Readonly<Counts> & { readonly depth: number })[];
+}
+
+/** In Unix time. Senders choose epochs, and ISO 8601 has four digits for the year. */
+const YEAR_10000 = Date.UTC(10_000, 0) / 1000;
+
+const isoDate = (seconds: number): string => new Date(seconds * 1000).toISOString().replace(".000", "");
+
+export function datesOfEpoch(epoch: number, period: number | undefined): Pick<RoundSummary, "start" | "end"> {
+  if (period === undefined || (epoch + 1) * period >= YEAR_10000) return {};
+  return { start: isoDate(epoch * period), end: isoDate((epoch + 1) * period) };
 }
 
 export const isPrivateRound = (label: string): boolean => (parseRound(label) as Round).sampling !== undefined;
