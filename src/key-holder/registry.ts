@@ -28,25 +28,24 @@ export class Registry {
     this.folder.write(form);
   }
 
-  /** Gives the epoch, which must be open, its copies. */
+  /** Gives the epoch, which must be open, its copies. A damaged form is an error once the others have theirs. */
   copyInto(epoch: number, ids: readonly string[] = this.folder.ids()): void {
     const copies = this.copiesIn(epoch);
-    for (const id of ids) if (!copies.has(id)) copies.write(this.folder.read(id));
+    const missing = ids.filter((id) => !copies.has(id));
+    const isSound = (id: string): boolean => ifPossible(() => this.folder.read(id)) !== undefined;
+    for (const id of new Set([...missing.filter(isSound), ...missing])) copies.write(this.folder.read(id));
   }
 
   /** The form, if the open epoch takes it. */
   find(id: string, epoch: number): Form | undefined {
     const copies = this.copiesIn(epoch);
-    if (!copies.has(id) && !this.folder.has(id)) return undefined;
-    const form = this.known.get(id) ?? this.read(id, epoch);
-    this.known.set(id, form);
-    return form;
+    return copies.has(id) || this.folder.has(id) ? this.remembered(id, epoch) : undefined;
   }
 
   /** All that the open epoch takes. One that is damaged is told of when it is posted. */
   takenIn(epoch: number): Form[] {
     const ids = new Set([...this.folder.ids(), ...this.copiesIn(epoch).ids()]);
-    return [...ids].flatMap((id) => ifPossible(() => this.find(id, epoch)) ?? []);
+    return [...ids].flatMap((id) => ifPossible(() => this.remembered(id, epoch)) ?? []);
   }
 
   /** Those of a closed epoch. */
@@ -56,11 +55,19 @@ export class Registry {
       .map((id) => this.read(id, epoch));
   }
 
+  private remembered(id: string, epoch: number): Form {
+    const form = this.known.get(id) ?? this.read(id, epoch);
+    this.known.set(id, form);
+    return form;
+  }
+
+  /** From whichever file is sound. If none is, the last reading gives the error. */
   private read(id: string, epoch: number): Form {
     const copies = this.copiesIn(epoch);
-    const sound = [() => copies.read(id), () => this.folder.read(id), () => this.folder.read(id, "retired")];
     return (
-      sound.reduce<Form | undefined>((form, read) => form ?? ifPossible(read), undefined) ??
+      ifPossible(() => copies.read(id)) ??
+      ifPossible(() => this.folder.read(id)) ??
+      ifPossible(() => this.folder.read(id, "retired")) ??
       (copies.has(id) ? copies : this.folder).read(id)
     );
   }

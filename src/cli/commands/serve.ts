@@ -87,12 +87,12 @@ function randomness(): Command {
     .option("--rotate", "close each epoch when its period ends")
     .addOption(
       quotaOption(
-        "allow each token, or else each address, N values and N reports an epoch (default: half the threshold in reports, and twice the values that those need)",
+        "allow each token, or else each address, N values and N reports an epoch, where a form costs its places (default: the reports or forms that add at most half the threshold to any count, and twice the values that those need)",
       ),
     )
     .option(
       "--mailbox <DIR>",
-      "keep sealed reports in this folder, and release them once their epoch's key is deleted",
+      "keep forms and sealed reports in this folder, and release them once their epoch's key is deleted",
       nonEmpty,
     )
     .option("--tokens <FILE>", "serve only the bearer tokens in this file, one to a line", nonEmpty)

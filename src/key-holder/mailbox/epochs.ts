@@ -105,6 +105,12 @@ export class MailEpochs {
     await Promise.all([...work, this.keepOpen(published)].map((each) => each.catch(this.tell)));
   }
 
+  /** Does now what the next `settle` would do for the open epoch. */
+  async prepareOpen(): Promise<void> {
+    const { publicText } = await this.key.get();
+    if (publicText !== undefined) await this.keepOpen(parseParameters(publicText)).catch(this.tell);
+  }
+
   private readonly tell = (error: unknown): void => {
     if (!this.thread.closed) this.place.onError(error);
   };
@@ -114,7 +120,8 @@ export class MailEpochs {
     const folder = this.folder(epoch);
     if (!folder.isClosed()) {
       await this.withdrawStolen(folder, await this.pinned(published));
-      return this.registry.copyInto(epoch);
+      // A copy that came after the release would name a round that has no dummies.
+      return folder.isClosed() ? undefined : this.registry.copyInto(epoch);
     }
     // Another replica may have rotated since the key was read.
     if ((await this.key.get()).round.epoch !== epoch) return;
@@ -132,6 +139,8 @@ export class MailEpochs {
       const { keys: gateway, seal } = await readGatewayPub(gatewayPubPath(this.place.dir));
       const { sealed } = await seal(Buffer.from(blankReport(parameters)));
       folder.make();
+      // An epoch that closes before the next `settle` must have every form too. That `settle` tells of any fault.
+      ifPossible(() => this.registry.copyInto(folder.epoch));
       // Dummies cover only the reports that are sealed to their own key.
       const earlier = parameters.privacy
         ? []

@@ -12,7 +12,7 @@ import { requireRoom } from "../../platform/files/files.js";
 import { attempt } from "../../platform/files/system-error.js";
 import { bearerOf, digestOfToken, readToken } from "../../platform/http/bearer.js";
 import { jsonReply, RETRY_SOON, type Reply, refusal } from "../../platform/http/message.js";
-import { formIdIn, formToJson } from "../../protocol/form.js";
+import { type Form, formIdIn, formToJson } from "../../protocol/form.js";
 import { GATEWAY_KEY_HEADER, MAIL_MEDIA_TYPE, MAIL_REFUSALS } from "../../protocol/mail.js";
 import { parametersOf } from "../../protocol/parameters.js";
 import { type PublicParameters, parseParameters } from "../../protocol/public-parameters.js";
@@ -74,6 +74,12 @@ export class Mailbox {
 
   postForm(epoch: number, body: Buffer, sender: Identity): Promise<Reply> {
     return this.post(epoch, sender, (pin) => formIn(body, this.registry.find(formIdIn(body), epoch), pin));
+  }
+
+  /** The open epoch gets its copy at once. If only a post brought it, the batch would show that somebody posted. */
+  async register(form: Form): Promise<void> {
+    this.registry.add(form);
+    await this.epochs.prepareOpen();
   }
 
   /** Takes all of the mail or none. */
@@ -211,13 +217,14 @@ export class Mailbox {
     const mail = read(pin);
     if ("error" in mail) return mail;
     const { lines, form } = mail;
+    // All empty forms are alike, so a charge for one would tell a sender whether another had come.
+    if (lines.length === 0) return undefined;
     // The copy comes before the mail, so that the release knows every round that has any.
     if (form) this.registry.copyInto(epoch, [form.id]);
 
-    const owed = quota ? await quota.chargeMail(sender, key, lines, form) : lines;
-    if (!owed) return { error: "rate-limited", message: "the quota of this epoch does not cover the post" };
-    // A private form may have no place in the sample.
-    const unstored = owed.filter((line) => line !== "");
+    const unstored = quota ? await quota.chargeMail(sender, key, lines, form) : lines;
+    if (!unstored)
+      return { error: "rate-limited", message: "the quota of this epoch does not cover the post" };
     if (unstored.length === 0) return undefined;
     // A rotation since the key was read has removed the counts that this charge should have met.
     if (quota && (await keys.get()).round.epoch !== epoch) return CLOSED;

@@ -23,12 +23,12 @@ export const BETWEEN_PLACES = "\t";
 
 export function formIn(body: Buffer, form: Form | undefined, { parameters }: Pin): Mail | Refusal {
   if (!form) return { error: "unknown-form", message: "this form is not registered, or is retired" };
+  if (parameters.layers) return { error: "other-parameters", message: "an epoch with layers takes no form" };
   const places = decodePost(form, parameters, body);
   if (!places) return { error: "bad-request", message: "the post is not exactly one form" };
-  return {
-    form,
-    lines: [places.map(({ sealed, label }) => formatSealed(sealed, label)).join(BETWEEN_PLACES)],
-  };
+  const line = places.map(({ sealed, label }) => formatSealed(sealed, label)).join(BETWEEN_PLACES);
+  // A private form may have no place in the sample.
+  return { form, lines: places.length > 0 ? [line] : [] };
 }
 
 /** Spells each line anew, since a sender's own spelling could mark it. A repeated line is given once. */

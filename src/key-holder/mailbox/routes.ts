@@ -18,7 +18,7 @@ import type { Collection } from "../collections.js";
 import { mailboxFiles, wantsMailbox } from "../mail-record.js";
 import type { Identity } from "../quota.js";
 import { type Listing, Mailbox } from "./mailbox.js";
-import { listForms, type OnRegistered, register } from "./registration.js";
+import { formLister, type OnRegistered, register } from "./registration.js";
 import type { MailThread } from "./thread.js";
 
 /** A collection whose folder has neither of the collector's files goes on without a mailbox. */
@@ -94,7 +94,7 @@ export function mailRoutes(
       ),
     };
     routes[`${path}/forms`] = {
-      get: () => listForms(mailbox),
+      get: formLister(mailbox),
       post: {
         maxBytes: MAX_REGISTRATION_BYTES,
         admit: (request) =>

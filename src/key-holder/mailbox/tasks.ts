@@ -24,8 +24,11 @@ import { BETWEEN_PLACES } from "./posts.js";
 
 const SORT_BYTES = 32 << 20;
 const SEALED_LINE = /^\{(?:"round":"([^"]+)",)?"sealed":"[\w-]+"\}$/;
-/** So much of a line holds its sender's fresh public key, which no other line has, and none of its report. */
-const START = /^\{(?:"round":"[^"]+",)?"sealed":"[\w-]{52}/;
+/**
+ * So much of a line holds its sender's fresh public key, which no other line has, and none of its report.
+ * A place has no header before that key, and its next bytes would give the collector the start of its tag.
+ */
+const START = /^\{(?:"sealed":"[\w-]{52}|"round":"[^"]+","sealed":"[\w-]{42})/;
 
 export async function writeDummies({ path, pin }: { path: string; pin: Pin }): Promise<void> {
   const { parameters, gateway } = pin;
