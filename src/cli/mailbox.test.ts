@@ -18,9 +18,9 @@ test("one run of a client delivers, and one cron line collects", async () => {
   const { url } = await office.serve();
   const { epoch } = JSON.parse(space.read("star.json"));
   const made = await space.run(`mkdir app; cp gateway.pub app; cd app
-    star client config -q --server ${url} --mailbox -o c.json`);
+    star client config -q --server ${url} --opt-out -o c.json`);
   expect(made.stderr).toContain(JSON.parse(await space.ok("star status")).fingerprint);
-  expect(JSON.parse(space.read("app/c.json"))).toMatchObject({ version: 2, mailbox: true });
+  expect(JSON.parse(space.read("app/c.json"))).toMatchObject({ version: 3, optOut: true });
   for (const [store, value] of Object.entries({ a: "firefox", b: "firefox", c: "lynx" })) {
     const at = `--config app/c.json --store ${store}`;
     const flushed = await space.ok(
@@ -228,12 +228,13 @@ test("collect counts only what fits the epoch, and purges nothing that it could 
   const asked = [];
   const tampering = await mock((_, response, request) => {
     asked.push(request.method);
-    response.end(request.url === "/mail" ? listing : `${batch.slice(1).join("\n")}\n`);
+    const whole = { "/mail": listing, "/web/forms": '{"version":1,"forms":[]}' };
+    response.end(whole[request.url] ?? `${batch.slice(1).join("\n")}\n`);
   });
   expect(await space.fails(office.collect(tampering, "--purge"))).toContain(
     "not the batch that the mailbox lists",
   );
-  expect([asked, space.list("results/web")]).toEqual([["GET", "GET"], []]);
+  expect([asked, space.list("results/web")]).toEqual([["GET", "GET", "GET"], []]);
   const otherKey = `star ohttp keygen --dir other; ${office.collect(url, "--purge --dir other")}`;
   expect(await space.fails(otherKey)).toContain("does not hold the key");
 
@@ -264,28 +265,29 @@ test.each([
   expect(office.counts(0)).toEqual(["a 2"]);
 });
 
-test("a flush takes three requests for 256 values, and uses up a quota that is smaller", async () => {
+test("a flush takes three requests for a form of 255 places, and waits if the quota is spent", async () => {
   const office = await PostOffice.withKeys("--threshold 1");
+  const { space } = office;
   const { url } = await office.serve("--quota 267 --mailbox mail");
-  const config = await office.space.ok(`star client config --server ${url} --mailbox`);
+  space.write("q.json", JSON.stringify({ version: 1, questions: { tool: { about: "Tools", most: 255 } } }));
+  const config = await space.ok(`star client config --server ${url} --questions q.json --opt-out --count-ci`);
   const asked = [];
-  async function flushed(count) {
+  async function flushed() {
     const watched = (target, init) => asked.push(new URL(target).pathname) && fetch(target, init);
     const client = createClient({ config, store: memoryStore(), fetch: watched });
-    for (const name of range(count)) await client.record(`n${name}`, "x");
+    await client.record("tool", "x");
     return client.flush();
   }
-  expect(await flushed(256)).toMatchObject({ encoded: 256, sent: 256, waiting: 0 });
-  expect(asked).toEqual(["/web/star.json", "/eval", "/web/mail/0"]);
-  expect(await flushed(20)).toMatchObject({ encoded: 11, sent: 11, waiting: 9, delayed: "rate-limited" });
+  expect(await flushed()).toMatchObject({ encoded: 1, sent: 1, waiting: 0 });
+  expect(asked).toEqual(["/web/star.json", "/eval", "/web/forms/0"]);
+  expect(await flushed()).toMatchObject({ encoded: 0, sent: 0, delayed: "rate-limited" });
   await office.rotate();
-  await office.space.ok(office.collect(url));
-  expect(office.counts(0)).toEqual(["x 267"]);
+  await space.ok(office.collect(url));
+  expect([office.counts(0).length, office.counts(0).at(-1)]).toEqual([255, "tool,x 1"]);
 });
 
 test.each([
-  ["client config --server http://keys.invalid --mailbox", "only on loopback"],
-  ["collect --results r --mailbox https://keys.invalid", "--mailbox with --token-file"],
+  ["client config --server http://keys.invalid", "only on loopback"],
   ["collect --results r --mailbox https://keys.invalid --store s", "cannot be used with"],
   ["serve randomness --mailbox s3://bucket", "is a URL"],
 ])("star %s is refused", async (command, why) => {

@@ -1,8 +1,13 @@
 // A key holder with a mailbox, and its collector, as the built `star` runs them.
 
 import { readFileSync } from "node:fs";
+import { readPublished } from "../formats/store/key-folder.js";
 import { rotateKeys } from "../key-holder/key-store.js";
+import { encodePost, type Form, formOf, formToJson } from "../protocol/form.js";
+import { FORM_MEDIA_TYPE } from "../protocol/mail.js";
 import { digestOfKey } from "../protocol/ohttp/key-digest.js";
+import type { Question } from "../protocol/questions.js";
+import { type Answers, sealedPlaces } from "./forms.js";
 import { serve } from "./loopback.js";
 import { linesIn, type RunningServer } from "./servers.js";
 import { QuickWorkspace, type Workspace } from "./workspace.js";
@@ -43,6 +48,41 @@ export class PostOffice {
       body: lines.map((line) => `${line}\n`).join(""),
     });
     return { status: response.status, ...(await response.json()) };
+  }
+
+  /** For the current `gateway.pub`. */
+  form(questions: Readonly<Record<string, Question>>): Form {
+    return formOf(new Map(Object.entries(questions)), readFileSync(this.space.path("gateway.pub")));
+  }
+
+  async register(url: string, form: Form, headers: Record<string, string> = COLLECTOR) {
+    const body = JSON.stringify(formToJson(form));
+    const response = await fetch(`${url}/web/forms`, { method: "POST", headers, body });
+    return { status: response.status, ...(await response.json()) };
+  }
+
+  /** Each client's sealed places, in the open epoch. */
+  places(form: Form, clients: readonly Answers[]): Uint8Array[][] {
+    return sealedPlaces(form, readPublished(this.space.dir), clients);
+  }
+
+  /** Each client's whole form, as the body of a post in the open epoch. */
+  filled(form: Form, clients: readonly Answers[]): Uint8Array[] {
+    return this.places(form, clients).map((places) => encodePost(form, places));
+  }
+
+  async postForm(url: string, epoch: number, body: Uint8Array, headers = {}) {
+    const response = await fetch(`${url}/web/forms/${epoch}`, {
+      method: "POST",
+      headers: { "content-type": FORM_MEDIA_TYPE, ...headers },
+      body: new Uint8Array(body),
+    });
+    return { status: response.status, ...(await response.json()) };
+  }
+
+  /** All that the collector is told beside the batches. */
+  async listing(url: string) {
+    return (await fetch(`${url}/web/mail`, { headers: COLLECTOR })).json();
   }
 
   async rotate(): Promise<void> {
