@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { isPrivacy } from "../../protocol/privacy.js";
+import { composedDelta, isPrivacy } from "../../protocol/privacy.js";
 import { range } from "../../testing/rounds.js";
-import { calibrate, findShortfall, requireCalibrated } from "./accountant.js";
+import { calibrate, deltaWithForged, findShortfall, requireCalibrated } from "./accountant.js";
 
 test.each([
   [1, 1e-8, 20, 0.249, 19, 1.6],
@@ -79,12 +79,8 @@ function poisson(mean, unit) {
 
 /** `holders` has the number of clients for each value. */
 function viewsOf({ threshold, rate, dummySizes, dummyWeight }, holders) {
-  const coin = new Map([
-    [0, 1 - rate],
-    [1, rate],
-  ]);
   const groups = holders.map((clients, value) => {
-    const sizes = range(clients).reduce((sum) => sumOf(sum, coin), CERTAIN);
+    const sizes = sampleOf(clients, rate);
     const viewOf = (size) =>
       size >= threshold ? size * 64 ** (threshold - 1 + value) : size && 64 ** (size - 1);
     return new Map([...sizes].map(([size, probability]) => [viewOf(size), probability]));
@@ -109,6 +105,37 @@ function trueDeltas(round, most, others = []) {
     joining: worst((n) => excess(round.epsilon, views[n + 1], views[n])),
     leaving: worst((n) => excess(round.epsilon, views[n], views[n + 1])),
   };
+}
+
+/** The distribution of what `see` makes of each outcome. */
+function seenAs(outcomes, see) {
+  const seen = new Map();
+  for (const [outcome, probability] of outcomes)
+    seen.set(see(outcome), (seen.get(see(outcome)) ?? 0) + probability);
+  return seen;
+}
+
+/** How many of so many clients are in the sample. */
+function sampleOf(clients, rate) {
+  const coin = new Map([
+    [0, 1 - rate],
+    [1, rate],
+  ]);
+  return range(clients).reduce((sum) => sumOf(sum, coin), CERTAIN);
+}
+
+/** A round's number of lines, which the collector sees before it opens any. */
+function linesOf({ rate, dummySizes, dummyWeight }, reports) {
+  const dummies = range(dummySizes, 1).map((size) => poisson(dummyWeight / size, size));
+  return dummies.reduce(sumOf, sampleOf(reports, rate));
+}
+
+/** Each hidden group has as many lines as its size, and each revealed value as many as its count. */
+function linesIn(view, threshold) {
+  let lines = 0;
+  for (let digit = 1, rest = view; rest > 0; digit++, rest = Math.floor(rest / 64))
+    lines += (rest % 64) * (digit < threshold ? digit : 1);
+  return lines;
 }
 
 const calibrated = (epsilon, delta, threshold) => ({ threshold, ...calibrate(epsilon, delta, threshold) });
@@ -139,6 +166,23 @@ describe.each([
     expect(leaving).toBeLessThan(1e-8);
   });
 
+  test("a round's number of lines follows from the view, so it costs nothing more", () => {
+    for (const n of range(2 * threshold)) {
+      const lines = linesOf(round, n + 1);
+      const fromViews = seenAs(viewsOf(round, [n, 1]), (view) => linesIn(view, threshold));
+      expect(excess(0, fromViews, lines) + excess(0, lines, fromViews)).toBeLessThan(1e-8);
+      expect(excess(epsilon, lines, linesOf(round, n))).toBeLessThanOrEqual(delta);
+    }
+  });
+
+  test("a form with two places in the round costs 2ε and their composed δ", () => {
+    for (const n of range(2 * threshold)) {
+      const [joined, absent] = [viewsOf(round, [n + 1, n + 1]), viewsOf(round, [n, n])];
+      expect(excess(2 * epsilon, joined, absent)).toBeLessThanOrEqual(composedDelta(round, 2));
+      expect(excess(2 * epsilon, absent, joined)).toBeLessThan(1e-7);
+    }
+  });
+
   test("a change of value costs 2ε and δ", () => {
     for (const n of range(2 * threshold))
       expect(excess(2 * epsilon, viewsOf(round, [n + 1, 1]), viewsOf(round, [n, 2]))).toBeLessThanOrEqual(
@@ -164,3 +208,45 @@ test("two reports in one round can cost more than twice δ, but no more than 1 +
   expect(cost).toBeGreaterThan(2 * round.delta);
   expect(cost).toBeLessThanOrEqual((1 + Math.E) * round.delta);
 });
+
+test.each([0.01, 1, 3])("at ε %d, the composed δ is that of adding one report at a time", (epsilon) => {
+  let bound = 0;
+  for (const reports of range(256, 1)) {
+    bound = Math.min(1, 1e-12 + Math.exp(epsilon) * bound);
+    expect(composedDelta({ epsilon, delta: 1e-12 }, reports) / bound).toBeCloseTo(1, 9);
+  }
+});
+
+/** The true δ of a value's row, if `forged` reports are added to its sample. */
+function deltaOfRow({ epsilon, threshold, rate }, forged) {
+  const rowOf = (sample) => seenAs(sample, (size) => (size + forged >= threshold ? size + forged : "no row"));
+  let [sample, worst] = [CERTAIN, 0];
+  for (const _ of range(Math.ceil((3 * threshold) / rate))) {
+    const larger = sumOf(sample, sampleOf(1, rate));
+    const [joined, absent] = [rowOf(larger), rowOf(sample)];
+    worst = Math.max(worst, excess(epsilon, joined, absent), excess(epsilon, absent, joined));
+    sample = larger;
+  }
+  return worst;
+}
+
+test.each([
+  [1, 1e-8, 20],
+  [1, 1e-8, 50],
+  [0.5, 1e-6, 30],
+  [2, 1e-6, 15],
+])(
+  "at ε %d, δ %d and threshold %d, the δ against forged reports is safe and close",
+  (epsilon, delta, threshold) => {
+    const round = calibrated(epsilon, delta, threshold);
+    for (const forged of [0, 1, 5, threshold >> 1, threshold - 2, threshold - 1, threshold, 2 * threshold]) {
+      const [claimed, actual] = [deltaWithForged(round, threshold, forged), deltaOfRow(round, forged)];
+      expect(claimed * (1 + 1e-9), `${forged} forged`).toBeGreaterThanOrEqual(actual);
+      // The claim leaves a tenth for the dummies, and goes up to a tenth of a power of ten. Past 0.1 it is the rate.
+      const rounded = (actual / 0.9) * 10 ** 0.1;
+      expect(claimed, `${forged} forged`).toBeLessThanOrEqual(
+        rounded > 0.1 ? round.rate : Math.max(delta, rounded),
+      );
+    }
+  },
+);

@@ -6,7 +6,7 @@ import { COIN_BYTES, isSampled } from "../../protocol/privacy.js";
 import { range } from "../../testing/rounds.js";
 import { sharedFile } from "../../testing/workspace.js";
 import { requireCalibrated } from "./accountant.js";
-import { estimateOf, mostUnrevealed, ratioOf } from "./estimate.js";
+import { clientsBehind, estimateOf, mostUnrevealed, ratioOf } from "./estimate.js";
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
@@ -130,4 +130,41 @@ test.skipIf(!shakespeare)("about 95% of the intervals hold the true counts of Sh
     },
     { held: 96, words: 138, reportsOpened: 6.2, clientsOfThoseWords: 58.7, error: 12.2, errorFrom300: 9 },
   ]);
+});
+
+/** The probability of each number of lines: the dummies' by Panjer's recursion, and then one coin for each place. */
+function linesOf({ rate, dummySizes, dummyWeight }, places) {
+  const lines = [Math.exp(-sum(range(dummySizes, 1).map((size) => dummyWeight / size)))];
+  for (let n = 1; n < places + 4 * dummySizes * (dummyWeight + 4); n++)
+    lines.push((dummyWeight / n) * sum(lines.slice(Math.max(0, n - dummySizes))));
+  for (const _ of range(places))
+    for (let n = lines.length - 1; n >= 0; n--)
+      lines[n] = lines[n] * (1 - rate) + (n > 0 ? lines[n - 1] * rate : 0);
+  return lines;
+}
+
+test.each([
+  [1, 1e-8, 20],
+  [1, 1e-8, 50],
+  [1, 1e-8, 1000],
+  [2, 1e-6, 15],
+  [0.5, 0.05, 3],
+])("at ε %d, δ %d and threshold %d, a question's interval holds its clients", (epsilon, delta, threshold) => {
+  const privacy = requireCalibrated(epsilon, delta, threshold);
+  for (const places of [1, 4]) {
+    for (const clients of [0, 1, 3, 10, 30, 100, 1000]) {
+      const outcomes = linesOf(privacy, clients * places).map((probability, lines) => ({
+        probability,
+        ...clientsBehind(lines, places, privacy),
+      }));
+      const mean = (of) => sum(outcomes.map((each) => each.probability * of(each)));
+      const coverage = mean(({ low, high }) => low <= clients && clients <= high);
+      expect(mean(() => 1)).toBeCloseTo(1, 5);
+      expect(outcomes.every(({ low, estimate, high }) => low <= estimate && estimate <= high)).toBe(true);
+      expect(coverage, `${clients} clients with ${places} places`).toBeGreaterThan(0.945);
+      if (clients < 1000) continue;
+      expect(coverage).toBeLessThan(0.965);
+      expect(Math.abs(mean(({ estimate }) => estimate) - clients)).toBeLessThan(1);
+    }
+  }
 });
