@@ -150,6 +150,15 @@ tests:
           series: 'star_http_requests_total{instance="busy", route="/web/mail/N", outcome="ok"}',
           values: 0+100x60,
         }
+      - { series: 'star_mail_refused_total{instance="forms", cause="unknown-form"}', values: 0+5x60 }
+      - {
+          series: 'star_http_requests_total{instance="forms", route="/web/mail/N", outcome="ok"}',
+          values: 0x60,
+        }
+      - {
+          series: 'star_http_requests_total{instance="forms", route="/web/forms/N", outcome="ok"}',
+          values: 0+100x60,
+        }
       - { series: 'star_mail_refused_total{instance="idle", cause="bad-request"}', values: 0 3x60 }
       - {
           series: 'star_http_requests_total{instance="idle", route="/web/mail/N", outcome="ok"}',

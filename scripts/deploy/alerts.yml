@@ -77,7 +77,7 @@ groups:
         expr: |
           (increase(star_mail_refused_total{cause!="not-written"}[1h]) > 10)
             > ignoring (cause) group_left ()
-          0.1 * sum without (route, outcome) (increase(star_http_requests_total{route=~".*/mail/N", outcome="ok"}[1h]))
+          0.1 * sum without (route, outcome) (increase(star_http_requests_total{route=~".*/(mail|forms)/N", outcome="ok"}[1h]))
         for: 15m
         labels: { severity: warning }
         annotations:

@@ -21,9 +21,22 @@ import { buffer, text as textOf } from "node:stream/consumers";
 import { type TestContext, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { GATEWAY_KEY_HEADER, MAIL_LIMITS } from "../../src/protocol/mail.js";
+import { formatForm } from "../../src/formats/store/forms.js";
+import { readPublished } from "../../src/formats/store/key-folder.js";
+import { readToken } from "../../src/platform/http/bearer.js";
+import { decodePost, encodePost, formOf } from "../../src/protocol/form.js";
+import { FORM_MEDIA_TYPE, formatSealed, GATEWAY_KEY_HEADER, MAIL_LIMITS } from "../../src/protocol/mail.js";
 import { digestOfKey } from "../../src/protocol/ohttp/key-digest.js";
-import { linesIn, type RunningServer, STAR, scrape, star, startServer } from "../../src/testing/servers.js";
+import { sealedPlaces } from "../../src/testing/forms.js";
+import {
+  ENV,
+  linesIn,
+  type RunningServer,
+  STAR,
+  scrape,
+  star,
+  startServer,
+} from "../../src/testing/servers.js";
 
 const HERE = fileURLToPath(new URL(".", import.meta.url));
 const UNITS = readdirSync(join(HERE, "systemd"))
@@ -35,7 +48,12 @@ const matches = (text: string, pattern: RegExp): string[] => [...new Set(text.ma
 
 /** Runs a program that must succeed, and gives all that it printed. */
 function run(program: string, args: readonly string[], input = ""): string {
-  const { error, status, stdout, stderr } = spawnSync(program, args, { cwd: HERE, input, encoding: "utf8" });
+  const { error, status, stdout, stderr } = spawnSync(program, args, {
+    cwd: HERE,
+    env: ENV,
+    input,
+    encoding: "utf8",
+  });
   assert.ifError(error);
   assert.equal(status, 0, stdout + stderr);
   return stdout + stderr;
@@ -92,13 +110,9 @@ function machineFor(t: TestContext): { dir: string; serve(command: string): Prom
   return { dir, serve };
 }
 
-/** Makes the two files that a collector gives to the key holder. */
-async function makeCollectorFiles(dir: string): Promise<void> {
-  await star(dir, "ohttp keygen");
-  writeFileSync(join(dir, "collector.token"), "secret\n");
-}
+const QUESTIONS = JSON.stringify({ version: 1, questions: { browser: { about: "Browsers used", most: 2 } } });
 
-test("the mailbox's two units, with their example settings, turn a client's value into a result", async (t) => {
+test("the mailbox's two units, with their example settings, turn a client's form into a result", async (t) => {
   const { dir, serve } = machineFor(t);
   const here = (unit: string): string =>
     commandOf(`systemd/${unit}`)
@@ -108,23 +122,29 @@ test("the mailbox's two units, with their example settings, turn a client's valu
       .trim();
   const [keys, collector] = ["star-randomness", "star-gateway"].map((name) => join(dir, name));
   for (const folder of [keys, collector]) mkdirSync(folder);
-  await makeCollectorFiles(collector);
+  await star(collector, "ohttp keygen");
   for (const name of ["gateway.pub", "collector.token"])
     copyFileSync(join(collector, name), join(keys, name));
   // So long a period that no run of this test meets its end.
   await star(keys, "keygen --threshold 1 --collection web --period 52w");
   const { url } = await serve(here("star-mailbox.service").replace("serve ", ""));
 
-  await star(collector, `client config --server ${url} --mailbox -o ../config`);
+  writeFileSync(join(collector, "questions.json"), QUESTIONS);
+  await star(collector, `client config --server ${url} --questions questions.json --opt-out -o ../config`);
   const client = ["--config", join(dir, "config"), "--store", join(dir, "outbox")];
   run(process.execPath, [STAR, "client", "record", "browser", ...client], '"lynx"');
   run(process.execPath, [STAR, "client", "flush", ...client]);
   const epoch = JSON.parse(await star(keys, "rotate")).epoch - 1;
   await star(dir, here("star-collect-mail.service").replace("https://keys.example", url));
-  const { measurement, count } = JSON.parse(
-    readFileSync(join(dir, `star-mail-results/web/${epoch}.ndjson`), "utf8"),
-  );
-  assert.deepEqual([measurement, count], ["lynx", 1]);
+  const rows = linesIn(readFileSync(join(dir, `star-mail-results/web/${epoch}.ndjson`), "utf8"));
+  const counts = rows
+    .map((row) => JSON.parse(row))
+    .map(({ measurement, count }) => `${measurement} ${count}`);
+  assert.deepEqual(counts.sort(), ["browser,,2 1", "browser,lynx 1"]);
+  // The sandbox lets each unit write only in its state folders.
+  assert.ok(readdirSync(keys).includes("star.forms"));
+  assert.match(read("systemd/star-mailbox.service"), /^StateDirectory=star-randomness /m);
+  assert.ok(readdirSync(join(dir, "star-mail-results/web")).includes("forms"));
 });
 
 test("real scrapes pass promtool, and hold every metric of the alerts and the manual", async (t) => {
@@ -138,8 +158,8 @@ test("real scrapes pass promtool, and hold every metric of the alerts and the ma
     return server.url;
   }
   await star(dir, "keygen --threshold 2 --collection web --period 1d");
-  await makeCollectorFiles(dir);
-  const keys = await start("randomness --rotate --quota 10 --mailbox mail");
+  await star(dir, "ohttp keygen");
+  const keys = await start("randomness --rotate --mailbox mail");
   const gateway = await start(`gateway --store store --accept ${keys}/star.json`);
   await start(`relay --to ${gateway}`);
 
@@ -149,6 +169,7 @@ test("real scrapes pass promtool, and hold every metric of the alerts and the ma
   assert.deepEqual(named.toSorted(), served.toSorted());
   // The mailbox's alerts select these series by their labels.
   assert.match(scrapes[0], /^star_http_requests_total\{route="\/web\/mail\/N",outcome="ok"\} 0$/m);
+  assert.match(scrapes[0], /^star_http_requests_total\{route="\/web\/forms\/N",outcome="ok"\} 0$/m);
   assert.match(scrapes[0], /^star_mail_refused_total\{cause="not-written"\} 0$/m);
 });
 
@@ -160,7 +181,7 @@ async function freePort(): Promise<number> {
   return port;
 }
 
-type Ask = (path: string, options: RequestOptions, body?: string) => Promise<IncomingMessage>;
+type Ask = (path: string, options: RequestOptions, body?: string | Uint8Array) => Promise<IncomingMessage>;
 
 interface Nginx {
   readonly ask: Ask;
@@ -245,10 +266,37 @@ test("behind the manual's nginx, each client has a quota of its own, whatever it
   assert.deepEqual(statuses, [200, 429, 429, 200]);
 });
 
+function collectorIn(dir: string): { authorization: string } {
+  return { authorization: `Bearer ${readToken(join(dir, "collector.token"))}` };
+}
+
+test("the manual's nginx passes a registration, and a large form byte for byte", async (t) => {
+  const { dir, serve } = machineFor(t);
+  await star(dir, "keygen --threshold 1 --collection web");
+  await star(dir, "ohttp keygen");
+  const { ask } = await startNginx(t, await serve("randomness --mailbox mail --trust-proxy 127.0.0.1"));
+  const questions = new Map([["long", { about: "Long answers", bytes: 4096, most: 255 }]]);
+  const form = formOf(questions, readFileSync(join(dir, "gateway.pub")));
+  const parameters = readPublished(dir);
+  const post = encodePost(form, sealedPlaces(form, parameters, [{}])[0]);
+  const answers = [
+    await ask("/web/forms", { method: "POST", headers: collectorIn(dir) }, formatForm(form)),
+    await ask("/web/forms/0", { method: "POST", headers: { "content-type": FORM_MEDIA_TYPE } }, post),
+  ];
+  assert.deepEqual(
+    answers.map((answer) => answer.resume().statusCode),
+    [200, 202],
+  );
+  await star(dir, "rotate");
+  const batch = await textOf(await ask("/web/mail/0", { headers: collectorIn(dir) }));
+  const lines = decodePost(form, parameters, post)?.map(({ sealed, label }) => formatSealed(sealed, label));
+  assert.deepEqual(linesIn(batch), lines?.sort());
+});
+
 test("the manual's nginx passes the largest posts and a slowly read batch, and writes neither to disk", async (t) => {
   const { dir, serve } = machineFor(t);
   await star(dir, "keygen --threshold 2 --collection web --aux-bytes 8000");
-  await makeCollectorFiles(dir);
+  await star(dir, "ohttp keygen");
   await star(dir, "sample --count 1000 -o values");
   await star(dir, "encode values -o reports");
   const lines = linesIn(await star(dir, "ohttp seal reports")).map((line) => `${line}\n`);
@@ -268,7 +316,7 @@ test("the manual's nginx passes the largest posts and a slowly read batch, and w
     assert.equal((await ask("/web/mail/0", { method: "POST", headers }, body)).resume().statusCode, 202);
   }
   await star(dir, "rotate");
-  const batch = await ask("/web/mail/0", { headers: { authorization: "Bearer secret" } });
+  const batch = await ask("/web/mail/0", { headers: collectorIn(dir) });
   // The batch outgrows every buffer on its way while nobody reads it.
   await sleep(1000);
   assert.ok((await buffer(batch)).equals(Buffer.from(lines.toSorted().join(""))), "the batch is not whole");
