@@ -6,7 +6,7 @@ import { closeSync, existsSync, openSync, readFileSync, writeFileSync } from "no
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import ts from "typescript";
-import { STAR } from "../../src/testing/servers.js";
+import { ENV, STAR } from "../../src/testing/servers.js";
 import type { Options } from "./options.js";
 
 export type Arguments = readonly (string | number)[];
@@ -43,7 +43,7 @@ export async function timeProcess(
     const child = spawn(program, args, {
       stdio: ["ignore", stdout, "pipe"],
       // With this variable, Node reads a list of certificates at every start, whatever it then runs.
-      env: { ...process.env, NODE_EXTRA_CA_CERTS: undefined, ...env },
+      env: { ...ENV, NODE_EXTRA_CA_CERTS: undefined, ...env },
     });
     let errors = "";
     child.stderr?.on("data", (text) => {

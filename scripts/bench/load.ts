@@ -15,7 +15,7 @@ export interface Call {
   readonly path: string;
   readonly headers?: Headers;
   /** Without one, the request is a GET. */
-  readonly body?: string;
+  readonly body?: string | Uint8Array;
 }
 
 let clients = 0;

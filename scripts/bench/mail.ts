@@ -1,8 +1,7 @@
 // A key holder with a mailbox, its collector, and an epoch of mail that no client had to post.
 
 import assert from "node:assert/strict";
-import { randomUUID } from "node:crypto";
-import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, linkSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { star as inFolder, linesIn, type RunningServer, startServer } from "../../src/testing/servers.js";
@@ -16,7 +15,6 @@ import { peakBytes, ticksSeconds } from "./usage.js";
 /** The keys of both parties share `dir`. */
 async function startMailbox(dir: string): Promise<RunningServer> {
   await inFolder(dir, "ohttp keygen");
-  writeFileSync(join(dir, "collector.token"), randomUUID());
   return startServer(dir, `randomness --mailbox mail ${WITH_QUOTA}`);
 }
 
@@ -28,7 +26,7 @@ export async function mailClient(dir: string, auxBytes: number): Promise<Buffer[
   const server = await startMailbox(dir);
   const { url, messages, close } = await tap(server);
   try {
-    await inFolder(dir, `client config --server ${url} -o config`);
+    await inFolder(dir, `client config --server ${url} --opt-out --count-ci -o config`);
     const client = ["--config", join(dir, "config"), "--store", join(dir, "outbox")];
     await star({ dir }, ["client", "record", "name", ...client], { pipeFrom: join(dir, "one") });
     await star({ dir }, ["client", "flush", ...client]);

@@ -14,6 +14,7 @@ import { client } from "./sections/client.js";
 import { collect } from "./sections/collect.js";
 import { cost } from "./sections/cost.js";
 import { floods } from "./sections/floods.js";
+import { forms } from "./sections/forms.js";
 import { grid } from "./sections/grid.js";
 import { hostile } from "./sections/hostile.js";
 import { layers } from "./sections/layers.js";
@@ -49,6 +50,7 @@ const SECTIONS: Readonly<Record<string, Entry>> = {
   layers: { title: "Layers", run: layers, needs: "full" },
   collect: { title: "Collect", run: collect, needs: "full" },
   mailbox: { title: "An epoch through the mailbox", run: mailbox, needs: "full" },
+  forms: { title: "An epoch of forms", run: forms, needs: "full" },
   ohttp: { title: "Oblivious HTTP", run: ohttp, needs: "full" },
   servers: { title: "Servers", run: servers, needs: "full" },
   quota: { title: "Quotas", run: quota, needs: "full" },

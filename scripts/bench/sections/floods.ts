@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -93,7 +93,6 @@ export async function floods(options: Options): Promise<string> {
     "requests padded with objects": json({ padding: Array(40_000).fill({}) }),
   });
   const oblivious = floodsOf("/", { "the longest sealed bodies": sealed });
-  writeFileSync(join(dir, "collector.token"), "benchmark\n");
   const gateway = await startServer(dir, "gateway -o behind-relay");
   const rows = [];
   try {

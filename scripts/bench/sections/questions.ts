@@ -1,19 +1,18 @@
 // What telemetry costs the example program in its usual run, which has nothing new to say.
 
+import { spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import type { Plugin } from "esbuild";
-import { star, startServer } from "../../../src/testing/servers.js";
+import { ENV, star, startServer } from "../../../src/testing/servers.js";
 import { bundle } from "../../browser/bundle.js";
 import { installExample } from "../../example/install.js";
 import { timeProcess } from "../command.js";
 import { paragraphs, ratioCells, table, whole } from "../markdown.js";
 import { medians } from "../measure.js";
 import type { Options } from "../options.js";
-
-const CLIENT = "--config star-client.json --store .tool-telemetry";
 
 const withoutTelemetry: Plugin = {
   name: "without telemetry",
@@ -23,30 +22,35 @@ const withoutTelemetry: Plugin = {
     })),
 };
 
+const homeIn = (dir: string): Record<string, string> => ({ HOME: dir, XDG_STATE_HOME: dir });
+
 /** The seconds of one run, for a user whose home and working folder are `dir`. */
 function timeRun(dir: string, ...args: string[]): Promise<number> {
   const before = process.cwd();
   process.chdir(dir);
-  const run = timeProcess([process.execPath, ...args], { env: { HOME: dir, DO_NOT_TRACK: "" } });
+  const run = timeProcess([process.execPath, ...args], { env: homeIn(dir) });
   process.chdir(before);
   return run;
 }
 
 /** Has the program mail this epoch's answers to a real key holder, and gives the port that it had. */
 async function answerOnce(dir: string): Promise<number> {
-  writeFileSync(join(dir, "collector.token"), "benchmark\n");
   await star(dir, "keygen --threshold 50 --period 52w");
   await star(dir, "ohttp keygen");
-  const { url, stop } = await startServer(dir, "randomness --quota 22 --mailbox mail");
+  const { url, stop } = await startServer(dir, "randomness --mailbox mail");
   try {
     await star(dir, `client config --server ${url} --questions questions.json -o star-client.json`);
     await timeRun(dir, "tool.mjs", "telemetry", "on");
     // On a busy machine, one run's timeout may be too short.
     for (let tries = 0; tries < 10; tries++) {
       await timeRun(dir, "tool.mjs", "build");
-      if (JSON.parse(await star(dir, `client status ${CLIENT}`)).sent === 4) return Number(new URL(url).port);
+      const { stdout } = spawnSync(process.execPath, ["tool.mjs", "telemetry"], {
+        cwd: dir,
+        env: { ...ENV, ...homeIn(dir) },
+      });
+      if (JSON.parse(String(stdout)).sent === 1) return Number(new URL(url).port);
     }
-    throw new Error("the example program did not send its four reports");
+    throw new Error("the example program did not send its form");
   } finally {
     await stop();
   }
