@@ -1,11 +1,17 @@
-// No report that got a 202 is lost, and an epoch never has two different batches.
+// No report or form that got a 202 is lost, and an epoch never has two different batches.
 
-import { createHash } from "node:crypto";
+import { createHash, randomInt } from "node:crypto";
 import { once } from "node:events";
 import { cpSync, existsSync, rmSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { readPublished } from "../formats/store/key-folder.js";
+import { decodePost, encodePost } from "../protocol/form.js";
+import { formatSealed } from "../protocol/mail.js";
 import { starWith, until } from "../testing/faults.js";
+import { sealedPlaces } from "../testing/forms.js";
 import { COLLECTOR, PostOffice } from "../testing/mailbox.js";
+import { range } from "../testing/rounds.js";
 import { linesIn } from "../testing/servers.js";
 import { ROOT } from "../testing/workspace.js";
 
@@ -113,4 +119,84 @@ test("a collector that is killed at any step deletes no batch before its result 
   }
   await space.ok(office.collect(url, "--purge"));
   expect([step > 5, office.counts(0), await office.list(url)]).toEqual([true, ["a 2"], []]);
+});
+
+const QUESTIONS = { os: { about: "System" }, crash: { about: "Crashes", most: 3, bytes: 1000 } };
+const [REPLICAS, SENDERS, EPOCHS, KILLS_AN_EPOCH] = [2, 8, 3, 4];
+
+test("while replicas are killed and the keys rotate, each form counts once and whole, or not at all", async () => {
+  // At this threshold an address has one form, so a retry that was charged again would be refused.
+  const office = await PostOffice.withKeys("--threshold 6");
+  const start = () => office.serve("--mailbox mail");
+  const servers = await Promise.all(range(REPLICAS).map(start));
+  const form = office.form(QUESTIONS);
+  await office.register(servers[0].url, form);
+  let [addresses, unanswered] = [0, 0];
+
+  async function killOne() {
+    const index = randomInt(REPLICAS);
+    await servers[index].stop("SIGKILL");
+    servers[index] = await start();
+  }
+
+  /** Retries the same bytes at any replica until one answers. Every other client acts as if it missed that answer. */
+  async function deliver(epoch, body) {
+    const number = ++addresses;
+    const from = { "x-forwarded-for": `10.0.${number >> 8}.${number & 255}` };
+    const statuses = [];
+    while (statuses.length <= number % 2) {
+      const answer = await office
+        .postForm(servers[randomInt(REPLICAS)].url, epoch, body, from)
+        .catch(() => {});
+      if (answer) statuses.push(answer.status);
+      else await sleep(20, unanswered++);
+    }
+    for (const status of statuses) expect([202, 410]).toContain(status);
+    return statuses.includes(202);
+  }
+
+  for (const epoch of range(EPOCHS)) {
+    const parameters = readPublished(office.space.dir);
+    const sent = [];
+    async function sendUntilClosed() {
+      for (let isOpen = true; isOpen; ) {
+        const [places] = sealedPlaces(form, parameters, [{ os: ["linux"], crash: ["a", "b"] }]);
+        const body = encodePost(form, places);
+        isOpen = await deliver(epoch, body);
+        const lines = decodePost(form, parameters, body).map(({ sealed, label }) =>
+          formatSealed(sealed, label),
+        );
+        sent.push({ lines, acknowledged: isOpen });
+      }
+    }
+    async function disturb() {
+      for (const kill of range(KILLS_AN_EPOCH)) {
+        const enough = sent.length + 20;
+        await until(() => sent.length >= enough);
+        // The last kill meets the rotation, and the one after it the release.
+        await Promise.all([killOne(), kill === KILLS_AN_EPOCH - 1 && office.rotate()]);
+      }
+      await killOne();
+    }
+    await Promise.all([disturb(), ...range(SENDERS).map(sendUntilClosed)]);
+
+    const [batch, other] = await Promise.all(servers.map(({ url }) => office.batch(url, epoch)));
+    const inBatch = new Set(batch);
+    const counted = sent.filter(({ lines }) => lines.some((line) => inBatch.has(line)));
+    expect(other).toEqual(batch);
+    expect(batch).toEqual(counted.flatMap(({ lines }) => lines).sort());
+    expect(sent.filter((each) => each.acknowledged && !counted.includes(each))).toEqual([]);
+
+    await office.space.ok(office.collect(servers[0].url));
+    const { questions, loss, duplicates } = office.summary(epoch);
+    expect([questions.map(({ clients }) => clients), loss, duplicates]).toEqual([
+      [counted.length, counted.length],
+      undefined,
+      0,
+    ]);
+    expect(office.counts(epoch)).toEqual(
+      ["crash,,3", "crash,a", "crash,b", "os,linux"].map((row) => `${row} ${counted.length}`),
+    );
+  }
+  expect(unanswered).toBeGreaterThan(0);
 });
