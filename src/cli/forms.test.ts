@@ -345,6 +345,26 @@ describe("a private epoch", () => {
     await space.ok(office.collect(url));
     expect(office.summary(0)).toMatchObject({ lines: batch.length, rejected: 0, revealed: 0 });
   });
+
+  test.each([
+    [
+      "a crash just after the batch was written",
+      "mv batch saved/mail/web/0; rm -r mail star.mail; mv saved/* .",
+      true,
+    ],
+    ["its mail comes back from a copy", "rm -r mail; mv saved/mail .", false],
+  ])("gives no second draw of dummies after %s", async (_, setBack, isServed) => {
+    const { office, space, server, form, post } = await withForm(PRIVATE);
+    await post(office.filled(form, clients(1)));
+    await until(() => existsSync(space.path("mail/web/0/dummies")));
+    await server.stop();
+    await space.ok("star rotate; mkdir saved; cp -a mail star.mail saved");
+    const first = await office.serve();
+    const batch = await office.batch(first.url, 0);
+    await first.stop();
+    await space.ok(`cp mail/web/0/batch .; ${setBack}`);
+    expect(await office.batch((await office.serve()).url, 0)).toEqual(isServed ? batch : 410);
+  });
 });
 
 describe("with the default quota, one address", () => {
