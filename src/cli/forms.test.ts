@@ -436,3 +436,13 @@ describe("with the default quota, one address", () => {
     expect(Math.max(...hidden)).toBe(added);
   });
 });
+
+test("an epoch whose copy of a form is lost after the release is still read whole", async () => {
+  const { office, space, url, form, post } = await withForm("--threshold 2");
+  await post(office.filled(form, clients(2, { os: ["linux"] })), from);
+  await office.rotate();
+  await office.list(url);
+  rmSync(space.path(`mail/web/0/${form.id}.form`));
+  await space.ok(office.collect(url));
+  expect(office.counts(0)).toContain("os,linux 2");
+});

@@ -49,10 +49,8 @@ export class Registry {
   }
 
   /** Those of a closed epoch. */
-  keptIn(epoch: number): Form[] {
-    return this.copiesIn(epoch)
-      .ids()
-      .map((id) => this.read(id, epoch));
+  keptIn(epoch: number, ids: readonly string[] = this.copiesIn(epoch).ids()): Form[] {
+    return ids.map((id) => this.read(id, epoch));
   }
 
   private remembered(id: string, epoch: number): Form {

@@ -7,8 +7,8 @@ import { encodePost, type Form, formOf, formToJson } from "../protocol/form.js";
 import { FORM_MEDIA_TYPE } from "../protocol/mail.js";
 import { digestOfKey } from "../protocol/ohttp/key-digest.js";
 import type { Question } from "../protocol/questions.js";
-import { type Answers, sealedPlaces } from "./many-forms.js";
 import { serve } from "./loopback.js";
+import { type Answers, sealedPlaces } from "./many-forms.js";
 import { linesIn, type RunningServer } from "./servers.js";
 import { QuickWorkspace, type Workspace } from "./workspace.js";
 

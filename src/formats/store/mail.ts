@@ -61,6 +61,8 @@ export interface Release {
   /** The SHA-256 of the batch, in hex. */
   readonly digest: string;
   readonly loss?: Loss | undefined;
+  /** The epoch's forms, without which its lines cannot be read. */
+  readonly formIds?: readonly string[] | undefined;
   /** The labels of the rounds that had some lines, but too few for any answer to open. */
   readonly withheld?: readonly string[] | undefined;
   readonly turnedAway?: TurnedAway | undefined;
@@ -87,15 +89,18 @@ export function pinIn(file: VersionedFile, members: JsonObject, name: string): P
   return { parameters, gateway, sealedBytes, earlier };
 }
 
-export function releaseIn(file: VersionedFile, { digest, loss, withheld, turnedAway }: JsonObject): Release {
+export function releaseIn(file: VersionedFile, members: JsonObject): Release {
+  const { digest, loss, formIds, withheld, turnedAway } = members;
   if (typeof digest !== "string" || !/^[\da-f]{64}$/.test(digest))
     throw file.damaged('"digest" must be a SHA-256 in hexadecimal');
   if (loss !== undefined && !Object.hasOwn(LOSSES, String(loss)))
     throw file.damaged('"loss" names no known cause');
+  if (formIds !== undefined && !(Array.isArray(formIds) && formIds.every((id) => /^[\da-f]{32}$/.test(id))))
+    throw file.damaged('"formIds" must list the ids of forms');
   if (withheld !== undefined && !Array.isArray(withheld)) throw file.damaged('"withheld" must be a list');
   if (turnedAway !== undefined && !(isObject(turnedAway) && Object.values(turnedAway).every(Number.isFinite)))
     throw file.damaged('"turnedAway" must hold numbers');
-  return { digest, loss, withheld, turnedAway } as Release;
+  return { digest, loss, formIds, withheld, turnedAway } as Release;
 }
 
 export const NO_COPY_HINT =

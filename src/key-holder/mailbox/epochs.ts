@@ -226,7 +226,8 @@ export class MailEpochs {
     const { digest, skipped, withheld } = await this.thread.use((pool) => pool.run("writeBatch", task));
     const isDamaged = skipped > 0 || folder.lacksMail();
     const loss = withdrawn.length > 0 ? "stolen-key" : isDamaged ? "damaged-mail" : undefined;
-    const release: Release = { digest, loss, withheld, turnedAway: folder.turnedAway() };
+    const formIds = task.forms.length > 0 ? task.forms.map(({ id }) => id) : undefined;
+    const release: Release = { digest, loss, formIds, withheld, turnedAway: folder.turnedAway() };
     await createVersioned(folder.file("released.json"), release);
     // This reading also puts the release on record, before anyone can fetch the batch.
     if (folder.release()?.digest === digest || folder.is("deleted")) return;

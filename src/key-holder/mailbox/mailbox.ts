@@ -118,9 +118,8 @@ export class Mailbox {
       const { collection, epoch } = folder;
       try {
         const released = folder.released();
-        const forms = released ? this.registry.keptIn(epoch).map(formToJson) : [];
-        if (released)
-          epochs.push({ epoch, ...released, ...pinToJson(released), ...(forms.length > 0 && { forms }) });
+        const forms = released?.formIds && this.registry.keptIn(epoch, released.formIds).map(formToJson);
+        if (released) epochs.push({ epoch, ...released, ...pinToJson(released), formIds: undefined, forms });
         else if (this.epochs.stuck.has(epoch) && !folder.is("deleted")) stuck.push({ collection, epoch });
       } catch (error) {
         this.fail(error);
