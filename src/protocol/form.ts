@@ -50,7 +50,7 @@ export interface Form {
 const idOf = (...items: unknown[]): string => bytesToHex(sha256(toUtf8(textOf(items))).subarray(0, ID_BYTES));
 
 /** All of a question that bears on its answers, however the file spells it. */
-function meaningOf(question: Question): object {
+export function meaningOf(question: Question): object {
   const { about: _, ...members } = question;
   return {
     ...members,
