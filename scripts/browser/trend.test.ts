@@ -2,7 +2,9 @@
 
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
+import { memoryStore } from "../../src/client/store.js";
 import { rotateKeys } from "../../src/key-holder/key-store.js";
+import { createClient } from "../../src/library/client.js";
 import { serve } from "../../src/testing/loopback.js";
 import { PostOffice } from "../../src/testing/mailbox.js";
 import { times } from "../../src/testing/results.js";
@@ -185,7 +187,8 @@ test("a private round states its guarantee, and has shares only of the active cl
     [DAY / 7, [["os", "linux"]]],
     [DAY / 7 + 1, answers],
   ]);
-  const page = await open(space);
+  expect(await space.fails("star trend results --html page.html", 2)).toContain("give --questions");
+  const page = await open(space, "--no-questions");
   expect(await seen(page, "aside p")).toContain("Nothing was revealed: the week of 17 December 2020.");
   expect((await seen(page, "#method"))[0]).toMatch(/ε = 1 and δ = 1e-8: .* 2\.72 times as likely/);
   await lineOf(page, "linux").locator("summary").tap();
@@ -198,13 +201,109 @@ test("a private round states its guarantee, and has shares only of the active cl
   const os = { about: "Operating system", values: ["mac", "linux"] };
   space.write("q.json", JSON.stringify({ version: 1, questions: { os } }));
   const asked = await open(space, "--questions q.json");
-  expect(await seen(asked, ".values h2")).toEqual(["Operating system"]);
+  expect(await seen(asked, ".values h2")).toEqual(["Operating system os"]);
   expect(await seen(asked, ".values summary")).toEqual([
     expect.stringMatching(/^linux ~[\d.]+% \([\d.]+–[\d.]+%\) ~\d+ clients \(\d+–\d+\)$/),
     expect.stringMatching(/^mac ≤[\d.]+% 0–113 clients$/),
     expect.stringMatching(/^other ≤/),
   ]);
   expect(await widthOf(asked)).toBe(320);
+});
+
+/** Each epoch is its release's questions, and what each of its users recorded. */
+async function throughClients(keygen, epochs) {
+  const office = await PostOffice.withKeys(`${keygen} --epoch ${DAY / 7}`);
+  const { space } = office;
+  const { url } = await office.serve("--quota 9000 --mailbox mail");
+  for (const [i, { questions, users }] of epochs.entries()) {
+    space.write("q.json", JSON.stringify({ version: 1, questions }));
+    const config = await space.ok(
+      `star client config --server ${url} --opt-out --count-ci --questions q.json`,
+    );
+    for (const user of users) {
+      const client = createClient({ config, store: memoryStore() });
+      for (const name in questions)
+        for (const value of [user[name] ?? []].flat()) await client.record(name, value);
+      expect(await client.flush()).toMatchObject({ sent: 1 });
+    }
+    await rotateKeys(space.dir, { changes: {}, to: DAY / 7 + i + 1, force: true });
+  }
+  await space.ok(office.collect(url));
+  return space;
+}
+
+test("the forms of a changing release need no flag, and read rightly on a phone, on paper and in the dark", async () => {
+  const os = { about: "Operating system", values: ["linux", "mac", "bsd"] };
+  const build = { about: "How long a build took, in seconds", buckets: [5, 1200], by: "os" };
+  const crash = { about: MARKUP, most: 2 };
+  const users = (onMac) => [
+    ...times(11, { os: "linux", build: 2 }),
+    ...times(9, { os: "mac", build: onMac, crash: [MARKUP, "b", "c"] }),
+    ...times(3, { os: "plan9" }),
+    { os: "linux", build: 2000 },
+  ];
+  const space = await throughClients("--threshold 3 --period 1w", [
+    { questions: { os, build }, users: users(3) },
+    { questions: { os, build: { ...build, buckets: [5, 30, 1200] }, crash }, users: users(40) },
+  ]);
+  const page = await open(space);
+  const section = (name) => page.locator(".values", { has: page.locator(`h2 code:text-is("${name}")`) });
+
+  expect(await seen(page, ".finding")).toEqual([
+    "build is higher where os is mac. In the week of 24 December 2020, 100% of the answers were 5 or more, against at most 8.4% elsewhere.",
+  ]);
+  expect(await seen(section("build"), "header > :not(.key)")).toEqual([
+    "How long a build took, in seconds build",
+    "24 clients asked, 21 answered (87.5%). The median answer is under 5. A bucket's change is among those who answered.",
+    "The question changed in the week of 24 December 2020 (new buckets).",
+  ]);
+  expect(await seen(section("build"), "summary")).toEqual([
+    "under 5 52.4% of those who answered 45.8% 11 clients ▼ 42.9 points",
+    "5 to under 30 ≤4.8% of those who answered ≤4.2% 0–1 clients",
+    "30 to under 1,200 42.9% of those who answered 37.5% 9 clients",
+    "1,200 or more ≤4.8% of those who answered ≤4.2% 0–1 clients unclear",
+    "no answer 12.5% 3 clients no change",
+    "5 to under 1,200 not asked",
+  ]);
+  expect(await seen(section("crash"), "header p")).toEqual([
+    "24 clients asked, 9 answered (37.5%). A client can give up to 2 answers. 9 clients filled every place, so shares may be low.",
+    "It was first asked in the week of 24 December 2020.",
+  ]);
+  expect(await page.locator("img, script, [onclick], [onerror]").count()).toBe(0);
+  expect(await seen(section("os"), ".line .name")).toEqual(["linux", "mac", "bsd", "other", "no answer"]);
+  expect((await seen(page, "#method"))[0]).toMatch(
+    /"unclear" where .* A client is one .* "other" stands for /,
+  );
+  await page.locator(".groups .fold summary").nth(1).tap();
+  expect((await seen(page, ".groups .line .name")).slice(0, 3)).toEqual([
+    "linux 12 clients asked; median under 5",
+    "mac 9 clients asked; median 30 to under 1,200",
+    "under 5 0% of those who answered",
+  ]);
+
+  const [heading] = await boxesOf(page.locator(".values h2"));
+  expect([heading.top + (await page.evaluate(() => scrollY)) < 700, await widthOf(page)]).toEqual([
+    true,
+    320,
+  ]);
+  const styleOf = (locator, name) =>
+    locator.first().evaluate((each, name) => getComputedStyle(each)[name], name);
+  expect(await styleOf(page.getByText("no change"), "color")).toBe(
+    await styleOf(page.locator("small"), "color"),
+  );
+  const [plot, hidden] = await boxesOf(lineOf(page, "1,200 or more").locator("summary :is(.plot, .range)"));
+  expect(hidden.height / plot.height).toBeLessThan(0.1);
+
+  await page.emulateMedia({ colorScheme: "dark" });
+  const swatch = page.locator(".swatch", { has: page.locator(".gap") });
+  expect(await styleOf(swatch, "outline")).toContain("rgb(111, 126, 141)");
+  await page.emulateMedia({ media: "print" });
+  expect(await seen(lineOf(page, "5 to under 1,200"), "li")).toEqual([
+    "24 Dec 2020 not asked",
+    "17 Dec 2020 ≤4.2% 0–1",
+  ]);
+  for (const name of ["breakInside", "breakAfter"])
+    expect(await styleOf(page.locator("header"), name)).toBe("avoid");
 });
 
 test("names stay text and stay apart, in one epoch or in 200, on a page that stands alone", async () => {

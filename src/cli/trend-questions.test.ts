@@ -1,3 +1,5 @@
+// The results of clients that send no forms, read with --questions.
+
 import { parse } from "csv-parse/sync";
 import { expect, test } from "vitest";
 import { PRIVATE, reportsOf, times, writeEpoch } from "../testing/results.js";
@@ -56,7 +58,7 @@ test("shares are of the active clients, question by question, and strangers' row
 
   const chart = await work.ok(`${TREND} --html page.html`);
   expect(chart).toMatch(
-    /^Plugins <used>\n=git .* 6 +60.0%.*\n\nHow long a build took\n.*30.0%.*\n.*≤10.0%.*\n.*50.0%/m,
+    /^Plugins <used> \(plugin\)\n10 clients asked, 6–7 answered .*=git .* 6 +60.0%.*How long.*30.0%.*≤10.0%.*50.0%/ms,
   );
   expect(work.read("page.html")).toMatch(/Plugins &#60;used&#62;.*60.0%/s);
   for (const text of [chart, work.read("page.html")]) {
@@ -68,7 +70,7 @@ test("shares are of the active clients, question by question, and strangers' row
 test("the page counts what is hidden in reports, since one client sends several", async () => {
   const work = await withEpochs(reportsOf([ACTIVE, ["plugin", "a"], ["plugin", "b"]], {}));
   await work.ok(`${TREND} --html page.html`);
-  expect(work.read("page.html").replace(/<.*?>|\s/g, "")).toContain("hidden3reports");
+  expect(work.read("page.html").replace(/<.*?>|\s/g, "")).toContain("hidden100%3reports");
 });
 
 test("the two active rows of a rekeyed epoch add up", async () => {
@@ -84,15 +86,15 @@ test("the two active rows of a rekeyed epoch add up", async () => {
   ]);
 });
 
-test("a private share has an interval, and may exceed 100%", async () => {
+test("a private share has an interval, and never exceeds 100%", async () => {
   const work = await withEpochs(
     reportsOf([...times(100, ACTIVE), ...times(110, ["plugin", "git"])], PRIVATE),
   );
   const [git, hidden] = parse(await work.ok(`${TREND} --format csv`), { columns: true, cast: true });
-  expect(git).toMatchObject({ estimate: 442, clients: 402, share: 442 / 402, shareAtMost: git.shareHigh });
-  expect([git.shareLow, git.shareHigh]).toEqual([expect.closeTo(0.87), expect.closeTo(1.4)]);
+  expect(git).toMatchObject({ estimate: 442, clients: 402, share: 1, shareAtMost: 1 });
+  expect([git.shareLow, git.shareHigh]).toEqual([expect.closeTo(0.87), 1]);
   expect(hidden).toMatchObject({ share: "", shareLow: 0, shareHigh: 113 / 337 });
-  expect(await work.ok(TREND)).toMatch(/^git .*~110\.0% \(86\.\d–139\.\d%\)/m);
+  expect(await work.ok(TREND)).toMatch(/^git .*~100% \(86\.\d–100%\)/m);
 });
 
 test("a file of questions that is missing, wrong or an output is explained", async () => {

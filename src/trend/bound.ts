@@ -14,6 +14,10 @@ export interface Found {
   readonly clients?: Estimate;
 }
 
+/** A plain round's count is exact, even in an epoch that also has a private one. */
+export const clientsOf = ({ count, clients }: Found): Estimate =>
+  clients ?? { estimate: count, low: count, high: count };
+
 /** A round's rows, by measurement. */
 export interface RoundResults {
   readonly round: Round;

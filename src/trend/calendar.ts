@@ -30,6 +30,7 @@ function gapIn(epoch: Epoch): string | undefined {
   const { totals, sum } = epoch;
   if (sum === 0 && isLossy(epoch)) return "the reports were lost or unusable";
   if (sum > 0) return undefined;
+  if (epoch.hasWithheld && !totals?.rejected) return "too few clients, so their answers were withheld";
   // A private epoch's rows do not tell rare values from lost reports, so no limit would be sure.
   if (!totals) return "nothing was revealed";
   return totals.rejected > 0 ? "every report was rejected as unusable" : "no reports arrived";

@@ -4,9 +4,12 @@ import { joinBlocks, wrapWords } from "../formats/results/chart.js";
 import { abridge, displayWidth, padEnd, treeLines } from "../formats/results/display.js";
 import { groupBy } from "../group-by.js";
 import { plural } from "../words.js";
+import { type Line, type Section, shareIn } from "./line.js";
+import { notesOf } from "./notes.js";
+import { isSurvey } from "./survey.js";
 import type { Epoch, Trend } from "./trend.js";
-import { type Line, type Mover, shareIn, View } from "./view.js";
-import { changeText, countTexts, notesOf, shareTexts } from "./words.js";
+import { type Mover, View } from "./view.js";
+import { changeText, countTexts, shareTexts } from "./words.js";
 
 const LEVELS = "▁▂▃▄▅▆▇█";
 const GAP = "  ";
@@ -17,6 +20,8 @@ const RIGHT_TO_LEFT = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]/;
 
 interface Row {
   readonly stem: string;
+  /** What stands before anything that hangs below it. */
+  readonly indent: string;
   readonly name: string;
   readonly line: Line;
 }
@@ -29,7 +34,7 @@ const anchored = (text: string): string => (RIGHT_TO_LEFT.test(text) ? `\u200e${
 function* rowsOf(lines: readonly Line[], indent?: string): Generator<Row> {
   for (const [i, line] of lines.entries()) {
     const [fork, onward] = treeLines(indent === undefined, i === lines.length - 1);
-    yield { stem: (indent ?? "") + fork, name: nameOf(line), line };
+    yield { stem: (indent ?? "") + fork, indent: (indent ?? "") + onward, name: nameOf(line), line };
     yield* rowsOf(line.children ?? [], (indent ?? "") + onward);
   }
 }
@@ -57,13 +62,20 @@ function column(heading: string, texts: readonly (readonly string[])[]): string[
   return [heading, ...joined].map((text) => GAP + text.padStart(width));
 }
 
+function headingOf({ question, notes }: Section): string[] {
+  if (!question) return [];
+  const { name, about, by } = question;
+  return [by ? `${name} by ${by}` : `${about} (${name})`, ...notes];
+}
+
 export function drawTrend(trend: Trend, columns = 80): string {
   const view = new View(trend, "epoch");
   const notes = notesOf(view);
   const { calendar, latest } = view;
   const wrapped = (...sentences: string[]): string[] => sentences.flatMap((each) => wrapWords(each, columns));
   const title = wrapped(`${notes.title}: ${notes.span}`);
-  if (!latest) return joinBlocks([title, wrapped(...notes.warnings)]);
+  if (!latest)
+    return joinBlocks([title, wrapped(...notes.warnings, ...(isSurvey(trend) ? notes.method : []))]);
 
   const sections = view.sections(MAX_VALUES);
   const blocks = [view.totals(), ...sections.map(({ lines }) => lines)].map((lines) => [...rowsOf(lines)]);
@@ -79,7 +91,8 @@ export function drawTrend(trend: Trend, columns = 80): string {
   // The latest figures get their room first, then the names and the marks, and earlier figures what is left.
   const figures = [figuresOf(latest)];
   const parts = rows.map(({ line }) => shareTexts(shareIn(line, latest, "parent"), latest));
-  if (parts.some(([share]) => share)) figures.push(column("of parent", parts));
+  if (parts.some(([share]) => share))
+    figures.push(column(isSurvey(trend) ? "of answered" : "of parent", parts));
   let room = columns - figures.reduce((width, [heading]) => width + heading.length, GAP.length);
   const [first, last] = [calendar.plotted[0].first, trend.epochs[trend.epochs.length - 1].epoch];
   const span = last - first + 1;
@@ -109,17 +122,22 @@ export function drawTrend(trend: Trend, columns = 80): string {
     ...rows.map(({ line }) => (line.wholeOf && view.level(line, latest)?.value) ?? 0),
   );
   function drawn(row: Row): string[] {
-    const { stem, name, line } = row;
+    const { stem, indent, name, line } = row;
     const heights = heightsOf(view, line, stretches);
     const top = isAlone && line.wholeOf ? sharedTop : Math.max(...heights.map((height) => height ?? 0));
     const marks = heights.map((height) => mark(height, top));
     const isAmbiguous = alike.get(cut(row))?.some((other) => other.name !== name);
     const rest = text(isAmbiguous ? "" : cut(row), marks.join(""), rows.indexOf(row) + 1);
-    return isAmbiguous ? [anchored(stem + name), rest] : [rest];
+    const remark = line.remark ? wrapWords(line.remark, columns - indent.length - 3) : [];
+    return [
+      ...(isAmbiguous ? [anchored(stem + name)] : []),
+      rest,
+      ...remark.map((each) => `${indent}│  ${each}`),
+    ];
   }
 
   const moved = (mover: Mover): string =>
-    `${anchored(abridge(nameOf(mover.line), columns / 2))}${mover.about ? ` (${mover.about})` : ""} ${changeText(mover, view.byShare)}`;
+    `${anchored(abridge(nameOf(mover.line), columns / 2))}${mover.about ? ` (${mover.about})` : ""} ${changeText(mover, view.byShare)}${mover.line.judgedBy ? " among those who answered" : ""}`;
   const movers = view.bases.flatMap((base) => {
     const since = calendar.name(base.epoch);
     const [rising, falling] = view.movers(base).map((some) => some.map(moved).join("; "));
@@ -136,10 +154,14 @@ export function drawTrend(trend: Trend, columns = 80): string {
     key.push(`${plural(left, "more value")}: narrow with --prefix or --depth, or use --format csv.`);
   return joinBlocks([
     title,
+    wrapped(
+      ...notes.findings.map((finding) => `Finding: ${finding}`),
+      ...(notes.noFinding ? [notes.noFinding] : []),
+    ),
     [text("", (start.length < length ? start : "").padEnd(length), 0), ...blocks[0].flatMap(drawn)],
-    ...sections.map(({ about, lines }, i) => [
-      ...(about ? wrapped(about) : []),
-      ...(lines.length > 0 ? blocks[i + 1].flatMap(drawn) : ["No value was revealed."]),
+    ...sections.map((section, i) => [
+      ...wrapped(...headingOf(section)),
+      ...(section.lines.length > 0 ? blocks[i + 1].flatMap(drawn) : ["No value was revealed."]),
     ]),
     wrapped(...movers.filter(Boolean)),
     wrapped(...key, ...notes.basics, ...notes.warnings, ...notes.method),

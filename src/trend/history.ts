@@ -79,7 +79,10 @@ function addRow(members: JsonObject, isPrivate: boolean, known?: Found): Found |
 async function readRounds(folder: string, summary: EpochSummary): Promise<RoundResults[] | undefined> {
   const path = rowsPath(folder, summary.epoch);
   if (!existsSync(path)) return undefined;
-  const byLabel = new Map(summary.rounds.map(({ round }) => [round, new Map<string, Found>()]));
+  // A summary lists only so many rounds, but all of its questions.
+  const asked = summary.questions?.filter(({ clients }) => clients) ?? [];
+  const labels = [...summary.rounds, ...asked].map(({ round }) => round);
+  const byLabel = new Map(labels.map((label) => [label, new Map<string, Found>()]));
   const privateLabels = new Set([...byLabel.keys()].filter(isPrivateRound));
   let lines = 0;
   let firstBad: number | undefined;

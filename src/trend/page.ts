@@ -4,27 +4,27 @@ import { createHash } from "node:crypto";
 import { abridge } from "../formats/results/display.js";
 import { grouped, plural } from "../words.js";
 import { dateText } from "./calendar.js";
-import { bar, columns, type Filling, Markup, markup, picture, type Shape } from "./plot.js";
+import { exactly } from "./figures.js";
+import { type Line, type Section, shareIn, tenthsOf } from "./line.js";
+import { type Notes, notesOf } from "./notes.js";
+import { bar, columns, type Filling, Markup, markup, picture, type Shape, topOf } from "./plot.js";
 import { STYLE } from "./style.js";
-import { type Epoch, exactly, isPrivate, type Trend } from "./trend.js";
-import {
-  type Change,
-  type Line,
-  lostOfRest,
-  type Mover,
-  type Section,
-  shareIn,
-  tenthsOf,
-  View,
-  wholeIn,
-} from "./view.js";
-import { changeText, countTexts, notesOf, percent, shareTexts, type Texts } from "./words.js";
+import { isSurvey } from "./survey.js";
+import { type Epoch, isPrivate, type Trend } from "./trend.js";
+import { lostOfRest, type Mover, View, wholeIn } from "./view.js";
+import { changeText, clientsText, countTexts, percent, shareTexts, type Texts } from "./words.js";
 
 /** Each value comes with all its dates, so a long history leaves room for fewer values. */
 const [MAX_FIGURES, MIN_VALUES, MAX_VALUES] = [20_000, 30, 300];
 const MAX_PARENT_NAME = 24;
 /** A larger tree starts folded. */
 const MAX_UNFOLDED = 40;
+/** Further findings start folded, so that the first question stays near the top. */
+const MAX_FINDINGS = 3;
+
+const CHANGES =
+  'A change is "unclear" where hidden, lost or sampled reports, or a changed question, could explain it. ≥ marks the part of a change that is sure.';
+const GREY_CHANGES = "A change in grey is no larger than chance makes them, as clients come and go.";
 
 /** An attribute can be written in either direction. */
 const named = ({ names }: Line): Markup[] =>
@@ -32,7 +32,16 @@ const named = ({ names }: Line): Markup[] =>
 const figure = ([text, interval]: Texts, unit = ""): Markup =>
   markup`${text}${unit && markup` <small>${unit}</small>`}${interval && markup` <small class="ends">${interval}</small>`}`;
 const paragraph = (text: string): Markup => markup`<p>${text}</p>`;
-const direction = (change: Change): string => (tenthsOf(change) === 0 ? "" : change.size > 0 ? "up" : "down");
+const findingOf = (text: string): Markup => markup`<p class="finding">${text}</p>\n`;
+
+function findingsOf({ findings, noFinding }: Notes): Filling {
+  const [first, others] = [findings.slice(0, MAX_FINDINGS), findings.slice(MAX_FINDINGS)];
+  if (first.length === 0) return noFinding && markup`<p id="findings">${noFinding}</p>`;
+  const folded = markup`<details class="fold"><summary>${plural(others.length, "more finding")}</summary></details>
+<div>${others.map(findingOf)}</div>`;
+  return markup`<section id="findings" class="card"><h2>What stands out</h2>
+${first.map(findingOf)}${others.length > 0 && folded}</section>`;
+}
 
 class Page {
   private readonly sections: readonly Section[];
@@ -43,26 +52,35 @@ class Page {
     private readonly latest: Epoch,
   ) {
     const { slots } = view.calendar;
-    const room = MAX_FIGURES / slots.length / (view.trend.questions?.size ?? 1);
+    const room = MAX_FIGURES / slots.length / (isSurvey(view.trend) ? view.trend.questions.length : 1);
     this.sections = view.sections(Math.max(MIN_VALUES, Math.min(MAX_VALUES, Math.floor(room))));
     this.labels = slots.map((slot) => view.calendar.span(slot, "label"));
   }
 
-  body(basics: readonly string[]): Markup {
+  body(notes: Notes): Markup {
     const { view, latest, sections } = this;
     const totals = view.totals();
-    const rows = totals.map((line) => this.row(line, view.byShare ? 1 : undefined, ""));
-    return markup`<h2>Figures for ${view.calendar.name(latest.epoch)}</h2>
+    // Beside a survey's clients, a hidden count needs its unit.
+    const unitOf = (line: Line): string => (isSurvey(view.trend) && line.wholeOf ? "reports" : "");
+    const rows = totals.map((line) => this.row(line, view.byShare ? 1 : undefined, unitOf(line)));
+    const known =
+      rows.length > 0 &&
+      markup`<section><header><h2>How much is known</h2></header>${this.table(rows)}</section>`;
+    const movers = markup`<div class="cards movers">${view.bases.map((base) => this.movers(base))}</div>`;
+    const values = sections.map((section) => this.section(section));
+    const when = view.calendar.name(latest.epoch);
+    if (!isSurvey(view.trend))
+      return markup`<h2>Figures for ${when}</h2>
 <div class="cards tiles">${this.leader()}${totals.map((line) => this.tile(line.names[0], line))}</div>
-<p>${basics.join(" ")}</p>
-<div class="cards movers">${view.bases.map((base) => this.movers(base))}</div>
-${sections.map((section) => this.section(section))}
-${rows.length > 0 && markup`<h2>How much is known</h2>${this.table(rows)}`}`;
+<p>${notes.basics.join(" ")}</p>\n${movers}\n${values}\n${known}`;
+    // A reader comes for the answers, so all else but the findings follows them.
+    const clients = latest.whole && `, from ${clientsText(latest.whole)}`;
+    return markup`${findingsOf(notes)}
+<p class="lead">The figures are for ${when}${clients}. ${notes.basics[0]}</p>\n${values}\n${movers}\n${known}`;
   }
 
-  /** Each question has a leader of its own, at the top of its section. */
   private leader(): Filling {
-    const [first, second] = this.view.trend.questions ? [] : this.sections[0].lines;
+    const [first, second] = this.sections[0].lines;
     const [most, next] = [first, second].map((line) => line?.pointOf(this.latest)?.count);
     const title = this.view.trend.narrowing?.prefix && !second ? "selected" : "most common";
     const caption = most && markup`${title}${most === next && ", in a tie"}: <b>${named(first)}</b>`;
@@ -79,36 +97,54 @@ ${rows.length > 0 && markup`<h2>How much is known</h2>${this.table(rows)}`}`;
 
   /** A line's share, or its count where there is none. */
   private headline(line: Line, epoch: Epoch): Texts | undefined {
-    const [point, share] = [line.pointOf(epoch), shareIn(line, epoch)];
+    const [point, share] = [line.pointOf(epoch), shareIn(line, epoch, line.judgedBy)];
     return this.view.byShare && share ? shareTexts(share, epoch) : point && countTexts(point);
   }
 
   /** What a value's count is of. */
   private counted(count?: number): string {
     return (
-      (this.view.trend.questions || isPrivate(this.latest) ? "client" : "report") + (count === 1 ? "" : "s")
+      (isSurvey(this.view.trend) || isPrivate(this.latest) ? "client" : "report") + (count === 1 ? "" : "s")
     );
+  }
+
+  /** The class that colours a change. */
+  private direction(line: Line, base: Epoch): string {
+    const tenths = tenthsOf(this.view.change(line, base));
+    return tenths === 0 || !this.view.isTelling(line, base) ? "level" : tenths > 0 ? "up" : "down";
   }
 
   private movers(base: Epoch): Markup {
     const { view, latest } = this;
     const item = ({ line, about, ...change }: Mover): Markup =>
-      markup`<tr><th scope="row">${named(line)}${about && markup` <small>${about}</small>`}
+      markup`<tr><th scope="row">${named(line)}${about && markup` <small>${about}${line.judgedBy && ", among those who answered"}</small>`}
 <td><small>${this.headline(line, base)?.[0]} → ${this.headline(line, latest)?.[0]}</small>
-<td class="${direction(change)}">${changeText(change, view.byShare)}`;
+<td class="${change.size > 0 ? "up" : "down"}">${changeText(change, view.byShare)}`;
     const groups = view.movers(base).filter((movers) => movers.length > 0);
     return markup`<div class="card"><h3>Rising and falling since ${view.calendar.name(base.epoch)}</h3>
 <table>${groups.map((movers) => markup`<tbody>${movers.map(item)}`)}</table>
 ${groups.length === 0 && paragraph("No value clearly rose or fell.")}</div>`;
   }
 
-  private section({ about, lines, left, isSingle }: Section): Markup {
-    const all = [...lines, ...(isSingle ? this.rest("no answer, or one not shown", wholeIn, lines) : [])];
-    const top = Math.max(...all.map((line) => this.view.level(line, this.latest)?.high ?? 0));
-    return markup`<section class="values"><h2 dir="auto">${about ?? "Value by value"}</h2>
-${about && !isSingle && paragraph("A client can give several answers, so the shares can add up to more than 100%.")}
-${lines === this.sections[0].lines && this.labels.length > 1 && this.key()}
-${lines.length > 0 ? this.table(all.map((line) => this.row(line, top))) : paragraph("No value was revealed.")}
+  private heading({ question }: Section): Markup {
+    if (!question) return markup`<h2>Value by value</h2>`;
+    const { name, about, by } = question;
+    if (by) return markup`<h3><code>${name}</code> by <code>${by}</code></h3>`;
+    return markup`<h2><bdi>${about}</bdi> <code>${name}</code></h2>`;
+  }
+
+  private section(section: Section): Markup {
+    const { question, notes, lines, left } = section;
+    // Most clients have no crash, and a bar for those would dwarf the others.
+    const drawn = lines.filter(({ role }) => role !== "unanswered");
+    const top = topOf(
+      this.view,
+      drawn.map((line) => this.view.level(line, this.latest)),
+    );
+    const rows = lines.map((line) => this.row(line, line.role === "unanswered" ? undefined : top));
+    return markup`<section class="${question?.by ? "groups" : "values"}"><header>${this.heading(section)}
+${notes.map(paragraph)}${section === this.sections[0] && this.labels.length > 1 && this.key()}</header>
+${lines.length > 0 ? this.table(rows) : paragraph("No value was revealed.")}
 ${left > 0 && paragraph(`This page leaves out ${plural(left, "rarer value")}.`)}</section>\n`;
   }
 
@@ -147,14 +183,14 @@ ${keys.map(([shape, meaning]) => meaning && markup`<span>${swatch(shape)}${meani
       wholeOf: wholeIn,
       lostIn: lostOfRest,
       parent: parts[0]?.parent,
-      isRest: true,
+      role: "rest" as const,
     };
     return pointOf(this.latest)?.count ? [line] : [];
   }
 
   private figures(line: Line, epoch: Epoch, unit?: string): Markup {
     const point = line.pointOf(epoch);
-    if (!point) return markup`<i class="count">no figure</i>`;
+    if (!point) return markup`<i class="count">${line.gapIn?.(epoch) ?? "no figure"}</i>`;
     return markup`<span class="share">${figure(shareTexts(shareIn(line, epoch), epoch))}</span>
 <span class="count">${figure(countTexts(point), unit)}</span>`;
   }
@@ -165,22 +201,35 @@ ${keys.map(([shape, meaning]) => meaning && markup`<span>${swatch(shape)}${meani
     return share && markup` <small class="part">${share} of <bdi>${name}</bdi></small>`;
   }
 
+  /** A line that was not asked in both epochs has none. */
+  private change(line: Line): Filling {
+    const { view, latest } = this;
+    const [base] = view.bases;
+    if (!base || line.gapIn?.(base) || line.gapIn?.(latest)) return undefined;
+    const text = changeText(view.change(line, base), view.byShare && Boolean(line.wholeOf));
+    return markup`<span class="change ${this.direction(line, base)}">${text}</span>`;
+  }
+
   /** `top` is the figure of a full bar. What `details` unfold is their next sibling, so that print can show it. */
   private row(line: Line, top?: number, unit = this.counted(line.pointOf(this.latest)?.count)): Markup {
     const { view, latest } = this;
     const level = line.wholeOf && view.level(line, latest);
-    const change = view.bases[0] && view.change(line, view.bases[0]);
-    const cells = markup`<span class="name">${named(line)}${this.ofParent(line, latest)}</span>
+    const remark = line.remark && markup` <small class="part">${line.remark}</small>`;
+    const cells = markup`<span class="name">${named(line)}${this.ofParent(line, latest)}${remark}</span>
 ${level && top !== undefined && bar(level, top)} ${this.figures(line, latest, unit)}
-${change && markup`<span class="change ${direction(change)}">${changeText(change, view.byShare && Boolean(line.wholeOf))}</span>`}`;
+${this.change(line)}`;
     const own =
       this.labels.length > 1 ? this.withHistory(line, cells) : markup`<div class="row">${cells}</div>`;
-    const { children = [] } = line;
-    const whole = markup`<div class="line${line.isRest && " rest"}">${own}</div>\n`;
+    const { children = [], role } = line;
+    const whole = markup`<div class="line${role && ` ${role}`}">${own}</div>\n`;
     if (children.length === 0) return whole;
-    const parts = [...children, ...this.rest("hidden or not listed", line.pointOf, children)];
-    return markup`${whole}<details class="fold"${view.trend.values.length <= MAX_UNFOLDED && " open"}>
-<summary>${plural(children.length, "value")} within it</summary></details>
+    const isGroup = role === "group";
+    const parts = [
+      ...children,
+      ...(isGroup ? [] : this.rest("hidden or not listed", line.pointOf, children)),
+    ];
+    return markup`${whole}<details class="fold"${!isGroup && view.trend.values.length <= MAX_UNFOLDED && " open"}>
+<summary>${plural(children.length, isGroup ? "answer" : "value")} within it</summary></details>
 <div class="inside">${parts.map((part) => this.row(part, top))}</div>\n`;
   }
 
@@ -201,7 +250,13 @@ ${change && markup`<span class="change ${direction(change)}">${changeText(change
 
 export function trendPage(trend: Trend): string {
   const view = new View(trend, "period");
-  const { title, span, warnings, basics, method } = notesOf(view);
+  const notes = notesOf(view);
+  const { title, span, warnings, basics } = notes;
+  const method = [
+    ...(isSurvey(trend) ? basics.slice(1) : []),
+    ...(view.bases.length > 0 ? [isSurvey(trend) ? `${CHANGES} ${GREY_CHANGES}` : CHANGES] : []),
+    ...notes.method,
+  ];
   const digest = createHash("sha256").update(STYLE).digest("base64");
   return markup`<!doctype html>
 <html lang="en">
@@ -214,7 +269,7 @@ export function trendPage(trend: Trend): string {
 <h1>${title}</h1>
 <p>Results for ${span}. Made on ${dateText(new Date(), 60, "long")}. Times are in UTC.</p>
 ${warnings.length > 0 && markup`<aside>${warnings.map(paragraph)}</aside>`}
-${view.latest ? new Page(view, view.latest).body(basics) : markup`<h2>No figures to show</h2>`}
+${view.latest ? new Page(view, view.latest).body(notes) : markup`<h2>No figures to show</h2>`}
 ${method.length > 0 && markup`<section id="method"><h2>How the figures were made</h2>${method.map(paragraph)}</section>`}
 </main>
 </html>

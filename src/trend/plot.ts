@@ -1,7 +1,8 @@
 // The pictures of a trend's page, and the markup that they and the page are written in.
 
-import type { Figure } from "./trend.js";
-import type { Line, View } from "./view.js";
+import type { Figure } from "./figures.js";
+import type { Line } from "./line.js";
+import type { View } from "./view.js";
 
 export class Markup {
   constructor(readonly text: string) {}
@@ -41,11 +42,18 @@ export function bar({ value, low, high }: Figure, top: number): Markup {
   });
 }
 
+/** What a full bar or column stands for. Limits alone would fill any scale of their own, so they are drawn on the whole's. */
+export function topOf(view: View, levels: readonly (Figure | undefined)[]): number {
+  const highest = levels.reduce((most, level) => Math.max(most, level?.high ?? 0), 0);
+  if (levels.some((level) => level?.value !== undefined)) return highest;
+  return Math.max(highest, view.byShare ? 1 : (view.latest?.sum ?? 0));
+}
+
 /** A column for each epoch, and the figure that the full height stands for. */
 export function columns(view: View, line: Line): { top: number; plot: Markup } {
   const { plotted } = view.calendar;
   const levels = plotted.map(({ epoch }) => view.level(line, epoch));
-  const top = levels.reduce((most, level) => Math.max(most, level?.high ?? 0), 0);
+  const top = topOf(view, levels);
   const paths: Partial<Record<Shape, string>> = {};
   // An epoch is 10 wide. Among many, the spaces between the columns would only blur them.
   const width = 10 * (plotted[plotted.length - 1].last - plotted[0].first + 1);

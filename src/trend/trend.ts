@@ -1,16 +1,15 @@
-// Values across the epochs of one collection. The `trend-` files print and draw this.
+// Values across the epochs of one collection. The other files of this folder print and draw this.
 
+import type { EpochSummary } from "../collector/results.js";
 import type { Summary } from "../formats/results/summary.js";
-import { type Estimate, ratioOf } from "../kernels/privacy/estimate.js";
 import { itemsOf, prefixOf } from "../protocol/measurement.js";
-import type { Questions } from "../protocol/questions.js";
 import type { Round } from "../protocol/round.js";
-import { boundOf, type Found, publicBoundOf, type RoundResults } from "./bound.js";
+import { boundOf, clientsOf, publicBoundOf, type RoundResults } from "./bound.js";
+import { exactly, type Point } from "./figures.js";
 
 export interface EpochResults {
-  readonly summary: Summary &
-    Pick<Epoch, "epoch" | "final" | "period" | "epsilon" | "delta"> & { readonly loss?: string | undefined };
-  /** One, unless reports came under several sets of parameters. */
+  readonly summary: EpochSummary;
+  /** One for each question of a form. Otherwise one, unless reports came under several sets of parameters. */
   readonly rounds: readonly RoundResults[];
 }
 
@@ -23,27 +22,6 @@ export interface TrendValue {
   readonly depth: number;
   /** Whether a flat round revealed it. */
   readonly flat: boolean;
-  /** The name of the question that it answers. */
-  readonly question?: string;
-}
-
-/** A value in one epoch. */
-export interface Point {
-  /** `undefined` if it has no row. */
-  readonly count: number | undefined;
-  /** The count, and all that could be hidden. In a private epoch, the upper end of the clients' interval. */
-  readonly atMost: number;
-  /** In a private epoch: the clients if it has a row, and the lower end of their interval. */
-  readonly estimate?: number | undefined;
-  readonly low?: number;
-}
-
-/** A share or a size. `low` to `high` is what could be hidden, or a private epoch's 95% interval. */
-export interface Figure {
-  /** `undefined` if the point has no row. */
-  readonly value: number | undefined;
-  readonly low: number;
-  readonly high: number;
 }
 
 /** Where an epoch's reports went. Replays and rejected lines are nobody's. */
@@ -71,7 +49,7 @@ export interface Epoch {
   readonly totals: Totals | undefined;
   /** The reports, or in a private epoch the sum of the rows' estimates. */
   readonly sum: number;
-  /** What shares are of: the reports, or with questions the active clients. Without those, a private epoch has none. */
+  /** What shares are of: the reports, or with questions the clients. Without those, a private epoch has none. */
   readonly whole: Point | undefined;
   /**
    * For each layer, the most that rejected reports can have taken from a value there: those of that layer and of the
@@ -79,6 +57,9 @@ export interface Epoch {
    */
   readonly lost: readonly number[];
   readonly rounds: readonly Round[];
+  readonly turnedAway: EpochSummary["turnedAway"];
+  /** Whether the key holder kept back a question's round that had too few clients. */
+  readonly hasWithheld: boolean;
   /** `undefined` if the epoch measured nothing of that shape, as when it had fewer layers, or if no limit is sure. */
   pointOf(value: TrendValue): Point | undefined;
 }
@@ -87,11 +68,8 @@ export interface Trend {
   readonly collection: string;
   /** Those with results, in order. There is at least one. */
   readonly epochs: readonly Epoch[];
-  /** The weightiest first. With questions, they come question by question, and buckets in their order. */
+  /** The weightiest first. A survey has answers instead. */
   readonly values: readonly TrendValue[];
-  readonly questions?: Questions;
-  /** The rows that answer none of the questions, and so are not among the values. */
-  readonly strangers?: { readonly rows: number; readonly reports: number };
   readonly narrowing?: Narrowing;
 }
 
@@ -115,35 +93,15 @@ export const isPrivate = ({ totals }: Epoch): boolean => totals === undefined;
 /** Whether the epoch's figures have no upper end: a mailbox lost mail, or a private epoch had many rejects. */
 export const isLossy = ({ lost }: Epoch): boolean => lost[0] === Number.POSITIVE_INFINITY;
 
-export const lostOf = ({ attributes }: TrendValue, { lost }: Epoch): number =>
+export const lostOf = (attributes: readonly string[], { lost }: Epoch): number =>
   lost[Math.min(attributes.length, lost.length) - 1];
-
-/** The clients that were revealed, as well as they are known. */
-export const sizeOf = ({ estimate, count }: Point): number | undefined => estimate ?? count;
-
-export const exactly = (count: number): Point => ({ count, atMost: count });
 
 /** A limit can reach beyond the sum. */
 export const partOfSum = (size: number, { sum }: Epoch): number => (sum > 0 ? Math.min(size / sum, 1) : 0);
 
-/** `undefined` unless the whole is known. A ratio of two estimates can be above 1. */
-export function shareOf(point: Point, whole: Point | undefined): Figure | undefined {
-  if (!whole?.count) return undefined;
-  const { count, atMost, estimate, low = 0 } = point;
-  const { estimate: all = whole.count, low: fewest = all } = whole;
-  if (count === undefined) return { value: undefined, low: 0, high: Math.min(atMost / fewest, 1) };
-  if (estimate === undefined) return { value: count / all, low: count / all, high: atMost / all };
-  const ratio = ratioOf({ estimate, low, high: atMost }, { estimate: all, low: fewest, high: whole.atMost });
-  return { value: ratio.estimate, low: ratio.low, high: ratio.high };
-}
-
-/** A plain round's count is exact, even in an epoch that also has a private one. */
-const clientsOf = ({ count, clients }: Found): Estimate =>
-  clients ?? { estimate: count, low: count, high: count };
-
-function measures({ layers }: Round, { measurement, attributes, flat, question }: TrendValue): boolean {
+function measures({ layers }: Round, { measurement, attributes, flat }: TrendValue): boolean {
   if (layers === undefined) return flat;
-  return question === undefined && attributes[0] !== measurement && attributes.length <= layers;
+  return attributes[0] !== measurement && attributes.length <= layers;
 }
 
 /** `bounds` has one for each round. */
@@ -228,21 +186,26 @@ function lossy(figures: Figures): Figures {
   return { ...figures, lost: [Number.POSITIVE_INFINITY], pointOf };
 }
 
-function epochOf(results: EpochResults): Epoch {
-  const { epoch, final, epsilon, delta } = results.summary;
+/** `collect` holds a round with a lower threshold to the epoch's own. */
+export const thresholdOf = (rounds: readonly Round[]): number =>
+  Math.max(1, ...rounds.map(({ threshold }) => threshold));
+
+export function epochOf(results: EpochResults): Epoch {
+  const { epoch, final, epsilon, delta, turnedAway, questions } = results.summary;
   // A summary without a `period` has it in the dates of its rounds, if it has any.
   const { start, end } = results.summary.rounds[0] ?? {};
   const period = start && end ? (Date.parse(end) - Date.parse(start)) / 1000 : results.summary.period;
   const rounds = results.rounds.map(({ round }) => round);
-  // `collect` holds a round with a lower threshold to the epoch's own.
-  const threshold = Math.max(1, ...rounds.map((round) => round.threshold));
+  const threshold = thresholdOf(rounds);
   // An epoch without a valid report has no label, and only its ε shows that it is private.
   const figures =
     epsilon !== undefined || rounds.some(({ sampling }) => sampling)
       ? privateFigures(results.rounds, threshold)
       : plainFigures(results, threshold);
   const hasLost = results.summary.loss || (!figures.totals && hasLostMany(results.summary, threshold));
-  return { epoch, start, final, period, epsilon, delta, rounds, ...(hasLost ? lossy(figures) : figures) };
+  const hasWithheld = questions?.some(({ missing }) => missing === "withheld") ?? false;
+  const facts = { epoch, start, final, period, epsilon, delta, rounds, turnedAway, hasWithheld };
+  return { ...facts, ...(hasLost ? lossy(figures) : figures) };
 }
 
 export function describe(measurement: string, flat: boolean, layered: boolean): TrendValue {
@@ -250,12 +213,15 @@ export function describe(measurement: string, flat: boolean, layered: boolean): 
   return { measurement, attributes, depth: layered ? attributes.length : 1, flat };
 }
 
+/** The latest epoch weighs as much as all the others, so that a newcomer is not lost behind history. */
+export const weightOf = (index: number, epochs: number): number =>
+  index === epochs - 1 ? Math.max(1, index) : 1;
+
 export function trendOf(collection: string, results: readonly EpochResults[]): Trend {
   const epochs = results.map(epochOf);
   const seen = new Map<string, { weight: number; flat: boolean; layered: boolean }>();
   for (const [i, { rounds }] of results.entries()) {
-    // The latest epoch weighs as much as all the others, so that a newcomer is not lost behind history.
-    const weight = i === results.length - 1 ? Math.max(1, i) : 1;
+    const weight = weightOf(i, results.length);
     for (const { round, rows } of rounds) {
       for (const [measurement, found] of rows) {
         const known = seen.get(measurement) ?? { weight: 0, flat: false, layered: false };
@@ -280,10 +246,11 @@ export function trendOf(collection: string, results: readonly EpochResults[]): T
   return { collection, epochs, values };
 }
 
+export const isKept = (attributes: readonly string[], { prefix = [] }: Narrowing): boolean =>
+  prefix.every((texts, i) => texts.includes(attributes[i]));
+
 export function narrowed(trend: Trend, narrowing: Narrowing): Trend {
-  const { prefix = [], depth = Number.POSITIVE_INFINITY } = narrowing;
-  const values = trend.values.filter(
-    (value) => value.depth <= depth && prefix.every((texts, i) => texts.includes(value.attributes[i])),
-  );
+  const { depth = Number.POSITIVE_INFINITY } = narrowing;
+  const values = trend.values.filter((value) => value.depth <= depth && isKept(value.attributes, narrowing));
   return { ...trend, values, narrowing };
 }

@@ -3,49 +3,18 @@
 import { spelled } from "../formats/results/display.js";
 import { groupBy } from "../group-by.js";
 import { prefixOf } from "../protocol/measurement.js";
-import { harmless } from "../words.js";
+import { answerSections } from "./answer-lines.js";
 import { Calendar } from "./calendar.js";
-import type { Epoch, Figure, Point, Trend, TrendValue } from "./trend.js";
-import { describe, exactly, isLossy, isPrivate, lostOf, shareOf, sizeOf } from "./trend.js";
-
-export interface Line {
-  /** The attributes, less those that the line above or the question gives. */
-  readonly names: readonly string[];
-  pointOf(epoch: Epoch): Point | undefined;
-  /** What its shares are of. A total has none. */
-  wholeOf?(epoch: Epoch): Point | undefined;
-  /** The most that rejected reports can have taken from its count. */
-  lostIn?(epoch: Epoch): number;
-  /** With layers, the prefix that it is a part of. */
-  readonly parent?: Line | undefined;
-  readonly children?: readonly Line[];
-  /** Whether it stands for what the other lines leave over. */
-  readonly isRest?: boolean;
-}
-
-/** A question's answers, or else all values. */
-export interface Section {
-  readonly about?: string;
-  readonly lines: readonly Line[];
-  /** The values that found no room. */
-  readonly left: number;
-  /** Whether a client gives one answer at most, so that the shares add up. */
-  readonly isSingle?: boolean;
-}
-
-export interface Change {
-  /** What is known of it, or 0 if not even its direction is. */
-  readonly size: number;
-  readonly kind: "exact" | "estimated" | "at least" | "unclear";
-}
+import { chanceOf, isBeyondChance, sharesOf } from "./chance.js";
+import { exactly, type Figure, leastOf, type Point, sizeOf } from "./figures.js";
+import { type Change, type Line, largestFirst, leading, type Section, shareIn, tenthsOf } from "./line.js";
+import { AS_SHOWN, IN_A_TEST } from "./splits.js";
+import { isSurvey } from "./survey.js";
+import { describe, type Epoch, isLossy, isPrivate, lostOf, type Trend, type TrendValue } from "./trend.js";
 
 export type Mover = Change & { readonly line: Line; readonly about: string | undefined };
 
 const MAX_MOVERS = 5;
-
-/** A change of share as it is shown, in tenths of a point. A lower limit is never rounded up. */
-export const tenthsOf = ({ size, kind }: Change): number =>
-  Math.sign(size) * (kind === "at least" ? Math.floor : Math.round)(Number(Math.abs(1000 * size).toFixed(6)));
 
 const parentOf = ({ attributes }: TrendValue): string => prefixOf(attributes.slice(0, -1), true);
 export const wholeIn = ({ whole }: Epoch): Point | undefined => whole;
@@ -67,15 +36,9 @@ function lineOf(value: TrendValue, from: number): Line {
     names: value.attributes.slice(from).map(spelled),
     pointOf: (epoch) => epoch.pointOf(value),
     wholeOf: wholeIn,
-    lostIn: (epoch) => lostOf(value, epoch),
+    lostIn: (epoch) => lostOf(value.attributes, epoch),
     parent: value.depth > 1 ? lineOf(describe(parentOf(value), false, true), value.depth - 2) : undefined,
   };
-}
-
-/** A line's share in an epoch: of its whole, or of its parent. */
-export function shareIn(line: Line, epoch: Epoch, of: "whole" | "parent" = "whole"): Figure | undefined {
-  const point = line.pointOf(epoch);
-  return point && shareOf(point, of === "whole" ? line.wholeOf?.(epoch) : line.parent?.pointOf(epoch));
 }
 
 export class View {
@@ -90,6 +53,7 @@ export class View {
   readonly byShare: boolean;
   /** With every value, shown or not. */
   private allSections: readonly Section[] | undefined;
+  private comparisons: number | undefined;
 
   constructor(
     readonly trend: Trend,
@@ -98,7 +62,7 @@ export class View {
     this.calendar = new Calendar(trend.epochs, noun);
     this.epochs = this.calendar.slots.flatMap(({ epoch }) => epoch ?? []);
     const hasShares = (epoch: Epoch | undefined): boolean => Boolean(epoch?.whole?.count);
-    this.latest = (trend.questions && this.epochs.findLast(hasShares)) ?? this.epochs.at(-1);
+    this.latest = (isSurvey(trend) ? this.epochs.findLast(hasShares) : undefined) ?? this.epochs.at(-1);
     this.byShare = hasShares(this.latest);
     const earlier = this.epochs.filter((epoch) => hasShares(epoch) === this.byShare).slice(0, -1);
     this.bases = [...new Set([...earlier.slice(-1), ...earlier.slice(0, 1)])];
@@ -108,11 +72,15 @@ export class View {
   level(line: Line, epoch: Epoch | undefined): Figure | undefined {
     if (epoch && this.byShare && line.wholeOf) return shareIn(line, epoch);
     const point = epoch && line.pointOf(epoch);
-    return point && { value: sizeOf(point), low: point.low ?? point.count ?? 0, high: point.atMost };
+    return point && { value: sizeOf(point), low: leastOf(point), high: point.atMost };
   }
 
   /** What the level could have been if no report had been rejected. A rejected line may also have been junk. */
-  private possible(line: Line, epoch: Epoch): Figure | undefined {
+  private possible(line: Line, epoch: Epoch, other: Epoch): Figure | undefined {
+    if (line.splitIn) {
+      const share = isLossy(epoch) ? undefined : shareIn(line, epoch, line.judgedBy);
+      return share && { ...share, ...sharesOf(line.splitIn(epoch, other, AS_SHOWN)) };
+    }
     const [level, lost] = [this.level(line, epoch), line.lostIn?.(epoch)];
     if (!level || !lost) return level;
     if (lost === Number.POSITIVE_INFINITY) return undefined;
@@ -120,15 +88,15 @@ export class View {
     if (!whole?.count) return { ...level, high: level.high + lost };
     const fewest = whole.low ?? whole.count;
     const most = fewest + lostLines(epoch);
-    // A lost report of this value would have added to the reports too, but a lost answer not to the active clients.
-    const high = (level.high * fewest + lost) / (this.trend.questions ? fewest : most);
+    // A lost report of this value would have added to the reports too.
+    const high = (level.high * fewest + lost) / most;
     return { ...level, low: (level.low * fewest) / most, high };
   }
 
   /** A direction is claimed only where the two ranges do not overlap. */
   change(line: Line, base: Epoch): Change {
     const epochs = [base, this.latest as Epoch];
-    const [before, after] = epochs.map((epoch) => this.possible(line, epoch));
+    const [before, after] = epochs.map((epoch, i) => this.possible(line, epoch, epochs[1 - i]));
     if (!before || !after) return { size: 0, kind: "unclear" };
     const [least, most] = [after.low - before.high, after.high - before.low];
     if (least === most) return { size: least, kind: "exact" };
@@ -136,6 +104,20 @@ export class View {
     if (before.value && after.value && epochs.some(isPrivate) && !epochs.some(hasRejects))
       return { size: after.value - before.value, kind: "estimated" };
     return { size: least > 0 ? least : most, kind: "at least" };
+  }
+
+  /** Clients come and go, so an answer's share moves a little in every epoch. A value's change is taken as it is. */
+  isTelling(line: Line, base: Epoch): boolean {
+    if (!line.splitIn) return true;
+    const latest = this.latest as Epoch;
+    const [before, after] = [line.splitIn(base, latest, IN_A_TEST), line.splitIn(latest, base, IN_A_TEST)];
+    // Each line may have risen or fallen, since each base.
+    this.comparisons ??=
+      2 *
+      this.bases.length *
+      this.everything().flatMap(({ lines }) => lines.flatMap((each) => [each, ...(each.children ?? [])]))
+        .length;
+    return isBeyondChance(Math.min(chanceOf(before, after), chanceOf(after, before)), this.comparisons);
   }
 
   /** Of all values, shown or not, those that rose most since `base`, and those that fell most. */
@@ -146,21 +128,22 @@ export class View {
       const tenths = tenthsOf(change);
       // A part that moved with its parent, and no further, would only repeat it.
       const isRepeat = tenths * moved > 0 && Math.abs(tenths) <= Math.abs(moved);
-      if (tenths !== 0 && !isRepeat) all.push({ line: { ...line, names }, about, ...change, tenths });
+      if (tenths !== 0 && !isRepeat && this.isTelling(line, base))
+        all.push({ line: { ...line, names }, about, ...change, tenths });
       const isTheFilter = names.length <= (this.trend.narrowing?.prefix?.length ?? 0);
       for (const child of line.children ?? []) visit(child, about, names, isTheFilter ? 0 : tenths);
     };
-    this.allSections ??= this.sections(Number.POSITIVE_INFINITY);
-    for (const { about, lines } of this.allSections) for (const line of lines) visit(line, about, [], 0);
+    for (const { question, lines } of this.everything())
+      if (!question?.by) for (const line of lines) visit(line, question?.about, [], 0);
     all.sort((a, b) => b.tenths - a.tenths || b.size - a.size);
     const [rising, falling] = [all.filter(({ size }) => size > 0), all.filter(({ size }) => size < 0)];
     return [rising.slice(0, MAX_MOVERS), falling.reverse().slice(0, MAX_MOVERS)];
   }
 
-  /** The active clients, the reports, and what stayed hidden down to each layer. */
+  /** The clients, the reports, and what stayed hidden down to each layer. */
   totals(): Line[] {
     const lines: Line[] = [];
-    if (this.trend.questions) lines.push({ names: ["active clients"], pointOf: wholeIn, lostIn: lostLines });
+    if (isSurvey(this.trend)) lines.push({ names: ["clients"], pointOf: wholeIn, lostIn: lostLines });
     if (this.epochs.every(isPrivate)) return lines;
     lines.push({ names: ["reports"], pointOf: reportsIn, lostIn: lostLines });
     const layers = this.epochs.reduce((most, epoch) => Math.max(most, layersOf(epoch)), 1);
@@ -181,44 +164,27 @@ export class View {
     return lines;
   }
 
-  /** Each has its leading values, up to `limit`, in the order of their latest figures. Buckets are all there, in theirs. */
+  /** Each has its leading values, up to `limit`, in the order of their latest figures. */
   sections(limit: number): Section[] {
-    const { values, questions, narrowing } = this.trend;
-    if (!questions)
-      return [{ lines: this.tree(this.leading(values, limit)), left: Math.max(0, values.length - limit) }];
-    const answers = groupBy(values, ({ question }) => question);
-    return [...questions]
-      .filter(([name]) => !narrowing?.prefix || answers.has(name))
-      .map(([name, { about, buckets, most = 1 }]) => {
-        const all = answers.get(name) ?? [];
-        const lines = (buckets ? all : this.ordered(this.leading(all, limit))).map((value) => ({
-          ...lineOf(value, 1),
-          ...(buckets && { names: [rangeText(JSON.parse(value.attributes[1]))] }),
-        }));
-        return { about: harmless(about), lines, left: all.length - lines.length, isSingle: most === 1 };
-      });
+    const { trend, calendar, epochs, bases } = this;
+    if (isSurvey(trend))
+      return answerSections(trend, { calendar, epochs, latest: this.latest as Epoch, base: bases[0] }, limit);
+    const lines = this.tree(leading(trend.values, limit, this.latestSize));
+    return [{ notes: [], lines, left: Math.max(0, trend.values.length - limit) }];
   }
 
-  /** Half of the room is for the largest of the latest figures, and the rest for the weightiest values. */
-  private leading(values: readonly TrendValue[], limit: number): readonly TrendValue[] {
-    if (values.length <= limit) return values;
-    const kept = new Set(this.ordered(values).slice(0, limit / 2));
-    for (const value of values) if (kept.size < limit) kept.add(value);
-    return values.filter((value) => kept.has(value));
+  private everything(): readonly Section[] {
+    this.allSections ??= this.sections(Number.POSITIVE_INFINITY);
+    return this.allSections;
   }
 
-  private ordered(values: readonly TrendValue[]): TrendValue[] {
-    const sized = values.map((value) => ({
-      value,
-      size: sizeOf(this.latest?.pointOf(value) ?? exactly(0)) ?? 0,
-    }));
-    return sized.sort((a, b) => b.size - a.size).map(({ value }) => value);
-  }
+  private readonly latestSize = (value: TrendValue): number =>
+    sizeOf(this.latest?.pointOf(value) ?? exactly(0)) ?? 0;
 
   /** Puts each value under its parent, if that is among them. */
   private tree(values: readonly TrendValue[]): Line[] {
     const present = new Set(values.map(({ measurement }) => measurement));
-    const families = groupBy(this.ordered(values), (value) =>
+    const families = groupBy(largestFirst(values, this.latestSize), (value) =>
       value.depth > 1 && present.has(parentOf(value)) ? parentOf(value) : undefined,
     );
     const below = (parent?: TrendValue): Line[] =>
@@ -228,10 +194,4 @@ export class View {
       }));
     return below();
   }
-}
-
-/** A bucket holds its lower bound, and not its upper one. */
-function rangeText(range: string): string {
-  const [low, high] = range.split("..");
-  return low === "" ? `under ${high}` : high === "" ? `${low} or more` : `${low} to under ${high}`;
 }

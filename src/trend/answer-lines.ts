@@ -1,0 +1,129 @@
+// A survey's sections: for each question its answers, and then its groups.
+
+import { spelled } from "../formats/results/display.js";
+import { groupBy } from "../group-by.js";
+import { itemsOf } from "../protocol/measurement.js";
+import { harmless, plural } from "../words.js";
+import { endsOf, medianIn, rangeText } from "./buckets.js";
+import { allowing, answeredIn, askedIn, type Cohort } from "./cohort.js";
+import { type Point, sizeOf } from "./figures.js";
+import { type Line, largestFirst, leading, type Section } from "./line.js";
+import { type Moment, notesOn } from "./question-notes.js";
+import { byAnswer, byAnswering } from "./splits.js";
+import { type AskedQuestion, answerIn, isBucket, missingFor, type Survey, type Topic } from "./survey.js";
+import { type Epoch, isLossy } from "./trend.js";
+import { type Answer, NO_ANSWER } from "./version.js";
+import { clientsText } from "./words.js";
+
+const [MAX_GROUPS, MAX_IN_GROUP] = [12, 8];
+const MISSING = { withheld: "withheld", "no-key": "could not be opened" };
+
+const sizeIn = (point: Point | undefined): number => (point && sizeOf(point)) ?? 0;
+
+/** Where a question has had several lists, each "other" names its own. */
+function nameOf({ text, otherThan }: Answer, all: readonly Answer[]): string {
+  if (text === NO_ANSWER) return "no answer";
+  if (!otherThan || all.filter((each) => each.otherThan).length === 1) return spelled(text);
+  const list = /^\{"values":(.*)\}$/s.exec(otherThan)?.[1];
+  if (list) return `other than ${itemsOf(list).map(spelled).join(", ")}`;
+  return `other, over ${plural(JSON.parse(otherThan).bytes, "byte")}`;
+}
+
+const ifAny = (cohorts: readonly Cohort[], sum: typeof askedIn): Point | undefined =>
+  cohorts.length > 0 ? sum(cohorts) : undefined;
+
+function answerLine(topic: Topic, answer: Answer, amongAnswered: boolean): Line {
+  const cohortsIn = (epoch: Epoch): Cohort[] => allowing(topic.cohortsIn(epoch), answer);
+  const answered = {
+    names: ["those who answered"],
+    pointOf: (epoch: Epoch) => ifAny(cohortsIn(epoch), answeredIn),
+  };
+  return {
+    names: [amongAnswered ? rangeText(...endsOf(answer.text)) : nameOf(answer, topic.answers)],
+    role: answer.text === NO_ANSWER ? "unanswered" : answer.otherThan ? "other" : undefined,
+    pointOf: (epoch) => answerIn(topic, answer, epoch)?.point,
+    wholeOf: (epoch) => ifAny(cohortsIn(epoch), askedIn),
+    gapIn(epoch) {
+      if (cohortsIn(epoch).length > 0) return undefined;
+      const cause = missingFor(topic, answer, epoch);
+      if (cause) return MISSING[cause];
+      return topic.group && topic.cohortsIn(epoch).length === 0 ? "no figure" : "not asked";
+    },
+    splitIn(epoch, other, reach) {
+      const own = topic.cohortsIn(epoch);
+      return byAnswer(own, answer, { peers: [...own, ...topic.cohortsIn(other)], reach, amongAnswered });
+    },
+    ...(amongAnswered && { parent: answered, judgedBy: "parent" }),
+  };
+}
+
+/** Buckets in their order, the leading answers by size, and then "other" and no answer. Those no longer asked follow. */
+function linesOf(topic: Topic, { epochs, latest }: Moment, limit: number): Line[] {
+  const kinds = groupBy(topic.answers, (answer) => {
+    if (answer.text === NO_ANSWER || answer.otherThan) return "rest";
+    return answer.text.includes("..") && isBucket(topic, answer, epochs) ? "bucket" : "value";
+  });
+  const size = (answer: Answer): number => sizeIn(answerIn(topic, answer, latest)?.point);
+  const values = largestFirst(leading(kinds.get("value") ?? [], limit, size), size);
+  const lines = [
+    ...(kinds.get("bucket") ?? []).map((answer) => answerLine(topic, answer, true)),
+    ...[...values, ...(kinds.get("rest") ?? [])].map((answer) => answerLine(topic, answer, false)),
+  ];
+  return largestFirst(lines, (line) => (line.gapIn?.(latest) ? 0 : 1));
+}
+
+/** Its own figures are of the group's clients who answered, so it needs no line for those who did not. */
+function groupLine(topic: Topic, groups: readonly Answer[], moment: Moment): Line {
+  const latest = topic.cohortsIn(moment.latest);
+  const median = medianIn(latest);
+  const group = topic.group as Answer;
+  return {
+    names: [group.text === NO_ANSWER ? `no ${harmless(topic.by ?? "")}` : nameOf(group, groups)],
+    remark:
+      latest.length > 0
+        ? `${clientsText(askedIn(latest))} asked${median ? `; median ${rangeText(...median)}` : ""}`
+        : undefined,
+    role: "group",
+    pointOf: (epoch) => (isLossy(epoch) ? undefined : ifAny(topic.cohortsIn(epoch), answeredIn)),
+    wholeOf: (epoch) => ifAny(topic.cohortsIn(epoch), askedIn),
+    gapIn: (epoch) => (topic.cohortsIn(epoch).length > 0 ? undefined : "no figure"),
+    splitIn: (epoch, _, reach) => byAnswering(topic.cohortsIn(epoch), reach),
+    children: linesOf(topic, moment, MAX_IN_GROUP).filter(({ role }) => role !== "unanswered"),
+  };
+}
+
+function breakdownsOf(question: AskedQuestion, moment: Moment): Section[] {
+  const { name, about, groups } = question;
+  return Array.from(
+    groupBy(groups, ({ by }) => by as string),
+    ([by, topics]) => {
+      const names = topics.map(({ group }) => group as Answer);
+      const size = (topic: Topic): number => sizeIn(askedIn(topic.cohortsIn(moment.latest)));
+      const shown = largestFirst(topics, size).slice(0, MAX_GROUPS);
+      const lines = shown.map((topic) => groupLine(topic, names, moment));
+      const count = (topic: Topic): number => topic.answers.filter(({ text }) => text !== NO_ANSWER).length;
+      const left =
+        topics.reduce((sum, topic) => sum + count(topic), 0) - lines.flatMap((line) => line.children).length;
+      return {
+        question: { name: harmless(name), about: harmless(about), by: harmless(by) },
+        notes: ["A group's own figures count its clients who answered. Every share is of that group."],
+        lines,
+        left,
+      };
+    },
+  );
+}
+
+/** A question shows up to `limit` answers, besides its buckets. */
+export function answerSections({ questions }: Survey, moment: Moment, limit: number): Section[] {
+  return questions.flatMap((question) => {
+    const lines = linesOf(question, moment, limit);
+    const section = {
+      question: { name: harmless(question.name), about: harmless(question.about) },
+      notes: notesOn(question, moment),
+      lines,
+      left: question.answers.length - lines.length,
+    };
+    return [section, ...breakdownsOf(question, moment)];
+  });
+}
