@@ -291,7 +291,9 @@ test("the forms of a changing release need no flag, and read rightly on a phone,
   expect(await styleOf(page.getByText("no change"), "color")).toBe(
     await styleOf(page.locator("small"), "color"),
   );
-  const [plot, hidden] = await boxesOf(lineOf(page, "1,200 or more").locator("summary :is(.plot, .range)"));
+  const [plot, hidden] = await boxesOf(
+    lineOf(page, "1,200 or more").locator("summary :is(.plot, .plot .range)"),
+  );
   expect(hidden.height / plot.height).toBeLessThan(0.1);
 
   await page.emulateMedia({ colorScheme: "dark" });
@@ -300,7 +302,7 @@ test("the forms of a changing release need no flag, and read rightly on a phone,
   await page.emulateMedia({ media: "print" });
   expect(await seen(lineOf(page, "5 to under 1,200"), "li")).toEqual([
     "24 Dec 2020 not asked",
-    "17 Dec 2020 ≤4.2% 0–1",
+    "17 Dec 2020 ≤4.2% 0–1 ≤4.8% of those who answered",
   ]);
   for (const name of ["breakInside", "breakAfter"])
     expect(await styleOf(page.locator("header"), name)).toBe("avoid");

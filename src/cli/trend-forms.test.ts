@@ -91,6 +91,12 @@ test('versions add up where they allow the same answer, and "other" only under t
     expect(text).toMatch(/other than linux, mac .*60\.0%.*other than bsd, linux, mac/);
 });
 
+test('under long lists, each "other" names what sets its own apart', async () => {
+  const under = (values) => ({ questions: { n: { about: "N", values } }, users: times(3, { n: "x" }) });
+  for (const text of await shown(withEpochs([under(range(50)), under(range(51))])))
+    expect(text).toMatch(/other than 50 shared values [^,].*other than 50 shared values, 50 /);
+});
+
 test("every true count lies in its range, of exactly the clients who could have given the answer", async () => {
   const release = fc.record({
     values: fc.subarray([..."abc"], { minLength: 1 }),
@@ -314,6 +320,6 @@ test("a private epoch has intervals, leaves out a form that nobody sent, and giv
   for (const text of await shown(work)) {
     expect(text).toMatch(/~[\d,]+ clients asked, ~[\d,]+ answered \(~7\d\.\d%\)/);
     expect(text).toContain("at most 4 reports in one");
-    expect(text).toContain("together have ε = 4 and δ = 3.1e-7.");
+    expect(text).toContain("whole guarantee is ε = 4 and δ = 3.1e-7.");
   }
 });

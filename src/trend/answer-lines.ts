@@ -6,7 +6,7 @@ import { itemsOf } from "../protocol/measurement.js";
 import { harmless, plural } from "../words.js";
 import { endsOf, medianIn, rangeText } from "./buckets.js";
 import { allowing, answeredIn, askedIn, type Cohort } from "./cohort.js";
-import { type Point, sizeOf } from "./figures.js";
+import { type Point, sizeOf, total } from "./figures.js";
 import { type Line, largestFirst, leading, type Section } from "./line.js";
 import { type Moment, notesOn } from "./question-notes.js";
 import { byAnswer, byAnswering } from "./splits.js";
@@ -16,17 +16,28 @@ import { type Answer, NO_ANSWER } from "./version.js";
 import { clientsText } from "./words.js";
 
 const [MAX_GROUPS, MAX_IN_GROUP] = [12, 8];
+const MAX_LISTED = 6;
 const MISSING = { withheld: "withheld", "no-key": "could not be opened" };
 
 const sizeIn = (point: Point | undefined): number => (point && sizeOf(point)) ?? 0;
 
-/** Where a question has had several lists, each "other" names its own. */
-function nameOf({ text, otherThan }: Answer, all: readonly Answer[]): string {
-  if (text === NO_ANSWER) return "no answer";
-  if (!otherThan || all.filter((each) => each.otherThan).length === 1) return spelled(text);
+/** The values that an "other" is outside of. That of an open question has none. */
+function listOf({ otherThan = "" }: Answer): string[] | undefined {
   const list = /^\{"values":(.*)\}$/s.exec(otherThan)?.[1];
-  if (list) return `other than ${itemsOf(list).map(spelled).join(", ")}`;
-  return `other, over ${plural(JSON.parse(otherThan).bytes, "byte")}`;
+  return list === undefined ? undefined : itemsOf(list);
+}
+
+/** Where a question has had several lists, each "other" names its own, or else what sets a long one apart. */
+function nameOf(answer: Answer, all: readonly Answer[]): string {
+  if (answer.text === NO_ANSWER) return "no answer";
+  const others = answer.otherThan ? all.filter(({ otherThan }) => otherThan) : [];
+  if (!answer.otherThan || others.length === 1) return spelled(answer.text);
+  const list = listOf(answer);
+  if (!list) return `other, over ${plural(JSON.parse(answer.otherThan).bytes, "byte")}`;
+  const lists = others.map((other) => new Set(listOf(other) ?? list));
+  const own = list.filter((text) => list.length <= MAX_LISTED || lists.some((each) => !each.has(text)));
+  const common = own.length < list.length ? [plural(list.length - own.length, "shared value")] : [];
+  return `other than ${[...common, ...own.map(spelled)].join(", ")}`;
 }
 
 const ifAny = (cohorts: readonly Cohort[], sum: typeof askedIn): Point | undefined =>
@@ -72,7 +83,13 @@ function linesOf(topic: Topic, { epochs, latest }: Moment, limit: number): Line[
   return largestFirst(lines, (line) => (line.gapIn?.(latest) ? 0 : 1));
 }
 
-/** Its own figures are of the group's clients who answered, so it needs no line for those who did not. */
+/** The group's own line tells who gave no answer. One that never revealed any would have nothing but limits. */
+function answersOfGroup(topic: Topic, { epochs }: Moment): Answer[] {
+  const hasAny = epochs.some((epoch) => topic.cohortsIn(epoch).some(({ answers }) => answers.size > 0));
+  return hasAny ? topic.answers.filter(({ text }) => text !== NO_ANSWER) : [];
+}
+
+/** Its figures are of the group's clients who answered. */
 function groupLine(topic: Topic, groups: readonly Answer[], moment: Moment): Line {
   const latest = topic.cohortsIn(moment.latest);
   const median = medianIn(latest);
@@ -88,7 +105,7 @@ function groupLine(topic: Topic, groups: readonly Answer[], moment: Moment): Lin
     wholeOf: (epoch) => ifAny(topic.cohortsIn(epoch), askedIn),
     gapIn: (epoch) => (topic.cohortsIn(epoch).length > 0 ? undefined : "no figure"),
     splitIn: (epoch, _, reach) => byAnswering(topic.cohortsIn(epoch), reach),
-    children: linesOf(topic, moment, MAX_IN_GROUP).filter(({ role }) => role !== "unanswered"),
+    children: linesOf({ ...topic, answers: answersOfGroup(topic, moment) }, moment, MAX_IN_GROUP),
   };
 }
 
@@ -101,9 +118,8 @@ function breakdownsOf(question: AskedQuestion, moment: Moment): Section[] {
       const size = (topic: Topic): number => sizeIn(askedIn(topic.cohortsIn(moment.latest)));
       const shown = largestFirst(topics, size).slice(0, MAX_GROUPS);
       const lines = shown.map((topic) => groupLine(topic, names, moment));
-      const count = (topic: Topic): number => topic.answers.filter(({ text }) => text !== NO_ANSWER).length;
-      const left =
-        topics.reduce((sum, topic) => sum + count(topic), 0) - lines.flatMap((line) => line.children).length;
+      const all = total(topics, (topic) => 1 + answersOfGroup(topic, moment).length);
+      const left = all - total(lines, ({ children = [] }) => 1 + children.length);
       return {
         question: { name: harmless(name), about: harmless(about), by: harmless(by) },
         notes: ["A group's own figures count its clients who answered. Every share is of that group."],

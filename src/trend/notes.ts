@@ -102,7 +102,7 @@ function costOf({ trend, calendar: { unit } }: View, epsilon: number, delta: num
     ...Array.from(trend.replies, ([epoch, each]) => (isPrivate(epoch) ? each.places : 0)),
   );
   const whole = `ε = ${Number((places * epsilon).toPrecision(12))} and δ = ${composedDelta({ epsilon, delta }, places).toPrecision(2)}`;
-  return `A client sends at most ${plural(places, "report")} in one ${unit}, which together have ${whole}.`;
+  return `A client sends at most ${plural(places, "report")} in one ${unit}, and its whole guarantee is ${whole}.`;
 }
 
 function guaranteeOf(view: View): string[] {

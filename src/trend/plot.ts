@@ -42,7 +42,7 @@ export function bar({ value, low, high }: Figure, top: number): Markup {
   });
 }
 
-/** What a full bar or column stands for. Limits alone would fill any scale of their own, so they are drawn on the whole's. */
+/** What a full bar or column stands for. Limits alone would fill a scale of their own, so they get the whole's. */
 export function topOf(view: View, levels: readonly (Figure | undefined)[]): number {
   const highest = levels.reduce((most, level) => Math.max(most, level?.high ?? 0), 0);
   if (levels.some((level) => level?.value !== undefined)) return highest;

@@ -4,7 +4,6 @@ import type { AskedRound } from "../formats/results/summary.js";
 import { groupBy } from "../group-by.js";
 import { itemsOf } from "../protocol/measurement.js";
 import { ACTIVE, mostReports, type Questions, textOf } from "../protocol/questions.js";
-import { parseRound, type Round } from "../protocol/round.js";
 import { boundOf, clientsOf, type Found, publicBoundOf, type RoundResults } from "./bound.js";
 import type { Cohort } from "./cohort.js";
 import { exactly, type Point, sizeOf, total } from "./figures.js";
@@ -71,12 +70,9 @@ class Sorting {
   ) {}
 
   addForms({ round: label, name, question, by, places, clients = 0, low, high = clients }: AskedRound): void {
-    const round = this.results.rounds.find((each) => each.round.label === label) ?? {
-      round: parseRound(label) as Round,
-      rows: new Map(),
-    };
+    const round = this.results.rounds.find((each) => each.round.label === label);
     // A form stays registered after its last user has gone. In a private round, its lines are then all dummies.
-    if (clients === 0 || (low === 0 && round.rows.size === 0)) return;
+    if (!round || clients === 0 || (low === 0 && round.rows.size === 0)) return;
     const [version, groups, text] = [new Version(question), by && new Version(by), textOf(name)];
     const all = rowsOf(round).flatMap((row) => (row.items[0] === text && saidBy(row, version, groups)) || []);
     const limit = this.limitIn(round);
@@ -150,7 +146,7 @@ class Sorting {
   }
 
   private limitIn(round: RoundResults): number {
-    const threshold = thresholdOf([round.round, ...this.epoch.rounds]);
+    const threshold = thresholdOf(this.epoch.rounds);
     if (isPrivate(this.epoch)) return publicBoundOf(round.round, threshold)();
     return boundOf(this.results.summary, round, threshold)([]);
   }

@@ -110,7 +110,7 @@ export function* trendNdjson(trend: Trend): Generator<string> {
   }
 }
 
-const hasForms = ({ replies }: Survey): boolean =>
+const hasFormRounds = ({ replies }: Survey): boolean =>
   [...replies.values()].some(({ cohorts, missing }) =>
     [...cohorts, ...missing].some((each) => each.version.isForm),
   );
@@ -130,7 +130,7 @@ export function* trendCsv(trend: Trend): Generator<string> {
   if (asks) names.push("clients", ...(anyPrivate ? INTERVAL : []));
   const losses: Name[] = trend.epochs.some(mayBeLossy) ? ["rejected", "lossy"] : ["rejected"];
   const answer = asks ? ["question", "answer"] : [];
-  const ofForms = asks && hasForms(trend) ? OF_FORMS : [];
+  const ofForms = asks && hasFormRounds(trend) ? OF_FORMS : [];
   yield `${["epoch", "start", ...columns, "depth", ...names, ...answer, ...losses, ...ofForms].join()}\n`;
 
   const known = new WeakMap<Subject["attributes"], string>();

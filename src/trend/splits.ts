@@ -52,10 +52,8 @@ function crowdedOut(cohort: Cohort, answer: Answer, peers: readonly Cohort[]): n
   const { version } = cohort;
   const others = peers.map((peer) => peer.version).filter(({ meaning }) => meaning !== version.meaning);
   if (answer.text === NO_ANSWER || others.length === 0) return 0;
-  if (
-    others.some((other) => (other.cutsAnswers || version.cutsAnswers ? other.room !== version.room : false))
-  )
-    return answeredIn([cohort]).atMost;
+  const cutsElsewhere = version.cutsAnswers && others.some(({ room }) => room !== version.room);
+  if (cutsElsewhere) return answeredIn([cohort]).atMost;
   // One place holds the newest answer under any list. With more, the list decides which answers share a place.
   const mayDiffer = version.most > 1 || others.some(({ most }) => most > 1);
   return mayDiffer ? filledIn([cohort]).atMost : 0;

@@ -6,7 +6,7 @@ import { prefixOf } from "../protocol/measurement.js";
 import { answerSections } from "./answer-lines.js";
 import { Calendar } from "./calendar.js";
 import { chanceOf, isBeyondChance, sharesOf } from "./chance.js";
-import { exactly, type Figure, leastOf, type Point, sizeOf } from "./figures.js";
+import { exactly, type Figure, leastOf, type Point, sizeOf, total } from "./figures.js";
 import { type Change, type Line, largestFirst, leading, type Section, shareIn, tenthsOf } from "./line.js";
 import { AS_SHOWN, IN_A_TEST } from "./splits.js";
 import { isSurvey } from "./survey.js";
@@ -17,6 +17,8 @@ export type Mover = Change & { readonly line: Line; readonly about: string | und
 const MAX_MOVERS = 5;
 
 const parentOf = ({ attributes }: TrendValue): string => prefixOf(attributes.slice(0, -1), true);
+const countOf = (lines: readonly Line[]): number =>
+  total(lines, ({ children = [] }) => 1 + countOf(children));
 export const wholeIn = ({ whole }: Epoch): Point | undefined => whole;
 const reportsIn = ({ totals }: Epoch): Point | undefined => totals && exactly(totals.reports);
 const lostLines = ({ lost }: Epoch): number => lost[0];
@@ -112,11 +114,7 @@ export class View {
     const latest = this.latest as Epoch;
     const [before, after] = [line.splitIn(base, latest, IN_A_TEST), line.splitIn(latest, base, IN_A_TEST)];
     // Each line may have risen or fallen, since each base.
-    this.comparisons ??=
-      2 *
-      this.bases.length *
-      this.everything().flatMap(({ lines }) => lines.flatMap((each) => [each, ...(each.children ?? [])]))
-        .length;
+    this.comparisons ??= 2 * this.bases.length * total(this.everything(), ({ lines }) => countOf(lines));
     return isBeyondChance(Math.min(chanceOf(before, after), chanceOf(after, before)), this.comparisons);
   }
 
