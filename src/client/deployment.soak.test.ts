@@ -182,26 +182,41 @@ function distances(weeks, rows) {
   });
 }
 
-test.each([true, false])(
-  "2,000 users over 8 weeks are counted exactly (planted regressions: %s)",
-  async (isPlanted) => {
-    const { office, weeks, rows } = await simulate(isPlanted);
-    for (const week of weeks) await expectExact(office, week);
-    if (process.env.KEEP)
-      await office.space.ok(
-        `rm -rf ${process.env.KEEP}-${isPlanted}; cp -r results ${process.env.KEEP}-${isPlanted}`,
-      );
-    if (process.env.KEEP) return;
-    const figures = distances(weeks, rows);
-    console.table(figures, [
-      "active",
-      "forms",
-      "offline",
-      "overQuota",
-      "clients",
-      "truth",
-      "share",
-      "shareAtMost",
-    ]);
-  },
-);
+test.each([
+  ["no regression", false, []],
+  [
+    "a regression in one release, and on one system",
+    true,
+    ["build-seconds is higher where os is win32", "crash is more common where version is &#34;2.1&#34;"],
+  ],
+])("2,000 users over 8 weeks are counted exactly, with %s", async (_, isPlanted, findings) => {
+  const { office, weeks, rows } = await simulate(isPlanted);
+  for (const week of weeks) await expectExact(office, week);
+
+  const page = office.space.read("index.html");
+  const found = Array.from(page.matchAll(/<p class="finding">(.*?)\. In /g), ([, finding]) => finding);
+  // The slow system also makes the builds slower than in an earlier week.
+  expect(found.filter((each) => !(isPlanted && each.includes("is higher than in")))).toEqual(findings);
+  expect(page).toContain("turned away for the quota");
+
+  const chart = (await office.space.ok("star trend results")).replaceAll("\n", " ");
+  const moved = new Set(Array.from(chart.matchAll(/\(([^()]+)\) [▲▼]/g), ([, about]) => about));
+  expect(moved).toContain("Version of the tool");
+  for (const about of isPlanted ? ["Version of Node", "Operating system"] : [])
+    expect(moved).not.toContain(about);
+  if (!isPlanted) expect(moved.size).toBe(1);
+
+  const figures = distances(weeks, rows);
+  for (const { truth, share, shareAtMost } of figures)
+    expect(Math.max(share - truth, truth - shareAtMost)).toBeLessThan(0.03);
+  console.table(figures, [
+    "active",
+    "forms",
+    "offline",
+    "overQuota",
+    "clients",
+    "truth",
+    "share",
+    "shareAtMost",
+  ]);
+});
