@@ -13,7 +13,7 @@ test.each([
   ["Linux", "    at Object.parse (/home/ann/t/config.js:3:9)\n    at /home/ann/t/cli.js:1:1"],
   [
     "macOS",
-    "    at parse (file:///Users/b%20o/t/config.js:4:1)\n    at async file:///Users/b%20o/t/cli.js:9:2",
+    "    at parse (file:///Users/b%20o/t/config.js:4:1)\n    at file:///Users/b%20o/t/cli.js:9:2\n    at async main (/a.js:1:1)",
   ],
   [
     "Windows",
@@ -61,6 +61,8 @@ test.each([
   ["Error: x\n    at Object.ann's file (/a.js:1:1)", "Error < (a.js)"],
   ["Error: x\n    at eval (eval at f (/home/ann/a.js:1:1), <anonymous>:1:1)", "Error"],
   ["ann: no such user\n    at f (/a.js:1:1)", "Error < f (a.js)"],
+  ["Error: x\n    at async open (node:fs:1:1)\n    at async load (/a.js:1:1)", "Error < load (a.js)"],
+  ["f@https://a.example/a.js:1:1\nasync*main@https://a.example/b.js:1:1", "Error < f (a.js)"],
   ["RangeError [ERR_OUT_OF_RANGE]: 7", "RangeError"],
   ["ann", undefined],
   [{ user: "ann" }, undefined],

@@ -5,17 +5,21 @@ import { isObject } from "./json.js";
 
 const JOINT = " < ";
 const NAME = /^\w{0,48}(?:Error|Exception)\b/m;
-const MOST_FRAMES = 64;
+/** V8 keeps ten frames, and counts those of builtins such as `map`. Firefox keeps far more. */
+const MOST_FRAMES = 8;
+const MOST_LINES = 64;
 /** A longer line holds a `data:` URL, and would be slow to match. */
 const LONGEST_FRAME = 2048;
 
 /** Each pattern gives a frame's function and its location. */
 const V8 = {
   marks: (line: string): boolean => line.startsWith("    at "),
+  awaits: /^ {4}at async /,
   patterns: [/^ {4}at (.+?)(?: \[as .+?\])? \((.+):\d+:\d+\)$/, /^ {4}at ()(.+):\d+:\d+$/],
 };
 const FIREFOX_AND_SAFARI = {
   marks: (line: string): boolean => line.includes("@"),
+  awaits: /^[^@]*\*/,
   patterns: [/^(.*?)@(.+):\d+:\d+$/],
 };
 
@@ -33,17 +37,31 @@ function frameOf(called: string, location: string): string | undefined {
 
 /** The frames are the last lines that look like any, since the message comes first. */
 function framesIn(lines: readonly string[]): string[] {
-  const { marks, patterns } = lines.some(V8.marks) ? V8 : FIREFOX_AND_SAFARI;
+  const { marks, awaits, patterns } = lines.some(V8.marks) ? V8 : FIREFOX_AND_SAFARI;
   const marked = lines.map(marks);
   const end = marked.lastIndexOf(true) + 1;
-  return lines
+  const own = lines
     .slice(marked.slice(0, end).lastIndexOf(false) + 1, end)
     .filter((line) => line.length <= LONGEST_FRAME)
-    .slice(0, MOST_FRAMES)
-    .flatMap((line) => {
+    .slice(0, MOST_LINES);
+  const framesOf = (some: readonly string[]): string[] =>
+    some.flatMap((line) => {
       const [, called, location] = patterns.map((pattern) => pattern.exec(line)).find(Boolean) ?? [];
       return (location && frameOf(called, location)) || [];
     });
+  // Not every engine shows the callers that await, so they count only if the program has no frame above them.
+  const firstAwaiting = own.findIndex((line) => awaits.test(line));
+  const running = framesOf(own.slice(0, Math.max(firstAwaiting, 0)));
+  return running.length > 0 ? running : framesOf(own);
+}
+
+/** Firefox starts a stack with the constructors of the error's own classes, which V8 leaves out. */
+function withoutConstructors(frames: string[], error: object): string[] {
+  const classes: unknown[] = [];
+  for (let each = Object.getPrototypeOf(error); each; each = Object.getPrototypeOf(each))
+    classes.push(each.constructor?.name);
+  const first = frames.findIndex((frame) => !classes.includes(frame.split(" ")[0]));
+  return first < 0 ? [] : frames.slice(first);
 }
 
 /** The lines of an error's stack, without those of its message, even if that was changed after the throw. */
@@ -60,10 +78,11 @@ export function crashOf(thrown: unknown): string | undefined {
   const isError = isObject(thrown) && typeof thrown.stack === "string";
   if (!isError && typeof thrown !== "string") return undefined;
   const [name] = NAME.exec(String(isError ? thrown.name : thrown)) ?? [];
-  const frames = framesIn(
-    isError ? linesAfter(String(thrown.message), String(thrown.stack)) : String(thrown).split(/\r?\n/),
-  );
-  return isError || name || frames.length > 0 ? [name ?? "Error", ...frames].join(JOINT) : undefined;
+  const frames = isError
+    ? withoutConstructors(framesIn(linesAfter(String(thrown.message), String(thrown.stack))), thrown)
+    : framesIn(String(thrown).split(/\r?\n/));
+  if (!isError && !name && frames.length === 0) return undefined;
+  return [name ?? "Error", ...frames.slice(0, MOST_FRAMES)].join(JOINT);
 }
 
 /** With as many frames as `fit`. A value that was recorded before its question had `stack` is no crash. */
