@@ -80,7 +80,7 @@ test("the guide's detached flush delivers after the program has ended, from any 
   const { space } = office;
   installExample(space.dir);
   const { url } = await office.serve();
-  const [detached] = /^import \{ spawn \}.*?^\}$/ms.exec(codeOf("../../docs/client.md"));
+  const [detached] = /^import \{ spawn \}.*?(?=^```)/ms.exec(codeOf("../../docs/client.md"));
   const code = codeOf("telemetry.mjs").replace(/client\.flush\(.*?\)/, "flushDetached()");
   space.write("telemetry.mjs", code + detached);
   await space.ok(`star client config --server ${url} --questions questions.json -o star-client.json
