@@ -77,7 +77,11 @@ test("the exceptions to dying of a signal are the servers and submit", () => {
 test("a command that is still reading dies of a signal, and so does submit", async () => {
   const space = new QuickWorkspace();
   await space.ok("star keygen; star ohttp keygen");
-  const flags = { blind: "--state state", submit: `--relay ${(await slowServer()).url}` };
+  const flags = {
+    blind: "--state state",
+    collect: "- --results results",
+    submit: `--relay ${(await slowServer()).url}`,
+  };
   const readers = namesOf(({ registeredArguments: [first] }) => first?.name() === "FILE");
   expect(readers).toContain("submit");
   for (const [i, name] of readers.entries()) {

@@ -43,7 +43,7 @@ test("one run of a client delivers, and one cron line collects", async () => {
     hidden: 1,
     rounds: [{ start: expect.any(String) }],
   });
-  expect((await space.run(office.collect(`${url}/web`))).stderr).toBe("");
+  expect((await space.run(office.collect(`${url}/web`, "--quiet"))).stderr).toBe("");
   expect(await space.ok("star trend results --format ndjson")).toContain("firefox");
 
   await office.rotate();

@@ -37,7 +37,7 @@ describe.runIf(succeeds(`${SERVER} '${STAR}' --version`))("among several users",
     const space = shared();
     const at = "--config c.json --store home/store";
     await space.ok(`star keygen; star ohttp keygen; install -d -o 4001 home
-      star client config --server http://127.0.0.1:1 --mailbox -o c.json; star client status ${at}`);
+      star client config --server http://127.0.0.1:1 --opt-out -o c.json; star client status ${at}`);
     expect(space.list("home")).toEqual([]);
     await space.ok(`echo 1 | star client record a ${at}`);
     expect(await space.fails(`${SERVER} star client forget ${at}`)).toContain("EACCES");

@@ -66,5 +66,6 @@ test("client config knows the cost beforehand, and refuses what could not be ans
   expect(await space.fails(`${config} --budget 0.3`, 2)).toContain("the form's 4 places, 0.4");
   space.write("q.json", file({ q: { about: "a", values: ["x".repeat(70_000)] } }));
   expect(await space.fails(config)).toContain('in the question "q", "values" lists one that is too long');
+  space.write("q.json", QUESTIONS);
   expect(await space.fails(`star keygen --force --layers 2; ${config}`, 2)).toContain("without layers");
 });
