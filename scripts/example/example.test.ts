@@ -65,7 +65,7 @@ test("it asks once, sends one form an epoch, shows its answers, and stops when i
   const crash = "TypeError < build (tool.mjs) < run (tool.mjs) < (tool.mjs)";
   expect(rows.map(({ measurement, count }) => [count, ...measurement])).toEqual(
     expect.arrayContaining([
-      [2, "node", process.versions.node.split(".")[0]],
+      [2, "node", Number.parseInt(process.versions.node, 10)],
       [2, "command", "build"],
       [1, "plugin", "dashes"],
       [1, "plugin", "other"],

@@ -197,3 +197,12 @@ test("a private epoch stays private though none of its reports is valid", async 
   expect((await shown(work)).chart).toContain("The reports were lost or unusable: epoch 1.");
   expect(await rowsOf(work)).toMatchObject([{ epoch: 0 }]);
 });
+
+test("no change is claimed of an epoch whose quota may have cut version 1 clients short", async () => {
+  const epoch = (deploys) => reportsOf([...times(60, ACTIVE), ...times(deploys, ["command", "deploy"])]);
+  const work = await withEpochs(epoch(60), epoch(25));
+  work.write("q.json", JSON.stringify({ version: 1, questions: { command: { about: "Command" } } }));
+  expect((await shown(work, "--questions q.json")).chart).toContain("Falling");
+  changeSummary(work, 1, () => ({ turnedAway: { quota: 30 } }));
+  expect((await shown(work, "--questions q.json")).changes).toEqual([]);
+});

@@ -3,6 +3,7 @@
 import type { EpochSummary } from "../collector/results.js";
 import type { Summary } from "../formats/results/summary.js";
 import { itemsOf, prefixOf } from "../protocol/measurement.js";
+import { ACTIVE } from "../protocol/questions.js";
 import type { Round } from "../protocol/round.js";
 import { boundOf, clientsOf, publicBoundOf, type RoundResults } from "./bound.js";
 import { exactly, type Point } from "./figures.js";
@@ -190,6 +191,10 @@ function lossy(figures: Figures): Figures {
 export const thresholdOf = (rounds: readonly Round[]): number =>
   Math.max(1, ...rounds.map(({ threshold }) => threshold));
 
+/** A form is refused whole, but a quota takes some of a version 1 client's answers and not the rest. */
+const hasPartsOfClients = ({ summary, rounds }: EpochResults): boolean =>
+  Boolean(summary.turnedAway?.quota) && rounds.some(({ rows }) => rows.has(ACTIVE));
+
 export function epochOf(results: EpochResults): Epoch {
   const { epoch, final, epsilon, delta, turnedAway, questions } = results.summary;
   // A summary without a `period` has it in the dates of its rounds, if it has any.
@@ -202,7 +207,10 @@ export function epochOf(results: EpochResults): Epoch {
     epsilon !== undefined || rounds.some(({ sampling }) => sampling)
       ? privateFigures(results.rounds, threshold)
       : plainFigures(results, threshold);
-  const hasLost = results.summary.loss || (!figures.totals && hasLostMany(results.summary, threshold));
+  const hasLost =
+    results.summary.loss ||
+    hasPartsOfClients(results) ||
+    (!figures.totals && hasLostMany(results.summary, threshold));
   const hasWithheld = questions?.some(({ missing }) => missing === "withheld") ?? false;
   const facts = { epoch, start, final, period, epsilon, delta, rounds, turnedAway, hasWithheld };
   return { ...facts, ...(hasLost ? lossy(figures) : figures) };

@@ -1,7 +1,8 @@
+import { existsSync } from "node:fs";
 import { type Command, Option } from "commander";
 import type { Converted } from "../../formats/reports/chunks.js";
 import { rejectLines } from "../../formats/reports/report-lines.js";
-import { gatewayKeyPath, gatewayPubPath } from "../../formats/store/key-folder.js";
+import { collectorTokenPath, gatewayKeyPath, gatewayPubPath } from "../../formats/store/key-folder.js";
 import type { Marks, ShuffledLines } from "../../oblivious/relay/shuffle.js";
 import { writeText } from "../../platform/files/output.js";
 import type { Source } from "../../platform/text/source.js";
@@ -77,12 +78,15 @@ async function pipe(files: string[], flags: StageFlags, { run, done, hint, held 
 async function runKeygen({ dir, force, rotate }: KeygenFlags): Promise<void> {
   const { generateGatewayFiles } = await import("../../formats/store/gateway-keys.js");
   const [secret, published] = [gatewayKeyPath(dir), gatewayPubPath(dir)];
+  const token = collectorTokenPath(dir);
+  const hadToken = existsSync(token);
   const fresh = await generateGatewayFiles(dir, rotate ? "rotate" : force ? "replace" : "create");
   if (!fresh) note(`kept the existing ${secret}, and wrote ${published} to match it`);
   else
     note(
       `wrote ${published} (public) and ${secret} (secret)${rotate ? "; the earlier keys still open" : ""}`,
     );
+  if (!hadToken) note(`wrote ${token} (secret), which a key holder with a mailbox needs too`);
 }
 
 async function runSeal(files: string[], flags: StageFlags): Promise<void> {

@@ -19,7 +19,12 @@ export function addStoreOptions(command: Command): Command {
         (text: string, earlier: string[] = []) => [...earlier, nonEmpty(text)],
       ),
     )
-    .option("--late <N>", "how many closed epochs still take reports", wholeNumber(1, 10_000), DEFAULT_LATE);
+    .option(
+      "--late <N>",
+      "how many closed epochs of a store still take reports",
+      wholeNumber(1, 10_000),
+      DEFAULT_LATE,
+    );
 }
 
 export function acceptedSources({ accept }: Pick<StoreFlags, "accept">): (string | URL)[] {
