@@ -14,6 +14,6 @@ export async function telemetry(allowed) {
 export async function report(run, confirm) {
   if ((await client.status()).shouldAsk) await telemetry(await confirm("Share usage data?"));
   for (const [question, answers] of Object.entries(run))
-    for (const answer of [answers].flat()) await client.record(question, answer);
+    for (const answer of [answers ?? []].flat()) await client.record(question, answer);
   await client.flush({ timeoutMs: 2000 });
 }

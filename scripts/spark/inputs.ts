@@ -14,7 +14,7 @@ export const times = <T>(count: number, make: (index: number) => T): T[] =>
 
 export function star(dir: string, args: readonly string[], lines: readonly string[] = []): string[] {
   const options = { input: lines.join("\n"), encoding: "utf8", stdio: "pipe", maxBuffer: 1 << 26 } as const;
-  return execFileSync(process.execPath, [STAR, ...args, "--dir", dir], options)
+  return execFileSync(process.execPath, [STAR, ...args], { ...options, cwd: dir })
     .trimEnd()
     .split("\n");
 }

@@ -241,10 +241,10 @@ describe("a plain batch", () => {
     for (const each of [newer, unused]) await office.register(url, each);
     const [crash, os] = labelsOf(form);
     await post([...office.filled(form, clients(2)), ...office.filled(newer, clients(1))]);
-    await office.post(url, 0, await office.sealed(["a"]));
+    await office.post(url, 0, await office.sealed(["a", "b", "c"]));
     expect([...byRound(await close())].map(([round, { length }]) => [round, length])).toEqual([
       [os, 3],
-      [undefined, 1],
+      [undefined, 3],
     ]);
     expect((await office.list(url))[0].withheld).toEqual([crash]);
     const told = office
@@ -427,6 +427,8 @@ describe("with the default quota, one address", () => {
     }
     // Others keep the round from being withheld, and give other answers.
     await post(office.filled(form, clients(THRESHOLD, { os: ["darwin"] })), from);
+    for (const [index, line] of (await office.sealed(range(THRESHOLD))).entries())
+      await office.post(url, 0, [line], from(100 + index));
     const batch = await close();
     expect(office.counts(0)).toEqual(["crash,,1 12", "crash,,2 12", "os,darwin 12"]);
 
@@ -445,4 +447,11 @@ test("an epoch whose copy of a form is lost after the release is still read whol
   rmSync(space.path(`mail/web/0/${form.id}.form`));
   await space.ok(office.collect(url));
   expect(office.counts(0)).toContain("os,linux 2");
+});
+
+test("beside forms, the last sealed lines of the collection's own round are withheld too", async () => {
+  const { office, url, close } = await withForm("--threshold 4");
+  expect((await office.post(url, 0, await office.sealed(["a", "b"]))).status).toBe(202);
+  expect(await close()).toEqual([]);
+  expect((await office.list(url))[0].withheld).toEqual(["1.star.f129.4.none.0.web"]);
 });

@@ -199,7 +199,7 @@ test("a private epoch stays private though none of its reports is valid", async 
 });
 
 test("no change is claimed of an epoch whose quota may have cut version 1 clients short", async () => {
-  const epoch = (deploys) => reportsOf([...times(60, ACTIVE), ...times(deploys, ["command", "deploy"])]);
+  const epoch = (deploys) => reportsOf([...times(60, ACTIVE), ...times(deploys, ["command", "deploy"])], {});
   const work = await withEpochs(epoch(60), epoch(25));
   work.write("q.json", JSON.stringify({ version: 1, questions: { command: { about: "Command" } } }));
   expect((await shown(work, "--questions q.json")).chart).toContain("Falling");

@@ -3,6 +3,7 @@
 
 import { StarError } from "../errors.js";
 import { type Measurement, toMeasurement } from "../protocol/measurement.js";
+import { MAX_PAD_BYTES } from "../protocol/parameters.js";
 import {
   answerTo,
   MAX_NAME_LENGTH,
@@ -13,6 +14,7 @@ import {
   sectionsOf,
 } from "../protocol/questions.js";
 import { crashOf } from "../protocol/stack.js";
+import { utf8Length } from "../protocol/utf8.js";
 import type { Config } from "./config.js";
 import { misfit } from "./policy.js";
 import type { Answer, OutboxState } from "./store.js";
@@ -48,9 +50,13 @@ export function toAnswer(
     const message = `${JSON.stringify(name)} has buckets, and the answer is not a finite number`;
     throw new StarError("BAD_INPUT", message, 'give a JSON number; text such as "7" is not one');
   }
-  // Now, so that no folder or message ever reaches the store.
-  const kept = question.stack ? (crashOf(value) ?? OTHER) : value;
-  return { name, measurement: toMeasurement(kept, undefined, undefined) };
+  return { name, measurement: toMeasurement(keptOf(question, value), undefined, undefined) };
+}
+
+/** A stack is reduced at once, so that no folder or message reaches the store. No value at all is no crash. */
+function keptOf({ stack }: Question, value: unknown): unknown {
+  if (stack && value !== undefined && value !== null) return crashOf(value) ?? OTHER;
+  return typeof value === "string" && utf8Length(JSON.stringify(value)) >= MAX_PAD_BYTES ? OTHER : value;
 }
 
 export const groupNameOf = ({ by }: Question): string | undefined => by?.normalize("NFC");

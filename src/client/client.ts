@@ -101,7 +101,8 @@ export function openClient(
       const stored = parseStored(text);
       if (!collects(stored)) {
         result = onNothing();
-        return text;
+        // An earlier release's refusal left the answers that were sent.
+        return stored.consent === "off" ? formatStored(stored) : text;
       }
       const { state, others, isNew } = outboxIn(stored, collection);
       const outbox = new Outbox(state, config, Date.now());

@@ -201,3 +201,37 @@ test("nothing is sent that was recorded without consent, or after a refusal", as
   await fc.assert(property, fuzz(60));
   expect(Math.min(sent, withheld)).toBeGreaterThan(10);
 });
+
+test("a refusal is stored as every release knows one, and an earlier release's loses its sent answers", async () => {
+  const { store, client } = setUp();
+  const history = { recent: [{ epoch: 0, names: ['["g","secret"]'] }], past: [] };
+  const kept = JSON.stringify({
+    version: 2,
+    collection: "app",
+    values: [],
+    reports: [],
+    history,
+    sent: 1,
+    dropped: {},
+  });
+  await store.update(() => JSON.stringify({ version: 2, optedOut: true, kept }));
+  await client.flush();
+  expect(await textOf(store)).not.toContain("secret");
+  expect(JSON.parse(await textOf(store))).toMatchObject({ version: 3, optedOut: true });
+  await client.optIn();
+  expect(JSON.parse(await textOf(store))).not.toHaveProperty("optedOut");
+});
+
+test("a new collection takes the answers of a form that never arrived", async () => {
+  const { world, store, client } = setUp();
+  await client.optIn();
+  await client.record("g", "linux");
+  world.hooks.mail = () => Promise.reject(new TypeError("offline"));
+  await client.flush();
+  const next = new World({ collection: "next", questions, optOut: false });
+  await next.client({ store }).flush();
+  expect([await next.counted(), (await client.status()).reports]).toEqual([
+    expect.arrayContaining(["0 g linux"]),
+    [],
+  ]);
+});

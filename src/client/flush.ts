@@ -47,16 +47,16 @@ export class Flush {
   async run(): Promise<FlushResult> {
     const {
       isDue,
-      id,
+      stamp,
       outlook: before,
     } = await this.step((outbox) => ({
       isDue: !this.deadline.aborted && outbox.isDue(),
-      id: outbox.state.id,
+      stamp: outbox.stamp,
       outlook: outbox.outlook(),
     }));
     if (!isDue) return this.result(before);
     const published = await this.keyHolder.parameters();
-    const failure = "failure" in published ? published : await this.deliver(published, id);
+    const failure = "failure" in published ? published : await this.deliver(published, stamp);
     const outlook = await this.step((outbox) => {
       if (failure) outbox.backOff(failure);
       else outbox.conclude(published as PublicParameters);
@@ -65,12 +65,16 @@ export class Flush {
     return this.result(outlook);
   }
 
-  /** If the outbox is no longer the one with this `id`, the user has erased it or opted out, and no form is made. */
-  private async deliver(published: PublicParameters, id: number): Promise<Failure | undefined> {
+  /**
+   * Under another `stamp` no form is made or given up. The user has then erased the outbox, or a rival has made a
+   * form, perhaps in a later epoch than `published` shows.
+   */
+  private async deliver(published: PublicParameters, stamp: string): Promise<Failure | undefined> {
     const isOwn = !whyForeign(published, this.config.parameters);
     const draft = await this.step((outbox) => {
+      if (outbox.stamp !== stamp) return undefined;
       if (isOwn) outbox.follow(published);
-      return outbox.state.id === id ? outbox.draft(published) : undefined;
+      return outbox.draft(published);
     });
     // A form that waits was made under good parameters, whatever is wrong with today's.
     if (!draft && isOwn) return this.post();
@@ -83,7 +87,7 @@ export class Flush {
         ? this.step((outbox) => void outbox.noteQuotaSpent(published.epoch))
         : answer;
     const sealed = await seal(answer.response);
-    await this.step((outbox) => outbox.state.id === id && outbox.keepForm(published, draft, sealed));
+    await this.step((outbox) => outbox.stamp === stamp && outbox.keepForm(published, draft, sealed));
     return this.post();
   }
 

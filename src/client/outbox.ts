@@ -81,6 +81,11 @@ export class Outbox {
     state.answers = fresh;
   }
 
+  /** Changes when the outbox is erased, and with each form that is made. */
+  get stamp(): string {
+    return JSON.stringify([this.state.id, this.state.history]);
+  }
+
   /** Keeps the latest value of the one name that a config without questions has. */
   record({ name, measurement }: Pick<Answer, "name" | "measurement">): void {
     const { state, clock } = this;

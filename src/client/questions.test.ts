@@ -334,3 +334,60 @@ test.each([
     expect(await answers(world)).toEqual([`${day} command other`, `${day} seconds 5..30.5`]);
   },
 );
+
+test("a flush that stalls over a rotation leaves a rival's later form alone", async () => {
+  const world = new World({ questions: QUESTIONS });
+  const store = memoryStore();
+  const [slow, quick] = [world.client({ store }), world.client({ store })];
+  await slow.record("platform", "linux");
+  let [stalled, rival] = [undefined, undefined];
+  world.hooks.parameters = async (answer) => {
+    const stale = await answer();
+    world.hooks = {};
+    world.rotate();
+    await new Promise((resume) => {
+      world.hooks.mail = async (post) => {
+        world.hooks = {};
+        const acknowledgement = await post();
+        resume();
+        await stalled;
+        return acknowledgement;
+      };
+      rival = quick.flush();
+    });
+    return stale;
+  };
+  stalled = slow.flush();
+  await stalled;
+  await rival;
+  expect(await slow.status()).toMatchObject({ names: [], sent: 1 });
+  expect((await slow.status()).dropped).toEqual({});
+});
+
+test("status shows a form that has yet to arrive, and the group that goes with an answer", async () => {
+  const world = new World({ questions: { os: { about: "OS" }, used: { about: "Used", by: "os" } } });
+  const client = world.client();
+  await client.record("os", "linux");
+  await client.record("used", "first");
+  world.hooks.mail = offline;
+  await client.flush();
+  await client.record("used", "second");
+  expect((await client.status()).questions.used).toMatchObject({
+    group: "linux",
+    waiting: ["first", "second"],
+    sent: [],
+  });
+});
+
+test("no value is no crash, and text of any length is an answer", async () => {
+  const client = new World({
+    questions: { crash: { about: "C", stack: true }, open: { about: "O" } },
+  }).client();
+  for (const none of [undefined, null])
+    await expect(client.record("crash", none)).rejects.toMatchObject({ code: "BAD_INPUT" });
+  await client.record("open", "x".repeat(20_000));
+  expect((await client.status()).questions).toMatchObject({
+    crash: { waiting: [] },
+    open: { waiting: ["other"] },
+  });
+});

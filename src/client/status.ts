@@ -16,7 +16,9 @@ interface QuestionStatus {
   readonly stack?: true;
   /** The question whose answer is sent together with this one's. */
   readonly by?: string;
-  /** What the next form would say. */
+  /** That answer, as the next form would give it. */
+  readonly group?: JsonValue;
+  /** What the form that has yet to arrive says, and what the next would. */
   readonly waiting: JsonValue[];
   /** What this epoch's form said. */
   readonly sent: JsonValue[];
@@ -49,7 +51,8 @@ export function statusOf({ state, config, clock }: Outbox): Omit<ClientStatus, "
   const status = { names, reports: form?.sealed ? [{ epoch: form.epoch }] : [], sent, dropped };
   if (!questions) return status;
   const hasEnded = parameters.period !== undefined && clock.msLeft(rest) === 0;
-  const said = form && !form.sealed && !hasEnded ? form.said : [];
+  const saidTo = (name: string): string[] =>
+    form?.said.flatMap((each) => (each.name === name ? each.value : [])) ?? [];
   const next = sayings(
     questions,
     answers.filter(({ asked }) => asked),
@@ -58,20 +61,14 @@ export function statusOf({ state, config, clock }: Outbox): Omit<ClientStatus, "
   const shown = Array.from(questions, ([name, question]): [string, QuestionStatus] => {
     const { about, most = 1, stack, by } = question;
     const listed = answersOf(question);
-    const waiting = parsed(next.find(({ section }) => section.name === name)?.answers ?? []);
-    const sent = parsed(said.flatMap((each) => (each.name === name ? each.value : [])));
-    return [
-      name,
-      {
-        about,
-        ...(listed && { answers: parsed(listed) }),
-        most,
-        ...(stack && { stack }),
-        ...(by && { by }),
-        waiting,
-        sent,
-      },
-    ];
+    const [{ answers: due }, { group } = { group: undefined }] = next.filter(
+      ({ section }) => section.name === name,
+    );
+    const waiting = parsed([...new Set([...(form?.sealed ? saidTo(name) : []), ...due])]);
+    const sent = parsed(form?.sealed || hasEnded ? [] : saidTo(name));
+    const members = { answers: listed && parsed(listed), stack, by, group: group && parsed([group])[0] };
+    const present = Object.entries(members).filter(([, each]) => each !== undefined);
+    return [name, { about, most, ...Object.fromEntries(present), waiting, sent }];
   });
   return { ...status, questions: Object.fromEntries(shown) };
 }

@@ -135,11 +135,13 @@ export interface Stored {
 const VERSION = 3;
 const MAX_DAMAGED_LENGTH = 1 << 16;
 
-export const formatStored = (stored: Stored): string => JSON.stringify({ version: VERSION, ...stored });
+/** An earlier release that shares the store knows a refusal only by `optedOut`, and would erase any other. */
+export const formatStored = (stored: Stored): string =>
+  JSON.stringify({ version: VERSION, ...stored, optedOut: stored.consent === "off" || undefined });
 
 const MAX_OUTBOXES = 4;
 
-/** A release that moves to a new collection takes along the answers that no form has yet. */
+/** A release that moves to a new collection takes along the answers to questions, and gives up the form that had them. */
 export function outboxIn(
   { outboxes }: Stored,
   collection: string,
@@ -148,11 +150,12 @@ export function outboxIn(
   const others = outboxes.filter((each) => each !== own).slice(0, MAX_OUTBOXES - 1);
   if (own || others.length === 0) return { state: own ?? emptyState(collection), others, isNew: !own };
   const [last, ...older] = others;
-  const moves = ({ id, asked }: Answer): boolean => asked === true && !last.form?.uses.includes(id);
-  const state = { ...emptyState(collection), answers: last.answers.filter(moves), groups: last.groups };
+  const [answers, left] = [true, undefined].map((asked) =>
+    last.answers.filter((each) => each.asked === asked),
+  );
   return {
-    state,
-    others: [{ ...last, answers: last.answers.filter((each) => !moves(each)) }, ...older],
+    state: { ...emptyState(collection), answers, groups: last.groups },
+    others: [{ ...last, answers: left, form: answers.length > 0 ? undefined : last.form }, ...older],
     isNew: true,
   };
 }

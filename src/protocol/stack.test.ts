@@ -86,3 +86,18 @@ test.each([
 ])("a room of %s bytes keeps whole frames of %j", (bytes, value, answer) => {
   expect(answerTo({ about: "a", stack: true, bytes }, textOf(value))).toBe(textOf(answer));
 });
+
+test.each([
+  [(error) => Object.assign(error, { message: `${error.message} (see --help)` }), CRASH],
+  [(error) => Object.assign(error, { stack: `${error.stack}\nCaused by: ${error.stack}` }), CRASH],
+  [(error) => Object.assign(error, { message: "hook failed" }), "TypeError"],
+  [(error) => Object.assign(error, { message: "another" }), "TypeError"],
+])("no frame comes from a message that was changed, or from a cause (%#)", (change, crash) => {
+  const message = "hook failed\nError: boom\n    at secret (/x/secret.js:1:2)";
+  const frames = "    at parse (/config.js:1:1)\n    at /cli.js:1:1";
+  expect(crashOf(change(errorWith(message, `TypeError: ${message}\n${frames}`)))).toBe(crash);
+});
+
+test("an error without a message has its frames", () => {
+  expect(crashOf(errorWith("", "TypeError\n    at parse (/config.js:1:1)\n    at /cli.js:1:1"))).toBe(CRASH);
+});

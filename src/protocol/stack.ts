@@ -64,13 +64,25 @@ function withoutConstructors(frames: string[], error: object): string[] {
   return first < 0 ? [] : frames.slice(first);
 }
 
-/** The lines of an error's stack, without those of its message, even if that was changed after the throw. */
+/** The lines that follow the message, even if words were added to that after the throw. None if its end is unknown. */
 function linesAfter(message: string, stack: string): string[] {
   const header = `: ${message}\n`;
   const at = `${stack}\n`.indexOf(header);
   if (at >= 0) return stack.slice(at + header.length).split("\n");
-  const own = new Set(message.split("\n"));
-  return stack.split("\n").filter((line) => !own.has(line));
+  const [first, ...rest] = stack.split("\n");
+  const [, start = ""] = /: (.*)/.exec(first) ?? [];
+  const end = rest.findIndex((line) => !message.includes(line));
+  return message.includes(start) && end >= 0 ? rest.slice(end) : [];
+}
+
+/** Only the frames that come straight after the message are the error's own. Only V8 puts a message into a stack. */
+function ownLines(message: string, stack: string): string[] {
+  if (/^(?:(?!: ).)*@/.test(stack) && !stack.includes(`: ${message}\n`)) return stack.split("\n");
+  const lines = linesAfter(message, stack);
+  return lines.slice(
+    0,
+    [...lines, ""].findIndex((line) => !V8.marks(line)),
+  );
 }
 
 /** From an `Error` of any realm, or a stack's text. Anything else that was thrown gives `undefined`. */
@@ -79,7 +91,7 @@ export function crashOf(thrown: unknown): string | undefined {
   if (!isError && typeof thrown !== "string") return undefined;
   const [name] = NAME.exec(String(isError ? thrown.name : thrown)) ?? [];
   const frames = isError
-    ? withoutConstructors(framesIn(linesAfter(String(thrown.message), String(thrown.stack))), thrown)
+    ? withoutConstructors(framesIn(ownLines(String(thrown.message), String(thrown.stack))), thrown)
     : framesIn(String(thrown).split(/\r?\n/));
   if (!isError && !name && frames.length === 0) return undefined;
   return [name ?? "Error", ...frames.slice(0, MOST_FRAMES)].join(JOINT);

@@ -28,7 +28,7 @@ function tellResult(name: string, summary: EpochSummary): void {
   const { quota, "unknown-form": unknown } = summary.turnedAway ?? {};
   if (quota)
     warn(
-      `${name} turned away about ${plural(quota, "request")} for the quota, as from clients that share an address`,
+      `${name} turned away about ${plural(quota, "request")} for the quota, as from clients that share an address, or version 1 clients with many answers`,
     );
   if (unknown)
     warn(

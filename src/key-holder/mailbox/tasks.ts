@@ -104,15 +104,15 @@ function* fullRounds(
   fewest: ReadonlyMap<string, number>,
   withheld: Set<string>,
 ): Generator<string> {
-  let label = "";
+  let label: string | undefined;
   let [held, owed]: [string[], number] = [[], 0];
   for (const line of lines) {
     const own = line.startsWith('{"round"') ? line.split('"', 4)[3] : "";
     if (own !== label) [label, held, owed] = [own, [], fewest.get(own) ?? 0];
     held.push(`${line}\n`);
-    if (--owed > 0) withheld.add(label);
+    if (--owed > 0) withheld.add(own);
     else {
-      withheld.delete(label);
+      withheld.delete(own);
       yield* held.splice(0);
     }
   }
@@ -127,6 +127,8 @@ export async function writeBatch(task: BatchTask): Promise<Written> {
   const { privacy, threshold } = pin.parameters;
   const lengths = new Map([["", formatSealed(new Uint8Array(pin.sealedBytes)).length]]);
   const fewest = new Map<string, number>();
+  // Beside forms, the collection's own round has only the last users of version 1.
+  if (!privacy && forms.length > 0) fewest.set("", threshold);
   for (const question of roundsOf(forms)) {
     const { parameters, round } = setupOf(question, pin.parameters);
     lengths.set(round.label, formatSealed(new Uint8Array(sealedBytesOf(parameters)), round.label).length);
@@ -154,7 +156,8 @@ export async function writeBatch(task: BatchTask): Promise<Written> {
     const own = decided !== undefined || existsSync(path) ? await digestOf(lines()) : undefined;
     if (decided === undefined || own === decided) await createFile(path, (file) => writeText(file, lines()));
     const digest = existsSync(path) || own === undefined ? await digestOf(createReadStream(path)) : own;
-    return { digest, skipped, withheld: withheld.size > 0 ? [...withheld] : undefined };
+    const labels = [...withheld].map((label) => label || roundOf(pin.parameters, "star").label);
+    return { digest, skipped, withheld: labels.length > 0 ? labels : undefined };
   } catch (error) {
     throw systemError(`write ${path}`, error);
   } finally {
