@@ -1,7 +1,7 @@
 // Report files with everything that could make a partitioned run differ from a single one.
 
 import { execFileSync } from "node:child_process";
-import { writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { MAX_LINE_BYTES } from "../../src/platform/text/lines.js";
@@ -13,6 +13,7 @@ export const times = <T>(count: number, make: (index: number) => T): T[] =>
   Array.from({ length: count }, (_, index) => make(index));
 
 export function star(dir: string, args: readonly string[], lines: readonly string[] = []): string[] {
+  mkdirSync(dir, { recursive: true });
   const options = { input: lines.join("\n"), encoding: "utf8", stdio: "pipe", maxBuffer: 1 << 26 } as const;
   return execFileSync(process.execPath, [STAR, ...args], { ...options, cwd: dir })
     .trimEnd()
