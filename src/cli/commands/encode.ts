@@ -87,7 +87,7 @@ function ownEval({ dir, jobs = encoderJobs(), seed }: Flags): EvalCommand {
   const flags = Object.entries({ dir, jobs: Math.ceil(jobs / 2), seed }).flatMap(([name, value]) =>
     value === undefined ? [] : `--${name}=${value}`,
   );
-  const main = fileURLToPath(new URL("../main.js", import.meta.url));
+  const main = fileURLToPath(new URL("../../../bin/star.js", import.meta.url));
   return [process.execPath, main, "eval", "--quiet", ...flags];
 }
 
