@@ -7,6 +7,7 @@
 import { cpSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { type BuildOptions, build, type Plugin } from "esbuild";
+import { buildExecutable, EXECUTABLE } from "./executable.js";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 
@@ -64,21 +65,21 @@ async function bundle(options: BuildOptions): Promise<string[]> {
 }
 
 /** A copy of a library must carry its licence. */
-function writeLicences(inputs: readonly string[]): void {
+function writeLicences(outdir: string, inputs: readonly string[]): void {
   const folders = inputs.flatMap((path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []);
   const licences = [...new Set(folders)].sort().map((folder) => {
     const { name, version } = JSON.parse(readFileSync(`${folder}/package.json`, "utf8"));
     const file = readdirSync(folder).find((each) => /^licen[cs]e/i.test(each));
     return `${name} ${version}\n\n${readFileSync(`${folder}/${file}`, "utf8")}`;
   });
-  writeFileSync(`${ES_MODULES}/LICENSES.txt`, licences.join("\n\n"));
+  writeFileSync(`${outdir}/LICENSES.txt`, licences.join("\n\n"));
 }
 
 /** TypeScript takes a declaration's format from the nearest package.json, so CommonJS needs a copy of them. */
 function copyDeclarations(): void {
   const filter = (path: string): boolean => path.endsWith(".d.ts") || statSync(path).isDirectory();
   for (const path of readdirSync("dist").map((name) => `dist/${name}`)) {
-    if (![ES_MODULES, COMMONJS].includes(path))
+    if (![ES_MODULES, COMMONJS, EXECUTABLE].includes(path))
       cpSync(path, path.replace("dist", COMMONJS), { recursive: true, filter });
   }
 }
@@ -86,7 +87,8 @@ function copyDeclarations(): void {
 const inputs = await Promise.all(
   ENTRY_POINTS.flatMap((entry) => FORMATS.map((format) => bundle({ ...entry, ...format }))),
 );
-writeLicences(inputs.flat());
+writeLicences(ES_MODULES, inputs.flat());
+writeLicences(EXECUTABLE, await buildExecutable());
 
 await build({ entryPoints: ["dist/errors.js"], format: "cjs", outdir: COMMONJS });
 // `star` itself starts threads from its own files, so it cannot be bundled. Node can `require` it as it is.

@@ -87,7 +87,7 @@ async function withCopy(): Promise<Workspace> {
   const work = new Workspace();
   work.write("app/package.json", '{"type":"module"}');
   await work.ok(
-    `mkdir copy; tar -C "${ROOT}" -c bin docs src scripts/{setup.js,entry-points.ts,rotate.sh,example} README.md .gitignore package.json package-lock.json tsconfig.json asconfig.json | tar -C copy -x`,
+    `mkdir copy; tar -C "${ROOT}" -c bin docs src scripts/{setup.js,entry-points.ts,executable.ts,rotate.sh,example} README.md .gitignore package.json package-lock.json tsconfig.json asconfig.json | tar -C copy -x`,
   );
   return work;
 }

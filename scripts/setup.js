@@ -30,7 +30,14 @@ if (outdated || !existsSync("node_modules/typescript")) {
 }
 
 const sources = readdirSync("src", { recursive: true, encoding: "utf8" }).map((name) => join("src", name));
-const inputs = [...sources, "scripts/entry-points.ts", "tsconfig.json", "asconfig.json", "package-lock.json"];
+const inputs = [
+  ...sources,
+  "scripts/entry-points.ts",
+  "scripts/executable.ts",
+  "tsconfig.json",
+  "asconfig.json",
+  "package-lock.json",
+];
 if (process.argv.includes("--rebuild") || inputs.some((path) => modified(path) > modified(BUILT))) {
   rmSync("dist", { recursive: true, force: true });
   npm("run --silent compile --global=false --location=project --prefix=.");

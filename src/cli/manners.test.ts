@@ -21,20 +21,6 @@ test("every command's help has an example of that command", async () => {
   }
 });
 
-test("--version loads no package but commander", async () => {
-  const work = new Workspace();
-  work.write(
-    "hooks.mjs",
-    'import { appendFileSync } from "node:fs"; export function load(url, context, next) { appendFileSync("loaded", url + "\\n"); return next(url, context); }',
-  );
-  work.write(
-    "register.mjs",
-    'import { register } from "node:module"; register("./hooks.mjs", import.meta.url);',
-  );
-  expect(await work.ok("NODE_OPTIONS='--import ./register.mjs' star --version")).toMatch(/^\d+\.\d+\.\d+\n$/);
-  expect(new Set(work.read("loaded").match(/(?<=node_modules\/)[^/]+/g))).toEqual(new Set(["commander"]));
-});
-
 test("a mistyped command or flag exits 2 with a suggestion", async () => {
   const work = new Workspace();
   expect(await work.fails("star agregate", 2)).toContain("Did you mean aggregate?");

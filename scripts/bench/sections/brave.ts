@@ -13,7 +13,7 @@ import { type Options, scaled } from "../options.js";
 const MESSAGES = 100_000;
 const FLAT_THRESHOLDS = [20, 50, 1000];
 const NESTED_THRESHOLD = 50;
-const NESTED_LEAD = 4;
+const NESTED_LEAD = 5;
 const LIMIT_MIB = 1024;
 
 interface Race {

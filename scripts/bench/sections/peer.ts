@@ -11,9 +11,9 @@ import { FLAT, messagesOf } from "../messages.js";
 import type { Options } from "../options.js";
 
 const RACES = [
-  { reports: MILLION, threshold: 20, lead: 1 },
+  { reports: MILLION, threshold: 20, lead: 2 },
   { reports: MILLION, threshold: 50, lead: 2 },
-  { reports: 100_000, threshold: 20 },
+  { reports: 100_000, threshold: 20, lead: 1 },
   { reports: 100_000, threshold: 1000, lead: 20 },
 ];
 
@@ -45,7 +45,7 @@ export async function peer(options: Options): Promise<string> {
       seconds(race.theirs),
       seconds(race.ours),
       race.lead.toFixed(2),
-      lead === undefined ? "" : verdict(`${lead}`, race.lead >= lead),
+      verdict(`${lead}`, race.lead >= lead),
     ]);
   }
   return paragraphs(

@@ -1,0 +1,108 @@
+// Builds what the `star` command runs: one script, and its bytecode. src/cli/launch.cts starts them.
+//
+// A short command would otherwise spend most of its time finding, reading and compiling a hundred modules.
+// A module in the script still runs only once it is imported. Threads load the files that `tsc` made.
+
+import { execFileSync } from "node:child_process";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createRequire, isBuiltin } from "node:module";
+import { tmpdir } from "node:os";
+import { join, posix, resolve } from "node:path";
+import { pathToFileURL } from "node:url";
+import { build, type Plugin, transform } from "esbuild";
+
+export const EXECUTABLE = "dist/executable";
+
+const require = createRequire(import.meta.url);
+
+/** These are large, and few commands need them. They are loaded from where they are installed. */
+const REQUIRED = ["ipaddr.js", "libsodium-wrappers-sumo", "ndjson", "prom-client", "proxy-addr", "undici"];
+const IMPORTED = ["@exodus/bytes/encoding.js", "cli-progress", "file-type", "socks"];
+
+/** esbuild would move every `import` to the top of the script, where each command would pay for it. */
+const requiredWhenNeeded: Plugin = {
+  name: "required when needed",
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^[^.]/ }, ({ path, kind }) => {
+      if (!isBuiltin(path) && !REQUIRED.includes(path)) return undefined;
+      return kind === "require-call" ? { path, external: true } : { path, namespace: "required" };
+    });
+    onLoad({ filter: /./, namespace: "required" }, ({ path }) => {
+      // Some members are getters that load more, so those that nobody imports must be dropped.
+      const members = Object.keys(require(path))
+        .filter((name) => name !== "default")
+        .map((name) => `export const ${name} = /* @__PURE__ */ (() => $module.${name})();`);
+      return {
+        contents: `const $module = require("${path}"); export default $module; ${members.join("\n")}`,
+      };
+    });
+  },
+};
+
+/** A module finds files from its own address, and tells a thread which of its functions to run by name. */
+const ownAddresses: Plugin = {
+  name: "own addresses",
+  setup: ({ onLoad }) =>
+    onLoad({ filter: /\.js$/, namespace: "file" }, async ({ path }) => {
+      const source = readFileSync(path, "utf8");
+      if (!source.includes("import.meta.url")) return undefined;
+      const [from, to] = [EXECUTABLE, path].map((each) => pathToFileURL(each).pathname);
+      const address = `new URL("${posix.relative(from, to)}", bundleUrl).href`;
+      const { code } = await transform(source.replaceAll("import.meta.url", address), { keepNames: true });
+      return { contents: code };
+    }),
+};
+
+/** The bytecode holds the functions that these call. More would slow every start, since all of it is loaded. */
+const REHEARSAL = [
+  "keygen --threshold 2",
+  "status",
+  "sample --count 50 --output measurements",
+  "tally measurements",
+  "encode measurements --output reports",
+  "aggregate reports",
+];
+
+function rehearse(): void {
+  const cwd = mkdtempSync(join(tmpdir(), "star-build-"));
+  const preload = join(cwd, "save.cjs");
+  const launch = JSON.stringify(resolve("dist/cli/launch.cjs"));
+  writeFileSync(preload, `process.on("exit", require(${launch}).saveBytecode);`);
+  try {
+    for (const command of REHEARSAL) {
+      const args = ["--require", preload, resolve("bin/star.js"), ...command.split(" ")];
+      // The builder's own STAR_DIR must stay untouched.
+      execFileSync(process.execPath, args, { cwd, env: { ...process.env, STAR_DIR: cwd }, stdio: "pipe" });
+    }
+  } finally {
+    rmSync(cwd, { recursive: true });
+  }
+}
+
+/** Gives the files that went into the script. It is not minified, so that a stack names its functions. */
+export async function buildExecutable(): Promise<string[]> {
+  const { outputFiles, metafile } = await build({
+    entryPoints: ["dist/cli/main.js"],
+    bundle: true,
+    platform: "node",
+    // Only this format allows `await` at the top of a module. No `import` statement is left in it.
+    format: "esm",
+    banner: { js: '(async function (require, importPackage, bundleUrl) {\n"use strict";' },
+    footer: { js: "})" },
+    external: IMPORTED,
+    plugins: [requiredWhenNeeded, ownAddresses],
+    metafile: true,
+    write: false,
+  });
+  // Bytecode of an earlier script must not outlive it.
+  rmSync(EXECUTABLE, { recursive: true, force: true });
+  mkdirSync(EXECUTABLE);
+  const script = outputFiles[0].text
+    // A script that is started from bytecode has no `import()` of its own.
+    .replace(/\bimport\("/g, 'importPackage("')
+    // One character beyond ASCII makes the whole text several times slower to decode.
+    .replace(/[\x80-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  writeFileSync(`${EXECUTABLE}/star.js`, script);
+  rehearse();
+  return Object.keys(metafile.inputs);
+}
