@@ -16,17 +16,24 @@ export const EXECUTABLE = "dist/executable";
 const require = createRequire(import.meta.url);
 
 /** These are large, and few commands need them. They are loaded from where they are installed. */
-const REQUIRED = ["ipaddr.js", "libsodium-wrappers-sumo", "ndjson", "prom-client", "proxy-addr", "undici"];
+const REQUIRED = ["ipaddr.js", "ndjson", "prom-client", "proxy-addr", "undici"];
 const IMPORTED = ["@exodus/bytes/encoding.js", "cli-progress", "file-type", "socks"];
 
+/** Its CommonJS build leaves a rejection unhandled when WebAssembly cannot start, so this one must be imported. */
+const SODIUM = "libsodium-wrappers-sumo";
+
 /** esbuild would move every `import` to the top of the script, where each command would pay for it. */
-const requiredWhenNeeded: Plugin = {
-  name: "required when needed",
+const loadedWhenNeeded: Plugin = {
+  name: "loaded when needed",
   setup({ onResolve, onLoad }) {
     onResolve({ filter: /^[^.]/ }, ({ path, kind }) => {
+      if (path === SODIUM) return { path, namespace: "awaited" };
       if (!isBuiltin(path) && !REQUIRED.includes(path)) return undefined;
       return kind === "require-call" ? { path, external: true } : { path, namespace: "required" };
     });
+    onLoad({ filter: /./, namespace: "awaited" }, ({ path }) => ({
+      contents: `export default (await importPackage("${path}")).default;`,
+    }));
     onLoad({ filter: /./, namespace: "required" }, ({ path }) => {
       // Some members are getters that load more, so those that nobody imports must be dropped.
       const members = Object.keys(require(path))
@@ -90,7 +97,7 @@ export async function buildExecutable(): Promise<string[]> {
     banner: { js: '(async function (require, importPackage, bundleUrl) {\n"use strict";' },
     footer: { js: "})" },
     external: IMPORTED,
-    plugins: [requiredWhenNeeded, ownAddresses],
+    plugins: [loadedWhenNeeded, ownAddresses],
     metafile: true,
     write: false,
   });
