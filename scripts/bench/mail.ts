@@ -18,17 +18,21 @@ async function startMailbox(dir: string): Promise<RunningServer> {
   return startServer(dir, `randomness --mailbox mail ${WITH_QUOTA}`);
 }
 
-/** The three requests of one real client's flush, each followed by its response. */
-export async function mailClient(dir: string, auxBytes: number): Promise<Buffer[]> {
+/** The three requests of one real client's flush, each followed by its response. With `questions`, it sends a form. */
+export async function mailClient(dir: string, auxBytes: number, questions?: string): Promise<Buffer[]> {
   mkdirSync(dir);
   await inFolder(dir, `keygen --period 7d --aux-bytes ${auxBytes}`);
   await inFolder(dir, `sample --count 1 --aux-bytes ${auxBytes} -o one`);
   const server = await startMailbox(dir);
-  const { url, messages, close } = await tap(server);
+  const { url, messages, forget, close } = await tap(server);
   try {
-    await inFolder(dir, `client config --server ${url} --opt-out --count-ci -o config`);
+    const asking = questions ? `--questions ${questions}` : "";
+    await inFolder(dir, `client config --server ${url} ${asking} --opt-out --count-ci -o config`);
+    forget();
     const client = ["--config", join(dir, "config"), "--store", join(dir, "outbox")];
-    await star({ dir }, ["client", "record", "name", ...client], { pipeFrom: join(dir, "one") });
+    // A form has the same length with answers and without.
+    if (!questions)
+      await star({ dir }, ["client", "record", "name", ...client], { pipeFrom: join(dir, "one") });
     await star({ dir }, ["client", "flush", ...client]);
   } finally {
     await server.stop();

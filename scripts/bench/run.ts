@@ -22,6 +22,7 @@ import { mailbox } from "./sections/mailbox.js";
 import { memory } from "./sections/memory.js";
 import { ohttp } from "./sections/ohttp.js";
 import { peer } from "./sections/peer.js";
+import { places } from "./sections/places.js";
 import { questions } from "./sections/questions.js";
 import { quota } from "./sections/quota.js";
 import { sealing } from "./sections/sealing.js";
@@ -58,6 +59,7 @@ const SECTIONS: Readonly<Record<string, Entry>> = {
   sealing: { title: "Sealing and opening, beside X25519", run: sealing, needs: "full" },
   browser: { title: "One client in a browser", run: browser, needs: "browser" },
   voprf: { title: "The randomness server, beside the voprf crate", run: voprf, needs: "peer" },
+  places: { title: "One place of a form of ten", run: places, needs: "peer" },
   peer: { title: "Against sta-rs", run: peer, needs: "peer" },
   brave: { title: "Brave's messages", run: brave, needs: "peer" },
 };

@@ -8,6 +8,8 @@ export interface Tap {
   readonly url: string;
   /** The requests and the responses that went through. */
   messages(): Buffer[];
+  /** Leaves out what has gone through so far. */
+  forget(): void;
   close(): void;
 }
 
@@ -25,6 +27,9 @@ export async function tap(target: RunningServer): Promise<Tap> {
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
     messages: () => pieces.map((direction) => Buffer.concat(direction)),
+    forget() {
+      for (const direction of pieces) direction.length = 0;
+    },
     close: () => server.close(),
   };
 }

@@ -24,7 +24,7 @@ const MAX_GROWTH = 11;
 const ASKS_EVERY = 10;
 const SEALED_AT_ONCE = 1000;
 
-const COMMANDS = ["build", "test", "deploy"];
+export const COMMANDS = ["build", "test", "deploy"];
 const QUESTIONS = JSON.stringify({
   version: 1,
   questions: {
@@ -43,7 +43,7 @@ const answersOf = (client: number): Answers => ({
   crash: client % 20 === 0 ? [`TypeError ${Math.floor(Math.log2(client + 1))}`] : [],
 });
 
-function postsOf(form: Form, keys: string, count: number): Uint8Array[] {
+export function postsOf(form: Form, keys: string, count: number): Uint8Array[] {
   const parameters = readPublished(keys);
   const clients = Array.from({ length: count }, (_, client) => answersOf(client));
   const posts: Uint8Array[] = [];
@@ -87,7 +87,13 @@ async function cpuDuring(server: RunningServer, work: () => Promise<unknown>): P
   return ticksSeconds(server) - start;
 }
 
-async function flushesOf(form: Form, keys: string, posts: readonly Uint8Array[]): Promise<Call[][]> {
+/** One client in `asksEvery` has its elements evaluated. */
+export async function flushesOf(
+  form: Form,
+  keys: string,
+  posts: readonly Uint8Array[],
+  asksEvery: number,
+): Promise<Call[][]> {
   await inFolder(keys, "sample --count 1 -o one");
   const request = JSON.parse(await inFolder(keys, "blind --state state one"));
   const blinded = Array(form.places).fill(request.blinded[0]);
@@ -95,48 +101,72 @@ async function flushesOf(form: Form, keys: string, posts: readonly Uint8Array[])
   const headers = { "content-type": FORM_MEDIA_TYPE };
   return posts.map((body, client) => [
     { path: "/star.json" },
-    ...(client % ASKS_EVERY === 0 ? [evaluation] : []),
+    ...(client % asksEvery === 0 ? [evaluation] : []),
     { path: "/bench/forms/0", headers, body },
   ]);
 }
 
-/** A server of its own, with the default quota, on a copy of the keys. */
-async function timeEpoch(options: Options, form: Form, posts: readonly Uint8Array[]): Promise<Figures> {
-  const keys = join(options.dir, `epoch-of-${posts.length}`);
-  const folder = join(keys, "mail/bench/0");
-  cpSync(join(options.dir, "keys"), keys, { recursive: true });
-  const flushes = await flushesOf(form, keys, posts);
+/** With the default quota, and with the folder's `questions.json` registered. */
+export async function startFormServer(keys: string): Promise<RunningServer> {
   const server = await startServer(keys, "randomness --mailbox mail --trust-proxy 127.0.0.1 -j 2");
   try {
     await inFolder(keys, `client config --server ${server.url} --questions questions.json`);
+  } catch (error) {
+    await server.stop();
+    throw error;
+  }
+  return server;
+}
+
+/** Releases and collects the `count` forms that the server has taken. */
+export async function closeEpoch(
+  options: Options,
+  server: RunningServer,
+  form: Form,
+  keys: string,
+  count: number,
+): Promise<Omit<Figures, "serve">> {
+  const folder = join(keys, "mail/bench/0");
+  const release = await cpuDuring(server, async () => {
+    await inFolder(keys, "rotate");
+    for (; !existsSync(join(folder, "published")); await sleep(100))
+      assert.doesNotMatch(server.printed(), /error/);
+  });
+  const source = ["--mailbox", server.url, "--token-file", join(keys, "collector.token")];
+  const run = await star(options, ["collect", "--dir", keys, ...source, "--results", join(keys, "results")]);
+  checkResult(form, keys, count);
+  const peaks = { serverPeak: peakBytes(server), collectPeak: run.peak };
+  return { release, collect: run.cpu, ...peaks, batchBytes: statSync(join(folder, "batch")).size };
+}
+
+/** A server of its own, on a copy of the keys. */
+async function timeEpoch(options: Options, form: Form, posts: readonly Uint8Array[]): Promise<Figures> {
+  const keys = join(options.dir, `epoch-of-${posts.length}`);
+  cpSync(join(options.dir, "keys"), keys, { recursive: true });
+  const flushes = await flushesOf(form, keys, posts, ASKS_EVERY);
+  const server = await startFormServer(keys);
+  try {
     const serve = await cpuDuring(server, () => runClients(server, flushes));
-    const release = await cpuDuring(server, async () => {
-      await inFolder(keys, "rotate");
-      for (; !existsSync(join(folder, "published")); await sleep(100))
-        assert.doesNotMatch(server.printed(), /error/);
-    });
-    const source = ["--mailbox", server.url, "--token-file", join(keys, "collector.token")];
-    const run = await star(options, [
-      "collect",
-      "--dir",
-      keys,
-      ...source,
-      "--results",
-      join(keys, "results"),
-    ]);
-    checkResult(form, keys, posts.length);
-    const peaks = { serverPeak: peakBytes(server), collectPeak: run.peak };
-    return { serve, release, collect: run.cpu, ...peaks, batchBytes: statSync(join(folder, "batch")).size };
+    return { serve, ...(await closeEpoch(options, server, form, keys, posts.length)) };
   } finally {
     await server.stop();
   }
 }
 
-export async function forms(options: Options): Promise<string> {
+/** Makes both parties' keys and `questions.json`, in one folder. */
+export async function prepareForm(
+  options: Options,
+  questions: string,
+): Promise<{ keys: string; form: Form }> {
   const keys = await keysFor(options, { threshold: scaled(options, THRESHOLD) });
   await inFolder(keys, "ohttp keygen");
-  writeFileSync(join(keys, "questions.json"), QUESTIONS);
-  const form = formOf(parseQuestions(QUESTIONS, "questions.json"), readFileSync(join(keys, "gateway.pub")));
+  writeFileSync(join(keys, "questions.json"), questions);
+  const gateway = readFileSync(join(keys, "gateway.pub"));
+  return { keys, form: formOf(parseQuestions(questions, "questions.json"), gateway) };
+}
+
+export async function forms(options: Options): Promise<string> {
+  const { keys, form } = await prepareForm(options, QUESTIONS);
   const [few, many] = [FORMS / 10, FORMS].map((count) => scaled(options, count));
   const posts = postsOf(form, keys, many);
   console.error(`  sealed ${whole(many)} forms`);

@@ -13,12 +13,17 @@ import { cpuSeconds } from "../usage.js";
 
 const TARGET = 3.5;
 
-export async function voprf(options: Options): Promise<string> {
+/** Builds the crate, and gives what times one `blind_evaluate` in CPU seconds. */
+export function crateTimer(options: Options, label: string): () => Promise<number> {
   const peer = cargoBuild(new URL("../voprf/", import.meta.url), "voprf-peer", "release");
+  return () => figureOf(options, [peer, 1000, label]);
+}
+
+export async function voprf(options: Options): Promise<string> {
   const { keys, setup, ask, requestOf } = await partiesFor(options, { threshold: 1000 });
   const query = ask(['"any measurement"']);
   const calls = [{ path: "/eval", body: JSON.stringify(requestOf(query)) }];
-  const crateSeconds = (): Promise<number> => figureOf(options, [peer, 1000, setup.round.label]);
+  const crateSeconds = crateTimer(options, setup.round.label);
   const server = await startServer(keys, `randomness ${WITH_QUOTA}`);
 
   async function serverSeconds(requests: number, connections: number): Promise<number> {
