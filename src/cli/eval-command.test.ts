@@ -52,19 +52,32 @@ test("a rotation between two requests ends in one error", async () => {
   expect(space.read("reports")).toBe("old");
 });
 
-test("a rotation while encode waits for its input ends in one error", async () => {
+test.each([
+  ["", Array.from({ length: 3000 }, (_, i) => i % 2500)],
+  ["--layers 2", Array.from({ length: 40 }, (_, i) => [i % 3, i % 7])],
+  ["--harden pbkdf2:1000", Array.from({ length: 40 }, (_, i) => i)],
+])("star.key gives the very reports that star eval does, with keygen %s", async (flags, measurements) => {
+  const space = new QuickWorkspace();
+  space.write("m", toLines(measurements));
+  await space.ok(`star keygen --threshold 2 --seed keys ${flags}`);
+  const own = await space.ok("star encode --seed run m");
+  expect(own.trimEnd().split("\n")).toHaveLength(measurements.length);
+  expect(own).toBe(await space.ok("star encode --seed run --eval-command 'star eval -q' m"));
+});
+
+test.each([
+  ["star rotate", "epoch-closed"],
+  ["star rotate --rekey --to 0", "was replaced during the run"],
+])("%s while encode waits for its input ends in one error", async (change, why) => {
   const space = await withCommand("");
   const child = space.start("exec star encode -o reports");
   await until(() => space.list().some((name) => name.startsWith(".reports")));
   // The temporary file comes just before star.json is read, and input is taken only after that.
   await new Promise((resolve) => child.stdin.write(" ".repeat(1 << 20), resolve));
-  await space.ok("star rotate");
+  await space.ok(change);
   child.stdin.end("1\n");
   const { status, stderr } = await finished(child);
-  expect([status, stderr]).toEqual([
-    1,
-    expect.stringMatching(/^star: error: .*epoch-closed.*\nstar: hint: .*\n$/),
-  ]);
+  expect([status, stderr]).toEqual([1, expect.stringMatching(`^star: error: .*${why}.*\nstar: hint: .*\n$`)]);
 });
 
 test.each(["SIGINT", "SIGTERM", "SIGHUP"])("%s leaves no temporary file and no child", async (signal) => {

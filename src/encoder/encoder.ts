@@ -1,4 +1,5 @@
-// The encoder's stages. A run is `blind`, then an exchange with the server, then `finish`; STARLite is `lite`.
+// The encoder's stages. A run is `blind`, then an exchange with the server, then `finish`. STARLite is `lite`,
+// and a key holder's own run is `unblinded`.
 // The last stage keeps the threads busy. The earlier ones run only a little ahead, since batches are large.
 
 import { createHmac, randomBytes } from "node:crypto";
@@ -42,6 +43,9 @@ interface BatchWithRandomness {
 
 type Measurements = AsyncIterable<readonly Measurement[]>;
 
+/** The PRF's output for each input, end to end. */
+type Prf = (inputs: readonly Uint8Array[]) => Promise<Uint8Array>;
+
 /** The length of r in STAR, and in STARLite. */
 const PRF_OUTPUT_BYTES = 64;
 const DIGEST_BYTES = 32;
@@ -54,7 +58,13 @@ const REPORT_MS = 0.024;
 /** Hardening may take any time. */
 const costOf = ({ harden }: Round, ms: number): RunOptions => (harden === "none" ? { cost: ms } : {});
 
-/** Each thread comes with batches in flight, and with its part of a `star eval` child. */
+function piecesOf<T>(whole: { length: number; slice(from: number, to: number): T }, size: number): T[] {
+  return Array.from({ length: Math.ceil(whole.length / size) }, (_, i) =>
+    whole.slice(i * size, (i + 1) * size),
+  );
+}
+
+/** Each thread comes with batches in flight, and with its part of the key holder's threads. */
 export const encoderJobs = (): number => defaultJobs(200);
 
 /** The sampling of `protocol/client.ts`: whether each of `count` reports is sent, if the round is private. */
@@ -114,19 +124,33 @@ export class Encoder {
   }
 
   lite(setup: Setup, input: Measurements): AsyncIterable<Reports> {
-    const { round } = setup;
-    const ready = this.mapBatches(setup, input, async (batch, fresh) => {
-      const hashing = fresh.map((measurements) =>
-        this.pool.run("digests", { round, measurements }, costOf(round, 0)),
-      );
-      return { batch, randomness: Buffer.concat(await Promise.all(hashing)) };
-    });
+    const ready = this.fromDigests(setup, input, async (digests) => digests);
     return this.makeReports(setup, ready, DIGEST_BYTES);
+  }
+
+  /** `prf` sees its inputs, so only the holder of both the key and the measurements may supply it. */
+  unblinded(setup: StarSetup, input: Measurements, prf: Prf): AsyncIterable<Reports> {
+    const ready = this.fromDigests(setup, input, (digests) => prf(piecesOf(digests, DIGEST_BYTES)));
+    return this.makeReports(setup, ready, PRF_OUTPUT_BYTES);
   }
 
   close(): Promise<void> {
     wipeKernels();
     return this.pool.close();
+  }
+
+  private fromDigests(
+    setup: Setup,
+    input: Measurements,
+    randomnessOf: (digests: Uint8Array) => Promise<Uint8Array>,
+  ): AsyncIterable<BatchWithRandomness> {
+    const { round } = setup;
+    return this.mapBatches(setup, input, async (batch, fresh) => {
+      const making = fresh.map((measurements) =>
+        this.pool.run("digests", { round, measurements }, costOf(round, 0)).then(randomnessOf),
+      );
+      return { batch, randomness: Buffer.concat(await Promise.all(making)) };
+    });
   }
 
   /** Runs `work` on each batch. `fresh` holds its measurements that have no randomness yet, a list for each task. */
@@ -139,10 +163,7 @@ export class Encoder {
     const planned = planBatches(input, parameters, this.options.perClient === true, this.limits);
     return mapOrdered(planned, this.pool.size, ({ batch, fresh }) => {
       this.evaluations += fresh.length;
-      const lists = Array.from({ length: Math.ceil(fresh.length / size) }, (_, i) =>
-        fresh.slice(i * size, (i + 1) * size),
-      );
-      return work(batch, lists);
+      return work(batch, piecesOf(fresh, size));
     });
   }
 

@@ -10,9 +10,6 @@ import { parseJson } from "../protocol/json.js";
 import type { RandomnessRequest } from "../protocol/randomness.js";
 import type { Conversation } from "./exchange.js";
 
-/** A user's shell command, or the program and arguments of this package's own `star eval`. */
-export type EvalCommand = string | readonly [program: string, ...args: string[]];
-
 interface Running {
   readonly stdin: Writable;
   readonly lines: AsyncIterator<Line>;
@@ -38,17 +35,12 @@ function stop({ pid, exitCode, signalCode }: ChildProcess, detached: boolean): v
   for (const each of detached ? [-pid] : withDescendants(pid)) ifPossible(() => process.kill(each));
 }
 
-/** A child process that behaves like `star eval`. It starts with the first request. */
+/** A user's shell command that behaves like `star eval`. It starts with the first request. */
 export class EvalProcess implements Conversation {
-  readonly name: string;
-  readonly mayWait: boolean;
+  readonly name = "--eval-command";
   private running: Running | undefined;
-  private complaint = "";
 
-  constructor(private readonly command: EvalCommand) {
-    this.mayWait = typeof command === "string";
-    this.name = this.mayWait ? "--eval-command" : "star eval";
-  }
+  constructor(private readonly command: string) {}
 
   async send(requests: readonly RandomnessRequest[]): Promise<void> {
     if (requests.length === 0) return;
@@ -63,13 +55,10 @@ export class EvalProcess implements Conversation {
   async receive(): Promise<unknown> {
     const { done, value } = await this.start().lines.next();
     if (!done) return parseJson(value.bytes.toString());
-    const ending = await this.ending();
-    // Our own child has said what is wrong, and one error is clearer than two.
-    const [, message, hint] = /star: error: (.*)\nstar: hint: (.*)/.exec(this.complaint) ?? [];
     throw new StarError(
       "BAD_RESPONSE",
-      message ?? `${this.name} ${ending} before it had answered every request`,
-      hint ?? "run the command by hand; it must answer each line as star eval does",
+      `${this.name} ${await this.ending()} before it had answered every request`,
+      "run the command by hand; it must answer each line as star eval does",
     );
   }
 
@@ -82,23 +71,12 @@ export class EvalProcess implements Conversation {
     return Promise.race([this.start().ending, sleep(GRACE_MS, "closed its output", { ref: false })]);
   }
 
-  private spawn(detached: boolean): ChildProcess {
-    const { command } = this;
-    if (typeof command === "string")
-      return spawn(command, { shell: true, detached, stdio: ["pipe", "pipe", "inherit"] });
-    const child = spawn(command[0], command.slice(1), { detached });
-    child.stderr.on("data", (text) => {
-      this.complaint += text;
-    });
-    return child;
-  }
-
   private start(): Running {
     if (this.running) return this.running;
     // In a process group of its own, a shell can be stopped along with all that it started. That would
     // cut ssh off from the terminal, though, where it asks for passwords.
     const detached = !hasTerminal();
-    const child = this.spawn(detached);
+    const child = spawn(this.command, { shell: true, detached, stdio: ["pipe", "pipe", "inherit"] });
     const withdraw = onExit(() => stop(child, detached));
     child.on("close", withdraw);
     const ending = new Promise<string>((resolve) => {

@@ -14,8 +14,6 @@ export type Ask = (request: RandomnessRequest) => unknown;
 export interface Conversation {
   /** What errors call it. */
   readonly name: string;
-  /** May hold its answers back until its input ends. */
-  readonly mayWait: boolean;
   /** Resolves when there is room for more. It never fails: `receive` tells of a source that has gone. */
   send(requests: readonly RandomnessRequest[]): Promise<void>;
   end(): void;
@@ -51,8 +49,8 @@ export function askEach(
 }
 
 /**
- * Normally only a few batches wait for their answers. When a source that may wait falls silent, the
- * rest of the input is sent regardless, and its batches wait in a backlog on disk.
+ * Normally only a few batches wait for their answers. A source may hold its answers back until its input ends,
+ * so when it falls silent, the rest of the input is sent regardless, and its batches wait in a backlog on disk.
  */
 export async function* converse(
   setup: StarSetup,
@@ -95,10 +93,8 @@ export async function* converse(
       }),
     );
     while (!arrived && !ended && backlog.length < BATCHES_AHEAD) await Promise.race([response, advance()]);
-    if (source.mayWait) {
-      await waitAtMost(PATIENCE_MS, response);
-      while (!arrived && !ended) await Promise.race([response, advance()]);
-    }
+    await waitAtMost(PATIENCE_MS, response);
+    while (!arrived && !ended) await Promise.race([response, advance()]);
     return [await response, `response ${++received} from ${source.name}`];
   }
 

@@ -1,5 +1,3 @@
-import { StarError } from "../errors.js";
-import { publicPath, secretPath } from "../formats/store/key-folder.js";
 import { type TweakedKey, tweakKey } from "../kernels/native/poprf.js";
 import { GroupCommit } from "../platform/files/group-commit.js";
 import { defaultJobs } from "../platform/threads/capacity.js";
@@ -8,7 +6,7 @@ import { Pool } from "../platform/threads/pool.js";
 import { requireTestKeys } from "../protocol/public-parameters.js";
 import type { RandomnessRefusal, RandomnessRequest, RandomnessResponse } from "../protocol/randomness.js";
 import { plural } from "../words.js";
-import { CurrentKey } from "./key-store.js";
+import { CurrentKey, requirePublished } from "./key-store.js";
 import type { EpochKey } from "./keys.js";
 import { isReleased } from "./mail-record.js";
 import { type Identity, Quota, type QuotaPool, type QuotaSetting, quotaPool, removeCounts } from "./quota.js";
@@ -68,15 +66,6 @@ interface Pools {
 
 export function serverPools(jobs: number = defaultJobs(THREAD_MIB)): Pools {
   return { evaluation: new Pool(new URL("./tasks.js", import.meta.url), tasks, jobs), quota: quotaPool() };
-}
-
-export function requirePublished(dir: string, { publicText, round }: EpochKey): void {
-  if (publicText !== undefined) return;
-  throw new StarError(
-    "BAD_FILE",
-    `${publicPath(dir)} is missing or disagrees with ${secretPath(dir)}, as after an interrupted rotation`,
-    `star rotate --to ${round.epoch} repairs it`,
-  );
 }
 
 function overQuota(request: RandomnessRequest, limit: number): RandomnessRefusal {

@@ -176,6 +176,15 @@ export function queueChanges(dir: string, queued: Changes): Promise<Keys> {
   });
 }
 
+export function requirePublished(dir: string, { publicText, round }: EpochKey): void {
+  if (publicText !== undefined) return;
+  throw new StarError(
+    "BAD_FILE",
+    `${publicPath(dir)} is missing or disagrees with ${secretPath(dir)}, as after an interrupted rotation`,
+    `star rotate --to ${round.epoch} repairs it`,
+  );
+}
+
 const ROTATION_WAITS = 500;
 
 /** Follows the key files. It reads them at every call, so no answer can come from a deleted key. */

@@ -37,7 +37,7 @@ export function parseRequest(request: unknown): RandomnessRequest | RandomnessRe
 
 /** The server answers for its current round alone, and not for that if keys from a backup have returned to it. */
 export function checkRound(
-  request: RandomnessRequest,
+  request: Pick<RandomnessRequest, "round">,
   { round, period, publicText }: EpochKey,
   isReleased = false,
 ): RandomnessRefusal | undefined {

@@ -65,6 +65,14 @@ const ADVICE: Record<(typeof REFUSALS)[number], string> = {
     "the quota for this epoch is spent; send fewer distinct measurements, or wait for the next epoch",
 };
 
+export function refused({ label }: Round, code: RandomnessRefusal["error"], place: string): StarError {
+  return new StarError(
+    "REFUSED",
+    `the randomness server refused round ${label}: ${code} (${place})`,
+    ADVICE[code],
+  );
+}
+
 /** Checks all but the proof. The server's own words are never passed on. `place` names the response. */
 export function checkResponse(
   response: unknown,
@@ -89,11 +97,7 @@ export function checkResponse(
   if (response.error !== undefined) {
     const code = REFUSALS.find((known) => known === response.error);
     if (code === undefined) throw malformed("is an error of an unknown kind");
-    throw new StarError(
-      "REFUSED",
-      `the randomness server refused round ${round.label}: ${code} (${place})`,
-      ADVICE[code],
-    );
+    throw refused(round, code, place);
   }
   const { evaluated, proof } = response;
   if (!Array.isArray(evaluated) || fromBase64url(proof, 64) === undefined) {

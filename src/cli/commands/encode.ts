@@ -1,8 +1,7 @@
 import { existsSync, rmSync } from "node:fs";
-import { fileURLToPath } from "node:url";
 import { type Command, Option } from "commander";
 import { Encoder, encoderJobs } from "../../encoder/encoder.js";
-import { type EvalCommand, EvalProcess } from "../../encoder/eval-process.js";
+import { EvalProcess } from "../../encoder/eval-process.js";
 import { askEach, converse } from "../../encoder/exchange.js";
 import { collectResponses, readState, resume } from "../../encoder/state-file.js";
 import { StarError } from "../../errors.js";
@@ -13,7 +12,7 @@ import { requireReplaceable } from "../../platform/files/replacement.js";
 import { attempt } from "../../platform/files/system-error.js";
 import { free } from "../../platform/spill/free.js";
 import { requireTestKeys } from "../../protocol/public-parameters.js";
-import { liteSetup, type Setup } from "../../protocol/setup.js";
+import { liteSetup, type Setup, type StarSetup } from "../../protocol/setup.js";
 import { plural } from "../../words.js";
 import { addClientOptions, type ClientFlags, checkedSetup, checkParameterFlags } from "../options/client.js";
 import { addStreams, chooseParameters, define, nonEmpty } from "../options/common.js";
@@ -33,7 +32,7 @@ interface Flags extends ClientFlags {
   readonly lite?: boolean;
 }
 
-/** A run, with one of the four sources of randomness behind it. */
+/** A run, with one of the five sources of randomness behind it. */
 interface Encoding {
   readonly setup: Setup;
   /** Absent if the measurements come from a state file. */
@@ -74,8 +73,12 @@ function lite(paths: readonly string[], flags: Flags): Encoding {
   return fromMeasurements(paths, flags, setup, (encoder, input) => encoder.lite(setup, input));
 }
 
-/** The secret key is only ever read by another process. */
-function ownEval({ dir, jobs = encoderJobs(), seed }: Flags): EvalCommand {
+const localSetup = (flags: Flags): StarSetup =>
+  checkedSetup(readPublished(flags.dir, "; --lite needs no keys"), flags);
+
+function fromOwnKey(paths: readonly string[], flags: Flags): Encoding {
+  const { dir, jobs = encoderJobs() } = flags;
+  const setup = localSetup(flags);
   if (!existsSync(secretPath(dir))) {
     throw new StarError(
       "MISSING",
@@ -83,17 +86,19 @@ function ownEval({ dir, jobs = encoderJobs(), seed }: Flags): EvalCommand {
       "name the key holder with --eval-command or --server, use star blind and --state, or choose --lite if the measurements cannot be guessed",
     );
   }
-  // The server does a third of the PRF's work, and each thread takes memory.
-  const flags = Object.entries({ dir, jobs: Math.ceil(jobs / 2), seed }).flatMap(([name, value]) =>
-    value === undefined ? [] : `--${name}=${value}`,
-  );
-  const main = fileURLToPath(new URL("../main.js", import.meta.url));
-  return [process.execPath, main, "eval", "--quiet", ...flags];
+  return fromMeasurements(paths, flags, setup, async function* (encoder, input) {
+    // No other run loads the code that reads secret keys.
+    const { OwnKey } = await import("../../key-holder/own-key.js");
+    // The PRF is under half of a new value's work, and each thread takes memory.
+    const key = new OwnKey(dir, Math.ceil(jobs / 2));
+    yield* encoder.unblinded(setup, input, (inputs) => key.evaluate(setup, inputs));
+    await key.close();
+  });
 }
 
-function fromProcess(paths: readonly string[], flags: Flags): Encoding {
-  const setup = checkedSetup(readPublished(flags.dir, "; --lite needs no keys"), flags);
-  const server = new EvalProcess(flags.evalCommand ?? ownEval(flags));
+function fromProcess(paths: readonly string[], flags: Flags, command: string): Encoding {
+  const setup = localSetup(flags);
+  const server = new EvalProcess(command);
   return fromMeasurements(paths, flags, setup, async function* (encoder, input) {
     yield* encoder.finish(setup, converse(setup, encoder.blind(setup, input), server));
     await server.finish();
@@ -149,7 +154,8 @@ async function startEncoding(paths: readonly string[], flags: Flags): Promise<En
   if (flags.state !== undefined) return fromState(paths, flags, flags.state);
   if (flags.keepState) throw needs("--keep-state", "--state", "state file");
   if (flags.server !== undefined) return fromServer(paths, flags, flags.server);
-  return flags.lite ? lite(paths, flags) : fromProcess(paths, flags);
+  if (flags.evalCommand !== undefined) return fromProcess(paths, flags, flags.evalCommand);
+  return flags.lite ? lite(paths, flags) : fromOwnKey(paths, flags);
 }
 
 async function run(files: string[], flags: Flags): Promise<void> {
@@ -186,7 +192,7 @@ export function command(): Command {
   const encode = define(
     "encode",
     "turn measurements into reports",
-    "Writes one report for each measurement, in order. In a private round, it writes only a random sample. It gets randomness through --state, --eval-command or --server. Without those, it runs star eval, which needs star.key in --dir.",
+    "Writes one report for each measurement, in order. In a private round, it writes only a random sample. It gets randomness through --state, --eval-command or --server. Without those, it computes the randomness itself, from star.key in --dir.",
     'star encode < measurements.ndjson > reports.ndjson\nstar encode --eval-command "ssh keys star eval" --measurement os visits.csv\nstar encode --server https://keys.example --token-file token.txt measurements.ndjson',
   );
   // A state file holds its measurements and its epoch already.

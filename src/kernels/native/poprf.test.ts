@@ -3,7 +3,7 @@ import { ristretto255_oprf } from "@noble/curves/ed25519.js";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { sharedFile } from "../../testing/workspace.js";
-import { blind, blindEvaluate, finalize, tweakKey } from "./poprf.js";
+import { blind, blindEvaluate, evaluate, finalize, tweakKey } from "./poprf.js";
 import { isElement, reduce } from "./ristretto.js";
 
 const bytes = (text) => Buffer.from(text, "hex");
@@ -35,6 +35,8 @@ test.skipIf(!vectors)("passes the vectors of RFC 9497", () => {
     expect(hex(evaluation.evaluated)).toBe(vector.EvaluationElement);
     expect(hex([evaluation.proof])).toBe(vector.Proof.proof);
     expect(hex(finalize(keys.publicKey, bytes(vector.Info), blindings, evaluation))).toBe(vector.Output);
+    const key = tweakKey(keys.secretKey, bytes(vector.Info));
+    expect(hex(blindings.map(({ input }) => evaluate(key, bytes(vector.Info), input)))).toBe(vector.Output);
   }
 });
 

@@ -79,11 +79,19 @@ function verifyProof(B: Element, C: readonly Element[], D: readonly Element[], p
   return Buffer.compare(challenge(B, M, Z, t2, t3), c) === 0;
 }
 
-/** §3.3.3, Blind. The tweaked key, the same for every input, is left to `finalize`. */
-export function blind(input: Uint8Array, scalar: Scalar): Element {
+function elementOf(input: Uint8Array): Element {
   const element = hashToGroup(input, HASH_TO_GROUP);
   if (isZero(element)) throw new Error("the input hashes to the identity");
-  return multiply(scalar, element);
+  return element;
+}
+
+function outputOf(input: Uint8Array, info: Uint8Array, unblinded: Element): Buffer {
+  return hash("sha512", transcript(input, info, unblinded, "Finalize"), "buffer");
+}
+
+/** §3.3.3, Blind. The tweaked key, the same for every input, is left to `finalize`. */
+export function blind(input: Uint8Array, scalar: Scalar): Element {
+  return multiply(scalar, elementOf(input));
 }
 
 export interface Evaluation {
@@ -128,10 +136,11 @@ export function finalize(
   const blinded = blindings.map((each) => each.blinded);
   if (isZero(tweakedKey) || !verifyProof(tweakedKey, evaluated, blinded, proof)) return undefined;
   return invertAll(blindings.map((each) => each.blind)).map((inverse, i) =>
-    hash(
-      "sha512",
-      transcript(blindings[i].input, info, multiply(inverse, evaluated[i]), "Finalize"),
-      "buffer",
-    ),
+    outputOf(blindings[i].input, info, multiply(inverse, evaluated[i])),
   );
+}
+
+/** §3.3.3, Evaluate: the output of `finalize` for one who has both the key and the input, in one multiplication. */
+export function evaluate(key: TweakedKey, info: Uint8Array, input: Uint8Array): Buffer {
+  return outputOf(input, info, multiply(key.inverse, elementOf(input)));
 }
