@@ -53,6 +53,7 @@ test("a rotation between two requests ends in one error", async () => {
 });
 
 test.each([
+  ["--field f255", ["a", "b", "a"]],
   ["", Array.from({ length: 3000 }, (_, i) => i % 2500)],
   ["--layers 2", Array.from({ length: 40 }, (_, i) => [i % 3, i % 7])],
   ["--harden pbkdf2:1000", Array.from({ length: 40 }, (_, i) => i)],

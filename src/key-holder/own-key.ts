@@ -1,6 +1,7 @@
 // Randomness for a key holder who encodes measurements itself. It has the key and the inputs, so it has nothing
 // to blind and nothing to prove, and gets the same outputs for a fifth of the work.
 
+import { ristretto255_oprf } from "@noble/curves/ed25519.js";
 import { StarError } from "../errors.js";
 import { secretPath } from "../formats/store/key-folder.js";
 import { Pool } from "../platform/threads/pool.js";
@@ -10,21 +11,22 @@ import type { StarSetup } from "../protocol/setup.js";
 import { CurrentKey, requirePublished } from "./key-store.js";
 import { isReleased } from "./mail-record.js";
 import { checkRound } from "./request.js";
-import * as tasks from "./tasks.js";
+import type * as tasks from "./tasks.js";
 
 /** About what it costs to evaluate an input. */
 const INPUT_MS = 0.1;
+/** Noble, which derived the key, evaluates so many inputs in the time that libsodium takes to load. */
+const FEW_INPUTS = 8;
 
 export class OwnKey {
   private readonly key: CurrentKey;
-  private readonly pool: Pool<typeof tasks>;
+  private pool: Promise<Pool<typeof tasks>> | undefined;
 
   constructor(
     private readonly dir: string,
-    jobs: number,
+    private readonly jobs: number,
   ) {
     this.key = new CurrentKey(dir);
-    this.pool = new Pool(new URL("./tasks.js", import.meta.url), tasks, jobs);
   }
 
   /** The outputs, end to end. Like `star eval`, it reads the key files each time, and serves only the open epoch. */
@@ -42,11 +44,26 @@ export class OwnKey {
         `the key for epoch ${epoch} in ${secretPath(dir)} was replaced during the run`,
         "start again",
       );
-    const task = { secretKey: key.secretKey, label, inputs };
-    return this.pool.run("evaluateInputs", task, { cost: inputs.length * INPUT_MS });
+    return this.outputs(key.secretKey, label, inputs);
   }
 
-  close(): Promise<void> {
-    return this.pool.close();
+  async close(): Promise<void> {
+    await (await this.pool)?.close();
+  }
+
+  private async outputs(
+    secretKey: Uint8Array,
+    label: string,
+    inputs: readonly Uint8Array[],
+  ): Promise<Uint8Array> {
+    if (!this.pool && inputs.length <= FEW_INPUTS) {
+      const poprf = ristretto255_oprf.poprf(Buffer.from(label));
+      return Buffer.concat(inputs.map((input) => poprf.evaluate(secretKey, input)));
+    }
+    this.pool ??= import("./tasks.js").then(
+      (loaded) => new Pool(new URL("./tasks.js", import.meta.url), loaded, this.jobs),
+    );
+    const pool = await this.pool;
+    return pool.run("evaluateInputs", { secretKey, label, inputs }, { cost: inputs.length * INPUT_MS });
   }
 }
