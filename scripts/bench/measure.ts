@@ -2,7 +2,9 @@
 
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
+import { availableParallelism } from "node:os";
 import { join } from "node:path";
+import { STAR } from "../../src/testing/servers.js";
 import { parseFloor, type Run, star } from "./command.js";
 import { keysFor, reportsOf, tallyOf, type Workload } from "./inputs.js";
 import type { Options } from "./options.js";
@@ -73,12 +75,19 @@ export async function timeAggregate(
   });
 }
 
-/** `star encode` in full STAR mode, with its own `star eval` child. */
-export async function timeEncode(options: Options, workload: Workload): Promise<Timing> {
+/** `star encode` in full STAR mode, with randomness from `star.key` itself or from a `star eval` child. */
+export async function timeEncode(
+  options: Options,
+  workload: Workload,
+  source: "key" | "eval",
+): Promise<Timing> {
   const keys = await keysFor(options, workload);
   const output = join(options.dir, "encoded.ndjson");
+  // The server does a third of the PRF's work, and each thread takes memory.
+  const child = `"${process.execPath}" "${STAR}" eval -q --dir "${keys}" -j ${Math.ceil(availableParallelism() / 2)}`;
+  const flags = ["--dir", keys, ...(source === "eval" ? ["--eval-command", child] : [])];
   return medians(options.slowRuns, async () => {
-    const run = await star(options, ["encode", "--dir", keys, workload.measurements], { output });
+    const run = await star(options, ["encode", ...flags, workload.measurements], { output });
     await checkedAggregate(options, workload, output);
     const { floor } = await medians(options.runs, async () => ({ floor: await parseFloor(options, output) }));
     return { ...run, floor, floors: run.seconds / floor };

@@ -49,7 +49,7 @@ async function aggregation(options: Options): Promise<string> {
 /** Peaks by command, for one size of input. */
 async function streamingPeaks(options: Options, fraction: number): Promise<[string, number, number][]> {
   const many = await headline(options, {}, 3 * MILLION * fraction);
-  const encoding = await timeEncode(options, many);
+  const encoding = await timeEncode(options, many, "eval");
   const stages = await timeStages(options, many);
   // Equal measurements share an evaluation, so only --per-client makes the server's input grow.
   const each = await zipf(options, scaled(options, 50_000 * fraction), { threshold: 20 });

@@ -23,15 +23,17 @@ export async function startup(options: Options): Promise<string> {
   const [one, thousand] = [await zipf(options, 1, ROUND), await zipf(options, 1000, ROUND)];
   const reports = await reportsOf(options, thousand);
   await checkedAggregate(options, thousand, reports);
+  const keys = await keysFor(options, ROUND);
   const jobs = [
     { job: "`--version`", args: ["--version"], target: 2.5 },
-    { job: "`status`", args: ["status", "--dir", await keysFor(options, ROUND)], target: 2.5 },
+    { job: "`status`", args: ["status", "--dir", keys], target: 2.5 },
     { job: "`tally` of one line", args: ["tally", one.measurements], target: 2.5 },
     {
       job: "`aggregate` of 1,000 reports",
       args: ["aggregate", "--threshold", ROUND.threshold, reports],
       target: 4.5,
     },
+    { job: "`encode` of one measurement", args: ["encode", "--dir", keys, one.measurements], target: 9 },
   ];
 
   // So short a command needs more runs for a steady median.

@@ -64,10 +64,11 @@ export async function targets(options: Options): Promise<string> {
   const workload = await headline(options);
   const oneTag = await zipf(options, workload.count, workload, 1);
   rows.push(row("`aggregate`, one tag for every report", await timeAggregate(options, oneTag), 3, 1024));
-  const encoding = await timeEncode(options, workload);
+  const round = `f129, threshold ${whole(workload.threshold)}`;
   rows.push(
-    row(`\`encode\`, full STAR mode, f129, threshold ${whole(workload.threshold)}`, encoding, 15, 640),
+    row(`\`encode\` with \`star.key\`, ${round}`, await timeEncode(options, workload, "key"), 10, 640),
   );
+  rows.push(row(`\`encode --eval-command\`, ${round}`, await timeEncode(options, workload, "eval"), 15, 640));
 
   const evaluations: string[][] = [];
   for (const cores of new Set([1, availableParallelism()])) evaluations.push(await evalRow(options, cores));
@@ -75,7 +76,7 @@ export async function targets(options: Options): Promise<string> {
   return paragraphs(
     `${whole(scaled(options, MILLION))} reports of the paper's workload (Zipf, 10,000 values, exponent 1.03), without aux. The input of \`aggregate\` is made beforehand with STARLite, which costs it the same as STAR.`,
     table(["job", "time", "parse floor", "floors", "target", "peak memory", "target"], rows),
-    `The memory of \`encode\` is the sum of its own peak, ${mebibytes(encoding.peak)}, and that of its \`eval\` child, ${mebibytes(encoding.childPeak)}. It asks the server once for each distinct measurement.`,
+    "`encode` needs randomness once for each distinct measurement. With `star.key`, it makes no blind and no proof. With `--eval-command`, its memory includes that of the `star eval` child.",
     table(
       ["job, in full batches", "elements", "time", "a second on each core", "target", "peak memory"],
       evaluations,
