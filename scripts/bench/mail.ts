@@ -26,8 +26,8 @@ export async function mailClient(dir: string, auxBytes: number, questions?: stri
   const server = await startMailbox(dir);
   const { url, messages, forget, close } = await tap(server);
   try {
-    const asking = questions ? `--questions ${questions}` : "";
-    await inFolder(dir, `client config --server ${url} ${asking} --opt-out --count-ci -o config`);
+    const asking = questions ? ` --questions ${questions}` : "";
+    await inFolder(dir, `client config --server ${url}${asking} --opt-out --count-ci -o config`);
     forget();
     const client = ["--config", join(dir, "config"), "--store", join(dir, "outbox")];
     // A form has the same length with answers and without.
