@@ -1,7 +1,7 @@
 import { runInNewContext } from "node:vm";
 import { transformSync } from "esbuild";
 import { expect, test } from "vitest";
-import { parseExactJson } from "./json.js";
+import { isJson, parseExactJson } from "./json.js";
 import { toMeasurement } from "./measurement.js";
 
 const textOf = (value) => toMeasurement(value, undefined, undefined).parts[0];
@@ -97,4 +97,11 @@ test.each([
 test("a toJSON that never ends is nested too deep", () => {
   const endless = { toJSON: () => [endless] };
   expect(() => textOf(endless)).toThrow("nested more than 32 deep");
+});
+
+test("isJson knows every kind of value, with spaces around it too", () => {
+  const values = ["0", "-1.5E+3", "1e999", '"a"', "[]", "{}", "true", "false", "null"];
+  const others = ["", "a", "2.1.0", "0x10", "Infinity", "nullable", "[", "007"];
+  for (const pad of ["", " ", "\t\r\n"])
+    expect([...values, ...others].filter((text) => isJson(pad + text + pad))).toEqual(values);
 });

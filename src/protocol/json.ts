@@ -23,6 +23,12 @@ export function isInteger(value: unknown, min: number, max: number): value is nu
 /** `JSON.parse`, with `undefined` for an error. The error itself would quote the input. */
 export const parseJson = (text: string): unknown => ifPossible(() => JSON.parse(text));
 
+/** For users' text, most of which is turned down before the parser, whose every failure costs an exception. */
+export function isJson(text: string): boolean {
+  const mayBe = /^\s*([[{"]|true|false|null)/.test(text) || !Number.isNaN(Number(text));
+  return mayBe && parseJson(text) !== undefined;
+}
+
 /** Every integer of up to 15 digits is a double. */
 const LONG_DIGITS = /\d{16}/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;

@@ -1,7 +1,7 @@
 // Clients' values as people see them, in a table or a trend: their spelling, their width and their tree.
 
 import stringWidth from "string-width";
-import { parseJson } from "../../protocol/json.js";
+import { isJson } from "../../protocol/json.js";
 import { escapeOf, harmless } from "../../words.js";
 
 const ASCII = /^[ -~]*$/;
@@ -9,7 +9,7 @@ const ASCII = /^[ -~]*$/;
 /** A string loses its quotes, unless it could then be taken for something else. */
 export function shown(canonical: string): string {
   const bare = /^"[^\s\\][^\\]*(?<!\s)"$/.test(canonical) ? canonical.slice(1, -1) : undefined;
-  return harmless(bare !== undefined && parseJson(bare) === undefined ? bare : canonical);
+  return harmless(bare !== undefined && !isJson(bare) ? bare : canonical);
 }
 
 /** What looks like a plain space, or like nothing. The joiners are not among these, since scripts need them. */

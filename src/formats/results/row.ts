@@ -1,7 +1,7 @@
 // A row of results, and its forms for programs: NDJSON, CSV and P3A.
 
 import type { Estimate } from "../../kernels/privacy/estimate.js";
-import { parseJson } from "../../protocol/json.js";
+import { isJson } from "../../protocol/json.js";
 import { parseRound } from "../../protocol/round.js";
 import { escapeOf, harmless } from "../../words.js";
 import { type AuxStats, auxStatsOf, STATISTICS } from "./aux-stats.js";
@@ -124,7 +124,7 @@ export function cell(canonical: string, startsLine: boolean): string {
   const text =
     (FORMULA.test(value) ? "'" : "") + (startsLine ? shown : shown.replace(INNER_FORMULA, "$1'$2"));
   // The quotes are all that tells the string "0" from the number 0.
-  return NEEDS_QUOTES.test(text) || parseJson(text) !== undefined ? `"${doubled(text)}"` : text;
+  return NEEDS_QUOTES.test(text) || isJson(text) ? `"${doubled(text)}"` : text;
 }
 
 const STATS_COLUMNS = STATISTICS.map((name) => `aux${name[0].toUpperCase()}${name.slice(1)}`).join();
