@@ -113,6 +113,9 @@ export function decodeReport(bytes: Uint8Array, decode = fromBase64url): Report 
   return parseReport(line, decode);
 }
 
+/** Most lines have the round of the one before, and a label takes as long to check as the rest of a line. */
+let latestRound: Round | undefined;
+
 /** Reads a report in any JSON spelling. */
 export function parseReport(line: string, decode = fromBase64url): Report | Malformed {
   // A byte order mark starts any line at which two files were joined, and U+001E each line of RFC 7464.
@@ -120,8 +123,9 @@ export function parseReport(line: string, decode = fromBase64url): Report | Malf
   if (value === undefined) return notJson(line);
   if (!isObject(value) || typeof value.round !== "string") return notAReport(value);
   // The label comes first: another version may have other members.
-  const round = parseRound(value.round);
+  const round = latestRound?.label === value.round ? latestRound : parseRound(value.round);
   if ("kind" in round) return round;
+  latestRound = round;
 
   const body: Partial<Record<keyof ReportBody, Uint8Array>> = {};
   for (const name of ["tag", "share", "ciphertext"] as const) {
