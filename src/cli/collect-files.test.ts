@@ -52,6 +52,19 @@ test("each closed epoch in the files gets the rows of aggregate, and trend reads
   ]);
 });
 
+test("later files of a known round are counted, sorted and checked like the first", async () => {
+  const { space, encode, counts, collect } = await pipeline();
+  for (const file of ["first", "whole", "torn", "mixed"]) await encode(file, ["a", "a"]);
+  await space.ok("star rotate");
+  for (const file of ["open", "more", "most"]) await encode(file, ["b", "b"]);
+  space.write("torn", `${space.read("torn")}{"torn\n`);
+  space.write("mixed", space.read("mixed") + space.read("more"));
+  const said = await collect("first open whole torn mixed most");
+  expect(said).toContain("rejected 1 line, first at torn line 3");
+  expect(said).toContain("left its 6 reports");
+  expect(await counts(0)).toEqual(["a 8"]);
+});
+
 test("a result is written once: the same reports leave it alone, and others are an error", async () => {
   const { space, encode, counts, collect } = await pipeline();
   await encode("x", ["a", "b"]);

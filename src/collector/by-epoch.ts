@@ -12,7 +12,7 @@ import {
   read,
   type Scratch,
 } from "../platform/spill/scratch.js";
-import { type Line, linesOf } from "../platform/text/lines.js";
+import { asBuffer, type Line, linesOf } from "../platform/text/lines.js";
 import { READ_BYTES, type Source } from "../platform/text/source.js";
 import { formatReport } from "../protocol/report.js";
 import { type Fault, parseRound, type Round } from "../protocol/round.js";
@@ -25,6 +25,8 @@ const MAX_ROUNDS = 100_000;
 
 /** Such a line can have no other round. Its bytes are left for the aggregator to check. */
 const WRITERS_SPELLING = /^\{"round":"([\w.:-]+)","tag":"[\w-]+","share":"[\w-]+","ciphertext":"[\w-]+"\}$/;
+/** Such lines, one straight after another. */
+const WRITERS_LINES = new RegExp(`${WRITERS_SPELLING.source.slice(1, -1)}\n`, "gy");
 
 export interface EpochLines {
   readonly collection: string;
@@ -53,7 +55,12 @@ export class LinesByEpoch {
   }
 
   async add(sources: readonly Source[]): Promise<void> {
-    for await (const piece of chunksOf(sources, READ_BYTES)) this.addChunk(piece);
+    for await (const piece of chunksOf(sources, READ_BYTES)) {
+      const { bytes, lines } = piece.chunk;
+      const only = this.onlyEpochOf(bytes);
+      if (only) this.keep(only, bytes, lines);
+      else this.sortChunk(piece);
+    }
   }
 
   sourceOf({ collection, epoch, extents }: EpochLines): Source {
@@ -69,7 +76,7 @@ export class LinesByEpoch {
     closeScratch(this.scratch);
   }
 
-  private addChunk({ source, chunk }: SourceChunk): void {
+  private sortChunk({ source, chunk }: SourceChunk): void {
     const sorted = new Map<EpochLines, string[]>();
     for (const line of linesOf(chunk)) {
       const placed = this.place(line);
@@ -77,12 +84,25 @@ export class LinesByEpoch {
       else if (sorted.has(placed.epoch)) sorted.get(placed.epoch)?.push(placed.text);
       else sorted.set(placed.epoch, [placed.text]);
     }
-    for (const [epoch, texts] of sorted) {
-      const bytes = Buffer.from(`${texts.join("\n")}\n`, "latin1");
-      epoch.count += texts.length;
-      epoch.digest.update(bytes);
-      epoch.extents.push(append(this.scratch, bytes));
+    for (const [epoch, texts] of sorted)
+      this.keep(epoch, Buffer.from(`${texts.join("\n")}\n`, "latin1"), texts.length);
+  }
+
+  /** The usual chunk needs no sorting: its lines are in the writer's spelling, and of known rounds of one epoch. */
+  private onlyEpochOf(bytes: Uint8Array): EpochLines | undefined {
+    const epochs = new Set<EpochLines | undefined>();
+    let length = 0;
+    for (const [line, label] of asBuffer(bytes).toString("latin1").matchAll(WRITERS_LINES)) {
+      if (epochs.add(this.byLabel.get(label)).size > 1) return undefined;
+      length += line.length;
     }
+    return length === bytes.length ? [...epochs][0] : undefined;
+  }
+
+  private keep(epoch: EpochLines, bytes: Uint8Array, count: number): void {
+    epoch.count += count;
+    epoch.digest.update(bytes);
+    epoch.extents.push(append(this.scratch, bytes));
   }
 
   private place(line: Line): { epoch: EpochLines; text: string } | Fault {
