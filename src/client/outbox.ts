@@ -96,7 +96,7 @@ export class Outbox {
   }
 
   answer({ name, measurement }: Pick<Answer, "name" | "measurement">, question: Question): void {
-    const { state, config } = this;
+    const { state } = this;
     const [value] = measurement.parts;
     this.isStarted = true;
     const by = groupNameOf(question);
@@ -105,13 +105,12 @@ export class Outbox {
     const repeat = own.find(
       (each) => each.measurement.parts[0] === value && each.by === by && each.group === group,
     );
+    this.noteGroup(name, value);
+    // Most runs of a program repeat the last one's answers, and a step that changes nothing writes nothing.
+    if (repeat && repeat === own.at(-1) && this.standsForRepeat(repeat)) return;
     const replaced = repeat ?? (own.length >= MAX_ANSWERS && leastNeeded(question, own));
     state.answers = state.answers.filter((each) => each !== replaced);
     state.answers.push({ id: newId(), name, measurement, at: this.clock.now, asked: true, by, group });
-    const givesGroup = [...(config.questions?.values() ?? [])].some((each) => groupNameOf(each) === name);
-    state.groups = state.groups
-      .filter((each) => each.name !== name)
-      .concat(givesGroup ? { name, value } : []);
   }
 
   /** Whether to ask the key holder now. With questions, that never depends on what was recorded. */
@@ -210,6 +209,22 @@ export class Outbox {
     const { state, clock } = this;
     const waiting = state.answers.length || Number(state.form?.sealed !== undefined);
     return { waiting, nextFlushMs: clock.msLeft(state.backOff) || clock.somePollMs() };
+  }
+
+  /** Remembers the latest answer to a question by which another is counted. */
+  private noteGroup(name: string, value: string): void {
+    const { state, config } = this;
+    const givesGroup = [...(config.questions?.values() ?? [])].some((each) => groupNameOf(each) === name);
+    if (givesGroup && state.groups.some((each) => each.name === name && each.value === value)) return;
+    state.groups = state.groups
+      .filter((each) => each.name !== name)
+      .concat(givesGroup ? { name, value } : []);
+  }
+
+  /** Whether it is recent, and no form that is held or being made will use it up. */
+  private standsForRepeat({ id, at }: Answer): boolean {
+    const { state, clock } = this;
+    return clock.now - at < HOUR_MS && clock.msLeft(state.rest) > 0 && !state.form?.uses.includes(id);
   }
 
   private finish(form: HeldForm): void {

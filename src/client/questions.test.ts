@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
 import { range } from "../testing/rounds.js";
-import { answerLost, HOUR, offline, pass, START, World } from "../testing/world.js";
+import { answerLost, HOUR, offline, pass, START, textOf, World } from "../testing/world.js";
 import { clientFrom } from "./client.js";
 import { memoryStore } from "./store.js";
 
@@ -41,6 +41,32 @@ test("answers become allowed values and ranges, the newest count, and empty plac
     "0 seconds 1..5",
     "0 seconds 5..30.5",
     "0 seconds null 3",
+  ]);
+});
+
+test("a recent repeat leaves the store as it is, and still counts in the next form", async () => {
+  const world = daily();
+  const store = memoryStore();
+  const client = world.client({ store });
+  await client.record("platform", "linux").then(client.flush);
+  await client.record("platform", "linux");
+  await recordAll(client, "command", ["build", "test"]);
+  const before = await textOf(store);
+  pass(HOUR - 1);
+  await client.record("platform", "linux");
+  await client.record("command", "test");
+  expect(await textOf(store)).toBe(before);
+  pass(1);
+  await client.record("platform", "linux");
+  expect(await textOf(store)).not.toBe(before);
+  await recordAll(client, "command", ["café", "test", "build"]);
+  nextDay(world);
+  await client.flush();
+  expect(await answers(world)).toEqual([
+    "0 platform linux",
+    "1 command build",
+    "1 command test",
+    "1 platform linux",
   ]);
 });
 
