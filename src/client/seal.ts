@@ -2,7 +2,7 @@
 
 import { concatBytes } from "@noble/hashes/utils.js";
 import { toBase64url } from "../protocol/base64url.js";
-import { blind, finalize, isSent, makeBody, makeReport } from "../protocol/client.js";
+import { blind, finalize, isSent, makeBody, makeReport, useSmallTable } from "../protocol/client.js";
 import { encodePost, formOf, inputOf, packPlace, placeInfo, setupOf } from "../protocol/form.js";
 import { formatSealed } from "../protocol/mail.js";
 import type { Measurement } from "../protocol/measurement.js";
@@ -20,6 +20,8 @@ import { toUtf8 } from "../protocol/utf8.js";
 import type { Draft, Said } from "./answers.js";
 import type { Config } from "./config.js";
 import type { Sealed } from "./store.js";
+
+useSmallTable();
 
 /** Maps the items, and lets the application have its thread after every few. */
 async function inSteps<T, U>(items: readonly T[], map: (item: T, index: number) => U): Promise<Awaited<U>[]> {

@@ -9,7 +9,7 @@
 //   sampling           if (isSent(setup)) keep the report, to send it once the epoch is closed
 
 import { gcm } from "@noble/ciphers/aes.js";
-import { ristretto255_oprf } from "@noble/curves/ed25519.js";
+import { ristretto255, ristretto255_oprf } from "@noble/curves/ed25519.js";
 import { hmac } from "@noble/hashes/hmac.js";
 import { pbkdf2 } from "@noble/hashes/pbkdf2.js";
 import { scrypt } from "@noble/hashes/scrypt.js";
@@ -43,8 +43,22 @@ function digests({ harden, label, layers }: Round, measurement: Measurement): Ui
   });
 }
 
+/** For a process that makes one form. The library's default table of the base point takes longer to build than it saves. */
+export function useSmallTable(): void {
+  ristretto255.Point.BASE.precompute(4);
+}
+
+type Poprf = ReturnType<typeof ristretto255_oprf.poprf>;
+
+/** Each takes a multiplication to make, and all the places of a form share one. */
+const poprfs = /* @__PURE__ */ new WeakMap<Round, Poprf>();
+
 /** RFC 9497's POPRF. The round's label is its public input, so no two rounds share any randomness. */
-const poprfOf = ({ label }: Round) => ristretto255_oprf.poprf(toUtf8(label));
+function poprfOf(round: Round): Poprf {
+  const poprf = poprfs.get(round) ?? ristretto255_oprf.poprf(toUtf8(round.label));
+  poprfs.set(round, poprf);
+  return poprf;
+}
 
 /** What is not base64url becomes bytes that the POPRF refuses. */
 const bytesOf = (text: string): Uint8Array => fromBase64url(text) ?? new Uint8Array();
