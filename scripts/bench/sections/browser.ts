@@ -1,4 +1,6 @@
 import type { Browser } from "playwright-core";
+import { formatConfig } from "../../../dist/client/config.js";
+import { readPublished } from "../../../dist/formats/store/key-folder.js";
 import { FIELD_NAMES, type FieldName } from "../../../dist/protocol/fields.js";
 import {
   encodeKeyConfigs,
@@ -6,6 +8,7 @@ import {
   keyConfigOf,
 } from "../../../dist/protocol/ohttp/key-config.js";
 import { portableHpke } from "../../../dist/protocol/ohttp/portable-hpke.js";
+import { parseQuestions, type Questions } from "../../../dist/protocol/questions.js";
 import { bundle, CLIENT, globalScript, gzippedBytes, MAX_GZIPPED_BYTES } from "../../browser/bundle.js";
 import { launchChromium } from "../../browser/chromium.js";
 import { paragraphs, table, verdict, whole } from "../markdown.js";
@@ -18,15 +21,37 @@ declare const star: typeof probe;
 
 const THRESHOLD = 1000;
 const TARGET_MS = 50;
-const LATER_REPORTS = 21;
+const LATER_FORMS = 21;
+
+const TEN_PLACES = JSON.stringify({ version: 1, questions: { plugin: { about: "Plugins used", most: 10 } } });
+
+interface Case {
+  readonly title: string;
+  readonly field: FieldName;
+  readonly questions?: Questions;
+}
+
+const CASES: readonly Case[] = [
+  ...FIELD_NAMES.map((field) => ({ title: field, field })),
+  { title: "ten places", field: "f129", questions: parseQuestions(TEN_PLACES, "questions.json") },
+];
 
 type Column = readonly [title: string, times: Record<string, number>];
 
 const kilobytes = (bytes: number): string => `${(bytes / 1000).toFixed(1)} kB`;
 
-async function timeField(options: Options, chromium: Browser, field: FieldName): Promise<Column[]> {
-  const { setup, answer } = await partiesFor(options, { field, threshold: scaled(options, THRESHOLD) });
-  const gateway = [...encodeKeyConfigs([keyConfigOf(generateGatewayKey(0), portableHpke)])];
+async function timeCase(
+  options: Options,
+  chromium: Browser,
+  { title, field, questions }: Case,
+): Promise<Column[]> {
+  const { keys, answer } = await partiesFor(options, { field, threshold: scaled(options, THRESHOLD) });
+  const config = formatConfig({
+    server: new URL("https://keys.example"),
+    parameters: readPublished(keys),
+    questions,
+    gateway: encodeKeyConfigs([keyConfigOf(generateGatewayKey(0), portableHpke)]),
+  });
   const content = await globalScript('export * from "./scripts/bench/probes/browser-report.ts";');
 
   const later: Record<string, number>[] = [];
@@ -34,15 +59,15 @@ async function timeField(options: Options, chromium: Browser, field: FieldName):
     const page = await chromium.newPage();
     await page.exposeFunction("askTheServer", answer);
     await page.addScriptTag({ content });
-    const timeReport = () => page.evaluate((job) => star.timeReport(job), { setup, gateway });
-    const times = await timeReport();
-    later.push(await medians(LATER_REPORTS, timeReport));
+    const timeForm = () => page.evaluate((text) => star.timeForm(text), config);
+    const times = await timeForm();
+    later.push(await medians(LATER_FORMS, timeForm));
     await page.close();
     return times;
   });
   return [
-    [`${field}, first`, first],
-    [`${field}, later`, await medians(options.runs, async () => later.pop() ?? {})],
+    [`${title}, first`, first],
+    [`${title}, later`, await medians(options.runs, async () => later.pop() ?? {})],
   ];
 }
 
@@ -52,7 +77,7 @@ export async function browser(options: Options): Promise<string> {
   const chromium = await launchChromium();
   const columns: Column[] = [];
   try {
-    for (const field of FIELD_NAMES) columns.push(...(await timeField(options, chromium, field)));
+    for (const each of CASES) columns.push(...(await timeCase(options, chromium, each)));
   } finally {
     await chromium.close();
   }
@@ -60,10 +85,13 @@ export async function browser(options: Options): Promise<string> {
     name,
     ...columns.map(([, times]) => `${times[name].toFixed(1)} ms`),
   ]);
-  const verdicts = columns.map(([, { total }]) => verdict(`${TARGET_MS} ms`, total <= TARGET_MS));
+  // The target is for one report.
+  const verdicts = columns
+    .slice(0, 2 * FIELD_NAMES.length)
+    .map(([, { total }]) => verdict(`${TARGET_MS} ms`, total <= TARGET_MS));
   return paragraphs(
-    `One report at threshold ${whole(scaled(options, THRESHOLD))} in headless Chromium ${chromium.version()}, without the store and the network: the first in a new page, and the median of the next ${LATER_REPORTS}.`,
-    table(["step", ...columns.map(([title]) => title)], [...steps, ["target", ...verdicts]]),
+    `One report, and a form of ten places in f129, at threshold ${whole(scaled(options, THRESHOLD))} in headless Chromium ${chromium.version()}, without the store and the network: the first in a new page, and the median of the next ${LATER_FORMS}.`,
+    table(["step", ...columns.map(([title]) => title)], [...steps, ["target", ...verdicts, "", ""]]),
     `The minified bundle of \`star/client\` has ${kilobytes(Buffer.byteLength(code))}, and ${kilobytes(gzipped)} gzipped (${verdict(kilobytes(MAX_GZIPPED_BYTES), gzipped <= MAX_GZIPPED_BYTES)}).`,
   );
 }
