@@ -14,9 +14,11 @@ const EPOCHS = 365;
 function fill(options: Options, keys: string, reports: string, epochs: number): string[] {
   const [store, results, accept] = ["store", "results", "accept.json"].map((name) => join(options.dir, name));
   const published = JSON.parse(readFileSync(join(keys, "star.json"), "utf8"));
+  // The epoch that closed last still takes late reports.
+  const open = epochs + 1;
   writeFileSync(
     accept,
-    JSON.stringify({ ...published, epoch: epochs, publicKeys: { [epochs]: published.publicKeys[0] } }),
+    JSON.stringify({ ...published, epoch: open, publicKeys: { [open]: published.publicKeys[0] } }),
   );
   for (const folder of [store, results]) rmSync(folder, { recursive: true, force: true });
   for (let epoch = 0; epoch < epochs; epoch++) {
@@ -24,7 +26,7 @@ function fill(options: Options, keys: string, reports: string, epochs: number): 
     mkdirSync(folder, { recursive: true });
     symlinkSync(reports, join(folder, "reports.ndjson"));
   }
-  return ["collect", "--store", store, "--accept", accept, "--results", results];
+  return ["collect", "--store", store, "--accept", accept, "--late", "1", "--results", results];
 }
 
 export async function collect(options: Options): Promise<string> {
@@ -33,13 +35,20 @@ export async function collect(options: Options): Promise<string> {
   const { collection } = JSON.parse(readFileSync(join(keys, "star.json"), "utf8"));
   const output = join(options.dir, "rows.ndjson");
   await checkedAggregate(options, workload, reports);
-  const one = await medians(options.runs, async () => {
-    const beside = (await star(options, ["aggregate", reports], { output })).seconds;
-    const own = (await star(options, fill(options, keys, reports, 1))).seconds;
-    if (!readFileSync(output).equals(readFileSync(join(options.dir, "results", collection, "0.ndjson"))))
-      throw new Error("the rows of collect differ from those of aggregate");
-    return { own, beside, ratio: own / beside };
-  });
+  const results = join(options.dir, "results");
+  const besideAggregate = (words: () => string[]) =>
+    medians(options.runs, async () => {
+      const beside = (await star(options, ["aggregate", reports], { output })).seconds;
+      rmSync(results, { recursive: true, force: true });
+      const own = (await star(options, words())).seconds;
+      if (!readFileSync(output).equals(readFileSync(join(results, collection, "0.ndjson"))))
+        throw new Error("the rows of collect differ from those of aggregate");
+      return { own, beside, ratio: own / beside };
+    });
+  const one = await besideAggregate(() => fill(options, keys, reports, 1));
+  // `fill` has left a star.json in which epoch 0 is closed.
+  const accept = join(options.dir, "accept.json");
+  const file = await besideAggregate(() => ["collect", reports, "--accept", accept, "--results", results]);
 
   const few = await cached(options, "one-report", async (path) => {
     const [first] = await once(createReadStream(reports, "latin1"), "data");
@@ -66,6 +75,7 @@ export async function collect(options: Options): Promise<string> {
       ["`collect`", "time", "beside", "ratio", "target"],
       [
         row(`one epoch of ${whole(workload.count)} reports`, "aggregate", one, 1.1),
+        row("the same from a file", "aggregate", file, 1.1),
         row(`nothing new in ${EPOCHS} epochs`, "star --version", idle, 3),
       ],
     ),
