@@ -27,7 +27,6 @@ export type ErrorCode =
   /** The current parameters are weaker than those that the client was shipped with. */
   | "POLICY"
   /** The client's store has no room for another name. */
-  | "FULL"
   /** The input has lines, but not one valid report. */
   | "NO_REPORTS"
   /** A worker thread died. */
