@@ -22,7 +22,8 @@ import { parseReport, type Report } from "../../protocol/report.js";
 import { roundOf } from "../../protocol/round.js";
 import { BETWEEN_PLACES } from "./posts.js";
 
-const SORT_BYTES = 32 << 20;
+/** V8 lets the garbage of a sort grow to several times this, on top of all that the server holds. */
+const SORT_BYTES = 12 << 20;
 const SEALED_LINE = /^\{(?:"round":"([^"]+)",)?"sealed":"[\w-]+"\}$/;
 /**
  * So much of a line holds its sender's fresh public key, which no other line has, and none of its report.
