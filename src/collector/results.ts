@@ -96,7 +96,7 @@ export function findCollection(results: string, wanted?: string): string {
     throw new StarError(
       "MISSING",
       `${results} holds no results`,
-      "name the folder that star collect --results writes to",
+      "name the folder that star collect --results writes to; it gets its first result once an epoch has closed",
     );
   if (wanted === undefined && names.length === 1) return join(results, names[0]);
   throw new StarError(
