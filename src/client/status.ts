@@ -61,10 +61,9 @@ export function statusOf({ state, config, clock }: Outbox): Omit<ClientStatus, "
   const shown = Array.from(questions, ([name, question]): [string, QuestionStatus] => {
     const { about, most = 1, stack, by } = question;
     const listed = answersOf(question);
-    const [{ answers: due }, { group } = { group: undefined }] = next.filter(
-      ({ section }) => section.name === name,
-    );
-    const waiting = parsed([...new Set([...(form?.sealed ? saidTo(name) : []), ...due])]);
+    const [own, breakdown] = next.filter(({ section }) => section.name === name);
+    const group = breakdown?.group;
+    const waiting = parsed([...new Set([...(form?.sealed ? saidTo(name) : []), ...own.answers])]);
     const sent = parsed(form?.sealed || hasEnded ? [] : saidTo(name));
     const members = { answers: listed && parsed(listed), stack, by, group: group && parsed([group])[0] };
     const present = Object.entries(members).filter(([, each]) => each !== undefined);

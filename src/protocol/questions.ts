@@ -1,7 +1,7 @@
 // What an application asks. An answer is the measurement `[question, answer]`, in a flat collection.
 
 import { ifPossible, StarError } from "../errors.js";
-import { isInteger, isObject, type JsonObject, parseJson } from "./json.js";
+import { isInteger, isObject, type JsonObject } from "./json.js";
 import { toMeasurement } from "./measurement.js";
 import { parseAs } from "./own-files.js";
 import { shortened } from "./stack.js";
@@ -122,24 +122,10 @@ export function measurementsOf(
   );
 }
 
-/** The measurements of all the answers that a question allows, in their order. An open question has no list. */
-export function listedAnswers(name: string, question: Question): readonly string[] | undefined {
-  return answersOf(question)?.map((answer) => `[${textOf(name)},${answer}]`);
-}
-
-/** The name of the question that a measurement answers, unless a client with these questions cannot have sent it. */
-export function questionAnsweredBy(measurement: string, questions: Questions): string | undefined {
-  const parsed: unknown = measurement.startsWith("[") && parseJson(measurement);
-  if (!Array.isArray(parsed) || parsed.length !== 2 || parsed[1] === null) return undefined;
-  const [name] = parsed;
-  const question = questions.get(name);
-  return question && (listedAnswers(name, question)?.includes(measurement) ?? true) ? name : undefined;
-}
-
 /** The most reports that a version 1 client sends in an epoch, with the one that says that it is active. */
 export function mostReports(questions: Questions): number {
-  const each = Array.from(questions, ([name, question]) =>
-    Math.min(question.most ?? 1, listedAnswers(name, question)?.length ?? Number.POSITIVE_INFINITY),
+  const each = Array.from(questions.values(), (question) =>
+    Math.min(question.most ?? 1, answersOf(question)?.length ?? Number.POSITIVE_INFINITY),
   );
   return each.reduce((sum, most) => sum + most, 1);
 }
