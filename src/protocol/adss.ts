@@ -7,10 +7,15 @@ import { concatBytes } from "@noble/hashes/utils.js";
 import type { Round } from "./round.js";
 import { toUtf8 } from "./utf8.js";
 
-const SPLIT = /* @__PURE__ */ toUtf8("star split");
-const ADSS = /* @__PURE__ */ toUtf8("star adss");
-const MASK = /* @__PURE__ */ toUtf8("star mask");
-const KEY = /* @__PURE__ */ toUtf8("star key");
+const SPLIT = "star split";
+const ADSS = "star adss";
+const MASK = "star mask";
+const KEY = "star key";
+
+/** HKDF-SHA256, with a salt and an info in ASCII. The commands bring a faster one. */
+type Kdf = (ikm: Uint8Array, salt: string, info: string, length: number) => Uint8Array;
+
+const portableKdf: Kdf = (ikm, salt, info, length) => hkdf(sha256, ikm, toUtf8(salt), toUtf8(info), length);
 
 /** All that follows from one measurement's randomness. */
 export interface Sharing {
@@ -23,30 +28,33 @@ export interface Sharing {
   readonly L: Uint8Array;
 }
 
-function mask(salt: Uint8Array, K: Uint8Array, bytes: Uint8Array): Uint8Array {
-  return hkdf(sha256, K, salt, MASK, 32).map((byte, i) => byte ^ bytes[i]);
+function mask(kdf: Kdf, salt: string, K: Uint8Array, bytes: Uint8Array): Uint8Array {
+  return kdf(K, salt, MASK, 32).map((byte, i) => byte ^ bytes[i]);
 }
 
-function reportKey(salt: Uint8Array, r1r2: Uint8Array): Uint8Array {
-  return hkdf(sha256, r1r2.slice(0, 16), salt, KEY, 16);
+function reportKey(kdf: Kdf, salt: string, r1r2: Uint8Array): Uint8Array {
+  return kdf(r1r2.slice(0, 16), salt, KEY, 16);
 }
 
-export function deriveSharing(round: Round, r: Uint8Array): Sharing {
-  const salt = toUtf8(round.label);
-  const r1r2 = hkdf(sha256, r, salt, SPLIT, 32);
-  const JKL = hkdf(sha256, r1r2, salt, ADSS, 48);
+export function deriveSharing({ label: salt }: Round, r: Uint8Array, kdf = portableKdf): Sharing {
+  const r1r2 = kdf(r, salt, SPLIT, 32);
+  const JKL = kdf(r1r2, salt, ADSS, 48);
   const [J, K, L] = [JKL.slice(0, 16), JKL.slice(16, 32), JKL.slice(32)];
-  return { tag: concatBytes(J, mask(salt, K, r1r2)), key: reportKey(salt, r1r2), K, L };
+  return { tag: concatBytes(J, mask(kdf, salt, K, r1r2)), key: reportKey(kdf, salt, r1r2), K, L };
 }
 
 /** The reports' key, if the field element `secret` is the K that `tag` commits to. */
-export function unlock(round: Round, tag: Uint8Array, secret: Uint8Array): Uint8Array | undefined {
+export function unlock(
+  { label: salt }: Round,
+  tag: Uint8Array,
+  secret: Uint8Array,
+  kdf = portableKdf,
+): Uint8Array | undefined {
   if (secret.subarray(16).some((byte) => byte !== 0)) return undefined;
-  const salt = toUtf8(round.label);
   const K = secret.subarray(0, 16);
-  const r1r2 = mask(salt, K, tag.subarray(16));
+  const r1r2 = mask(kdf, salt, K, tag.subarray(16));
   const JK = concatBytes(tag.subarray(0, 16), K);
   // Every byte is compared, so the time does not show where a wrong guess differs.
-  const difference = hkdf(sha256, r1r2, salt, ADSS, 32).reduce((bits, byte, i) => bits | (byte ^ JK[i]), 0);
-  return difference === 0 ? reportKey(salt, r1r2) : undefined;
+  const difference = kdf(r1r2, salt, ADSS, 32).reduce((bits, byte, i) => bits | (byte ^ JK[i]), 0);
+  return difference === 0 ? reportKey(kdf, salt, r1r2) : undefined;
 }

@@ -2,6 +2,7 @@
 
 import { decodeQuickly } from "../../formats/reports/report-lines.js";
 import { Gcm } from "../../kernels/native/gcm.js";
+import { hkdf } from "../../kernels/native/hmac.js";
 import { fromBinary } from "../../platform/text/lines.js";
 import { unlock } from "../../protocol/adss.js";
 import { isCanonical, MAX_DEPTH, MAX_MEASUREMENT_BYTES } from "../../protocol/canonical.js";
@@ -156,7 +157,7 @@ function schemeOf(round: Round): Scheme {
     xBytes: X_BYTES,
     round,
     unlock(tag, secret, parts) {
-      const key = unlock(round, tag, secret);
+      const key = unlock(round, tag, secret, hkdf);
       return key && new ReportDecrypter(round, key, parts);
     },
   };

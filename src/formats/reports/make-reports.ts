@@ -4,6 +4,7 @@ import { createHmac, randomBytes } from "node:crypto";
 import { groupBy } from "../../group-by.js";
 import { makeShares } from "../../kernels/field/kernel.js";
 import { Gcm, type Sealed } from "../../kernels/native/gcm.js";
+import { hkdf } from "../../kernels/native/hmac.js";
 import { coefficientsOf } from "../../kernels/native/openssl.js";
 import { free } from "../../platform/spill/free.js";
 import type { Memo } from "../../platform/threads/pool.js";
@@ -62,7 +63,7 @@ function derive(round: Round, r: string, remembered: Memo<Derived>): Derived {
   const known = remembered.get(r);
   if (known !== undefined) return known;
   if (remembered.size >= MAX_REMEMBERED) remembered.clear();
-  const sharing = deriveSharing(round, Buffer.from(r, "latin1"));
+  const sharing = deriveSharing(round, Buffer.from(r, "latin1"), hkdf);
   const derived = { sharing, gcm: new Gcm(sharing.key, FIELDS[round.field].shareBytes), spare: "", ahead: 0 };
   remembered.set(r, derived);
   return derived;

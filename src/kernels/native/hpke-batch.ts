@@ -2,35 +2,13 @@
 // library's promises, checks and copies cost more than X25519 does, so this runs the key schedule itself.
 // Tests hold it against that library and the RFC's vectors. A message is enc ‖ ct, without associated data.
 
-import { hash } from "node:crypto";
 import { ifPossible } from "../../errors.js";
 import { AES_GCM, KEM_SUITE_ID, SUITE_ID, X25519 } from "../../protocol/ohttp/hpke.js";
+import { type Binary, binary, hmac } from "./hmac.js";
 import { decrypt, encrypt, nativeHpke } from "./hpke.js";
 
-/** One character for each byte. V8 makes and frees these several times as fast as it does buffers. */
-type Binary = string;
-
-const binary = (bytes: Uint8Array): Binary =>
-  Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("binary");
-
-const BLOCK = 64;
 const EMPTY = new Uint8Array();
 const MODE_BASE = "\0";
-/** Room for a padded key, and for any message under an `info` with the longest round label in it. */
-const scratch = Buffer.alloc(BLOCK + 256);
-/** Its views are made once, for each length. */
-const scratchUpTo = Array.from({ length: scratch.length + 1 }, (_, end) => scratch.subarray(0, end));
-
-function hashBehindKey(key: Binary, pad: number, message: Binary): Binary {
-  if (BLOCK + message.length > scratch.length) throw new RangeError("too long for the key schedule");
-  for (let at = 0; at < BLOCK; at++) scratch[at] = at < key.length ? key.charCodeAt(at) ^ pad : pad;
-  const length = BLOCK + scratch.write(message, BLOCK, "binary");
-  return hash("sha256", scratchUpTo[length], "binary");
-}
-
-/** RFC 2104, for a key within one block. `createHmac` makes a native object, which costs more than the hashing. */
-const hmac = (key: Binary, message: Binary): Binary =>
-  hashBehindKey(key, 0x5c, hashBehindKey(key, 0x36, message));
 
 /** §4. */
 function labeledExtract(suiteId: Uint8Array, label: string): (salt: Binary, ikm: Binary) => Binary {
