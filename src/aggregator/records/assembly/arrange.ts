@@ -20,23 +20,47 @@ function gather(entries: usize, count: usize, out: usize): void {
   for (let i: usize = 0; i < count; i++) out = copyRecord(out, load<u32>(entries + i * ENTRY));
 }
 
-/** Sorts the entries in `from` into `to`. Both start with the same content. It picks a half without branching. */
-function mergeSort(from: usize, to: usize, count: usize): void {
-  const half = count / 2;
-  const middle = from + half * ENTRY;
+function add(counters: usize, index: usize, amount: usize): usize {
+  const before: usize = load<u32>(counters + index * 4);
+  store<u32>(counters + index * 4, before + amount);
+  return before;
+}
+
+/** Moves the entries from `from` to `to`, in the order of one of their bytes. Those that tie keep their order. */
+function distribute(from: usize, to: usize, count: usize, byte: usize): void {
+  const places = memory.data(256 * 4);
   const end = from + count * ENTRY;
-  if (half > 1) mergeSort(to, from, half);
-  if (count - half > 1) mergeSort(to + half * ENTRY, middle, count - half);
-  let left = from;
-  let right = middle;
-  for (; left < middle && right < end; to += ENTRY) {
-    const takeRight = <usize>(load<u64>(right) < load<u64>(left));
-    store<u64>(to, load<u64>(left + takeRight * (right - left)));
-    right += takeRight * ENTRY;
-    left += (1 - takeRight) * ENTRY;
+  memory.fill(places, 0, 256 * 4);
+  for (let entry = from; entry < end; entry += ENTRY) add(places, load<u8>(entry + byte), ENTRY);
+  for (let place = places; place < places + 256 * 4; place += 4) {
+    const bytes = load<u32>(place);
+    store<u32>(place, to);
+    to += bytes;
   }
-  for (; left < middle; left += ENTRY, to += ENTRY) store<u64>(to, load<u64>(left));
-  for (; right < end; right += ENTRY, to += ENTRY) store<u64>(to, load<u64>(right));
+  for (let entry = from; entry < end; entry += ENTRY)
+    store<u64>(add(places, load<u8>(entry + byte), ENTRY), load<u64>(entry));
+}
+
+/** Up to so many entries, counting for each the smaller ones beats four passes over 256 places. */
+const FEW_ENTRIES: usize = 48;
+
+/** Sorts the entries by their keys, with no branch that depends on a key. */
+function sortByKey(entries: usize, count: usize, spare: usize): void {
+  if (count > FEW_ENTRIES) {
+    for (let byte: usize = 4; byte < ENTRY; byte += 2) {
+      distribute(entries, spare, count, byte);
+      distribute(spare, entries, count, byte + 1);
+    }
+    return;
+  }
+  const end = spare + count * ENTRY;
+  memory.copy(spare, entries, count * ENTRY);
+  for (let entry = spare; entry < end; entry += ENTRY) {
+    const own = load<u64>(entry);
+    let rank: usize = 0;
+    for (let other = spare; other < end; other += ENTRY) rank += <usize>(load<u64>(other) < own);
+    store<u64>(entries + rank * ENTRY, own);
+  }
 }
 
 const KEY_BYTES: usize = 3;
@@ -66,8 +90,7 @@ function sortEntries(entries: usize, count: usize, spare: usize, from: usize): v
     const at = agreement(entries, count, from);
     const end = entries + count * ENTRY;
     for (let entry = entries; entry < end; entry += ENTRY) store<u32>(entry, keyOf(load<u32>(entry), at), 4);
-    memory.copy(spare, entries, count * ENTRY);
-    mergeSort(spare, entries, count);
+    sortByKey(entries, count, spare);
 
     // A tie of more than half the records gets the next turn of the loop, which keeps the stack shallow.
     const half = count / 2;
@@ -89,7 +112,7 @@ function sortEntries(entries: usize, count: usize, spare: usize, from: usize): v
 
 /**
  * Copies the records to `out` in order. `work` needs two entries for each record. A record takes part in at most one
- * merge sort for each three of its bytes, so no sender can make the work quadratic, as with a hash table or quicksort.
+ * `sortByKey` for each three of its bytes, so no sender can make the work quadratic, as with a hash table or quicksort.
  */
 export function sort(start: usize, end: usize, out: usize, work: usize): void {
   let count: usize = 0;
@@ -107,12 +130,6 @@ function partitionOf(record: usize, seed: u64): usize {
     hash ^= hash >> 29;
   }
   return <usize>(hash >> 56);
-}
-
-function add(counters: usize, index: usize, amount: usize): usize {
-  const before: usize = load<u32>(counters + index * 4);
-  store<u32>(counters + index * 4, before + amount);
-  return before;
 }
 
 /**
