@@ -1,13 +1,21 @@
 // Builds what the `star` command runs: one script, and its bytecode. src/cli/launch.cts starts them.
 //
 // A short command would otherwise spend most of its time finding, reading and compiling a hundred modules.
-// A module in the script still runs only once it is imported. Threads load the files that `tsc` made.
+// A module in the script still runs only once it is imported. The command's threads start from the same script.
 
 import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { createRequire, isBuiltin } from "node:module";
 import { tmpdir } from "node:os";
-import { join, posix, resolve } from "node:path";
+import { basename, join, posix, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { build, type Plugin, transform } from "esbuild";
 
@@ -46,17 +54,42 @@ const loadedWhenNeeded: Plugin = {
   },
 };
 
+const ENTRY = `
+  import { isMainThread } from "node:worker_threads";
+  await (isMainThread ? import("./dist/cli/main.js") : import("./dist/platform/threads/worker.js"));
+`;
+
+/** The code that gives, in the script, the address of a file. */
+function addressOf(path: string): string {
+  const [from, to] = [EXECUTABLE, path].map((each) => pathToFileURL(each).pathname);
+  return `new URL("${posix.relative(from, to)}", bundleUrl).href`;
+}
+
+/** The code of a table of the modules that a pool can name: each `tasks.js`, and those that name themselves. */
+function taskModules(): string {
+  const entries = readdirSync("dist", { recursive: true, encoding: "utf8" })
+    .filter((name) => name.endsWith(".js") && existsSync(join("src", name.replace(/js$/, "ts"))))
+    .map((name) => resolve("dist", name))
+    .filter(
+      (path) => basename(path) === "tasks.js" || readFileSync(path, "utf8").includes("(import.meta.url"),
+    )
+    .map((path) => `[${addressOf(path)}]: () => import(${JSON.stringify(path)})`);
+  return `({ ${entries.join(", ")} })`;
+}
+
 /** A module finds files from its own address, and tells a thread which of its functions to run by name. */
 const ownAddresses: Plugin = {
   name: "own addresses",
   setup: ({ onLoad }) =>
     onLoad({ filter: /\.js$/, namespace: "file" }, async ({ path }) => {
       const source = readFileSync(path, "utf8");
-      if (!source.includes("import.meta.url")) return undefined;
-      const [from, to] = [EXECUTABLE, path].map((each) => pathToFileURL(each).pathname);
-      const address = `new URL("${posix.relative(from, to)}", bundleUrl).href`;
-      const { code } = await transform(source.replaceAll("import.meta.url", address), { keepNames: true });
-      return { contents: code };
+      const changed = source
+        .replace('new URL("./worker.js", import.meta.url)', () => `new URL(${addressOf("bin/star.js")})`)
+        .replace("import(workerData)", () => `${taskModules()}[workerData]()`)
+        .replaceAll("import.meta.url", () => addressOf(path));
+      return changed === source
+        ? undefined
+        : { contents: (await transform(changed, { keepNames: true })).code };
     }),
 };
 
@@ -89,7 +122,7 @@ function rehearse(): void {
 /** Gives the files that went into the script. It is not minified, so that a stack names its functions. */
 export async function buildExecutable(): Promise<string[]> {
   const { outputFiles, metafile } = await build({
-    entryPoints: ["dist/cli/main.js"],
+    stdin: { contents: ENTRY, resolveDir: "." },
     bundle: true,
     platform: "node",
     // Only this format allows `await` at the top of a module. No `import` statement is left in it.

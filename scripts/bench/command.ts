@@ -4,7 +4,6 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, existsSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { pathToFileURL } from "node:url";
 import ts from "typescript";
 import { ENV, STAR } from "../../src/testing/servers.js";
 import type { Options } from "./options.js";
@@ -60,11 +59,12 @@ export async function timeProcess(
 }
 
 /** Compiles a file of probes/ ahead of its use, so that no TypeScript loader is measured along with it. */
-function probe({ dir }: Pick<Options, "dir">, name: string): string {
-  const path = join(dir, `${name}.mjs`);
+function probe({ dir }: Pick<Options, "dir">, name: string, kind: "mjs" | "cjs" = "mjs"): string {
+  const path = join(dir, `${name}.${kind}`);
   if (existsSync(path)) return path;
   const source = readFileSync(new URL(`probes/${name}.ts`, import.meta.url), "utf8");
-  writeFileSync(path, ts.transpile(source, { module: ts.ModuleKind.ESNext, target: ts.ScriptTarget.ESNext }));
+  const module = kind === "cjs" ? ts.ModuleKind.CommonJS : ts.ModuleKind.ESNext;
+  writeFileSync(path, ts.transpile(source, { module, target: ts.ScriptTarget.ESNext }));
   return path;
 }
 
@@ -91,7 +91,8 @@ export async function star(
 ): Promise<Run> {
   const log = join(options.dir, "peaks.log");
   writeFileSync(log, "");
-  const hook = `--import=${pathToFileURL(probe(options, "peak-memory"))}`;
+  // `--import` would start the loader of ES modules in every thread, which the command itself never does.
+  const hook = `--require ${JSON.stringify(probe(options, "peak-memory", "cjs"))}`;
   const env = {
     STAR_DIR: options.dir,
     BENCH_PEAK_LOG: log,
