@@ -12,7 +12,7 @@ export interface Limits {
   readonly layersPerBatch: number;
 }
 
-export const LIMITS: Limits = { slots: 1 << 19, layersPerBatch: 16_384 };
+export const LIMITS: Limits = { slots: 1 << 19, layersPerBatch: 32_768 };
 
 /** Measurements with their slots, as a state file holds them. */
 export interface PlainBatch {
@@ -38,8 +38,9 @@ export function packBatch({ firstSlot, slots, measurements }: PlainBatch): Batch
   measurements.forEach((measurement, i) => {
     if (measurement.aux !== undefined) aux[i] = measurement.aux;
     for (const part of measurement.parts) {
-      if (!values.has(slots[at])) values.set(slots[at], parts.push(part) - 1);
-      choices[at] = values.get(slots[at++]) as number;
+      const value = values.get(slots[at]) ?? parts.length;
+      if (value === parts.length) values.set(slots[at], parts.push(part) - 1);
+      choices[at++] = value;
     }
   });
   return { firstSlot, count: measurements.length, slots: [...values.keys()], parts, choices, aux };

@@ -1,7 +1,6 @@
 // The message phase of `protocol/client.ts` for a batch, in which equal measurements share one polynomial.
 
 import { createHmac, randomBytes } from "node:crypto";
-import { groupBy } from "../../group-by.js";
 import { makeShares } from "../../kernels/field/kernel.js";
 import { Gcm, type Sealed } from "../../kernels/native/gcm.js";
 import { hkdf } from "../../kernels/native/hmac.js";
@@ -116,10 +115,12 @@ function makeLayer(
   const { count, choices, aux, seed, firstIndex } = inputs;
   const { round, parameters } = inputs.setup;
   const layers = round.layers ?? 1;
-  const indexes = Array.from({ length: count }, (_, i) => i);
+  const membersOf = inputs.parts.map((): number[] => []);
+  for (let i = 0; i < count; i++) membersOf[choices[i * layers + layer]].push(i);
 
   // The measurements that share an r go together, so that their polynomial and their key stream are made at once.
-  for (const [value, members] of groupBy(indexes, (i) => choices[i * layers + layer])) {
+  for (const [value, members] of membersOf.entries()) {
+    if (members.length === 0) continue;
     const r = inputs.randomness[value];
     const part = inputs.parts[value];
     const derived = derive(round, r, remembered);
