@@ -12,7 +12,9 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: { severity: critical, job: star, instance: bad }
-            exp_annotations: { summary: bad does not answer scrapes. }
+            exp_annotations:
+              summary: bad does not answer scrapes.
+              description: Read its journal.
 
   - name: health that mostly fails, but not a rotation
     interval: 1m
@@ -24,7 +26,9 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: { severity: critical, instance: bad }
-            exp_annotations: { summary: bad fails its health check. }
+            exp_annotations:
+              summary: bad fails its health check.
+              description: Check the key folder, and the disk of the mail or store.
 
   - name: an epoch that stays open, but not one that closes a little late
     interval: 1m
@@ -36,7 +40,9 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: { severity: critical, instance: bad, collection: web }
-            exp_annotations: { summary: bad has not seen the epoch of web close on time. }
+            exp_annotations:
+              summary: bad has not seen the epoch of web close on time.
+              description: Check the key holder's rotation and clock, and a gateway's --accept.
 
   - name: failures, which neither probes nor junk can dilute
     interval: 1m
@@ -63,7 +69,9 @@ tests:
         eval_time: 30m
         exp_alerts:
           - exp_labels: { severity: warning, instance: bad }
-            exp_annotations: { summary: bad fails over 5% of good requests. }
+            exp_annotations:
+              summary: bad fails over 5% of good requests.
+              description: Check the load, and a relay's gateway.
 
   - name: one failed write, but not an old one
     interval: 1m
@@ -76,7 +84,9 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: { severity: critical, instance: bad, cause: not-written }
-            exp_annotations: { summary: bad could not write reports. }
+            exp_annotations:
+              summary: bad could not write reports.
+              description: Check the disk.
 
   - name: refusals that are many, both in number and beside what is stored
     interval: 1m
@@ -94,7 +104,9 @@ tests:
         eval_time: 1h
         exp_alerts:
           - exp_labels: { severity: warning, instance: bad, cause: too-late }
-            exp_annotations: { summary: bad refuses many reports as too-late. }
+            exp_annotations:
+              summary: bad refuses many reports as too-late.
+              description: Check the senders' star.json, and --accept and --late.
 
   - name: many requests over quota, but not a few
     interval: 1m
@@ -106,7 +118,9 @@ tests:
         eval_time: 1h
         exp_alerts:
           - exp_labels: { severity: warning, instance: bad, collection: web }
-            exp_annotations: { summary: bad refuses many requests for web as over quota. }
+            exp_annotations:
+              summary: bad refuses many requests for web as over quota.
+              description: Either --quota is too low, or someone is guessing values.
 
   - name: a batch that waits for hours, but not one that a later run fetches
     interval: 1m
@@ -120,7 +134,9 @@ tests:
         eval_time: 7h
         exp_alerts:
           - exp_labels: { severity: warning, instance: bad, collection: web }
-            exp_annotations: { summary: bad holds a closed epoch of web that nobody has fetched. }
+            exp_annotations:
+              summary: bad holds a closed epoch of web that nobody has fetched.
+              description: Check the collector's timer, token and key, and this server's journal.
 
   - name: one post that was not written, but not an old one
     interval: 1m
@@ -133,7 +149,9 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: { severity: critical, instance: bad, cause: not-written }
-            exp_annotations: { summary: bad could not write mail. }
+            exp_annotations:
+              summary: bad could not write mail.
+              description: Check the disk.
 
   - name: refused posts that are many, both in number and beside those that are taken
     interval: 1m
@@ -169,4 +187,6 @@ tests:
         eval_time: 1h
         exp_alerts:
           - exp_labels: { severity: warning, instance: bad, cause: other-gateway-key }
-            exp_annotations: { summary: bad refuses much mail as other-gateway-key. }
+            exp_annotations:
+              summary: bad refuses much mail as other-gateway-key.
+              description: Check the clients' config, and --quota.

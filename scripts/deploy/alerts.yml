@@ -8,6 +8,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.instance }} does not answer scrapes."
+          description: "Read its journal."
 
       # A failed write shows for only ten seconds, so this asks for most scrapes, not all.
       - alert: StarUnhealthy
@@ -16,6 +17,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.instance }} fails its health check."
+          description: "Check the key folder, and the disk of the mail or store."
 
       - alert: StarEpochOverdue
         expr: star_epoch_lag_seconds > 600
@@ -23,6 +25,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.instance }} has not seen the epoch of {{ $labels.collection }} close on time."
+          description: "Check the key holder's rotation and clock, and a gateway's --accept."
 
       - alert: StarRequestsFailing
         expr: |
@@ -33,12 +36,14 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} fails over 5% of good requests."
+          description: "Check the load, and a relay's gateway."
 
       - alert: StarReportsNotWritten
         expr: increase(star_reports_refused_total{cause="not-written"}[10m]) > 0
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.instance }} could not write reports."
+          description: "Check the disk."
 
       # Anyone can send a bad report, so a few mean nothing.
       - alert: StarReportsRefused
@@ -50,6 +55,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} refuses many reports as {{ $labels.cause }}."
+          description: "Check the senders' star.json, and --accept and --late."
 
       - alert: StarQuotaRefusals
         expr: increase(star_quota_refusals_total[1h]) > 100
@@ -57,6 +63,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} refuses many requests for {{ $labels.collection }} as over quota."
+          description: "Either --quota is too low, or someone is guessing values."
 
       # The collector's timer runs every hour. The wait also grows while a release fails.
       - alert: StarBatchUnfetched
@@ -65,12 +72,14 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} holds a closed epoch of {{ $labels.collection }} that nobody has fetched."
+          description: "Check the collector's timer, token and key, and this server's journal."
 
       - alert: StarMailNotWritten
         expr: increase(star_mail_refused_total{cause="not-written"}[10m]) > 0
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.instance }} could not write mail."
+          description: "Check the disk."
 
       # A refusal is of a whole post, so it is compared with the posts that were taken, not with their reports.
       - alert: StarMailRefused
@@ -82,3 +91,4 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} refuses much mail as {{ $labels.cause }}."
+          description: "Check the clients' config, and --quota."

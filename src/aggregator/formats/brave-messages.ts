@@ -1,5 +1,14 @@
-// The messages of the sta-rs and star-constellation crates, which docs/brave.md lays out. Whatever the framing,
-// a layer becomes a report whose share is x ‖ y, 17 bytes each, and whose ciphertext is:
+// The messages of the sta-rs and star-constellation crates. Integers are little-endian. `chunk(b)` is b after its
+// length as a u32. In `vec(b)` and `count`, a length is a u64 in bincode and LEB128 in postcard.
+//
+//   flat    = chunk(ciphertext) ‖ chunk(share) ‖ chunk(tag)
+//   nested  = u8 epoch ‖ layer ‖ count ‖ vec(sealed layer) …
+//   layer   = vec(ciphertext) ‖ vec(share) ‖ vec(tag)
+//   share   = u32 t ‖ chunk(x ‖ y) ‖ chunk(C) ‖ chunk(D) ‖ J
+//   payload = chunk(measurement), and perhaps chunk(aux)
+//   aux     = 0x00, or 0x01 ‖ vec(next key); then vec(user data), in a layer
+//
+// Whatever the framing, a layer becomes a report whose share is x ‖ y, 17 bytes each, and whose ciphertext is:
 //
 //   claim (t ‖ C ‖ D ‖ J) ‖ u8 framing ‖ chunk(encrypted payload) ‖ the sealed layers, as they were framed
 //
