@@ -135,13 +135,21 @@ export function keepParameters(store: string, published: PublicParameters): void
   replaceFile(path, text, { mode: PRIVATE });
 }
 
-/** The parameters that an epoch had. If the store lacks them, gives those of the nearest epochs before and after. */
-export function parametersOfEpoch(store: string, collection: string, epoch: number): PublicParameters[] {
+/**
+ * The parameters that an epoch had. If the store lacks them, gives those of the nearest epochs before and after.
+ * A caller who asks this of many epochs lists those `among` which to look.
+ */
+export function parametersOfEpoch(
+  store: string,
+  collection: string,
+  epoch: number,
+  among?: readonly number[],
+): PublicParameters[] {
   const of = (each: number): PublicParameters | undefined =>
     new StoreFolder(store, collection, each).parameters();
   const own = of(epoch);
   if (own) return [own];
-  const all = epochsIn(join(store, collection));
+  const all = among ?? epochsIn(join(store, collection));
   return [
     all.findLast((each) => each < epoch && of(each)),
     all.find((each) => each > epoch && of(each)),
