@@ -24,16 +24,8 @@ interface PrivatePlanRow extends PlanRow {
 const LEAST_REACH = 50;
 
 function rowOf({ measurements, counts }: Sample, threshold: number, privacy?: Privacy): PrivatePlanRow {
-  if (!privacy)
-    return {
-      threshold,
-      values: 0,
-      revealed: 0,
-      hidden: measurements,
-      rate: null,
-      dummies: null,
-      opensAt: null,
-    };
+  const nothing = { threshold, values: 0, revealed: 0, hidden: measurements };
+  if (!privacy) return { ...nothing, rate: null, dummies: null, opensAt: null };
   const { rate } = privacy;
   const opens = (count: number): number => Math.exp(logAtLeast(count, rate, threshold));
   let [values, revealed] = [0, 0];

@@ -19,12 +19,14 @@ export type AuxStats = Partial<Record<(typeof STATISTICS)[number], string>>;
 /** Of the canonical texts, only numbers start like this. */
 export const isNumber = (canonical: string): boolean => /^[-\d]/.test(canonical);
 
-/** Each distinct number, with how often it comes. Aux is sorted, so equal values are neighbours. */
-function* numbersIn(aux: Iterable<string>): Generator<[text: string, copies: number]> {
-  let run: [string, number] | undefined;
+export type Run = [text: string, copies: number];
+
+/** Each distinct value, with how often it comes. Aux is sorted, so equal values are neighbours. */
+export function* runsIn(aux: Iterable<string>, isWanted?: (text: string) => boolean): Generator<Run> {
+  let run: Run | undefined;
   for (const value of aux) {
     if (value === run?.[0]) run[1]++;
-    else if (isNumber(value)) {
+    else if (!isWanted || isWanted(value)) {
       if (run) yield run;
       run = [value, 1];
     }
@@ -43,7 +45,7 @@ const PIECE_DIGITS = 500;
 /** The exact sum, as the multiples of some powers of ten. */
 function sumOf(aux: Iterable<string>): Map<number, bigint> {
   const sumByPower = new Map<number, bigint>();
-  for (const [text, copies] of numbersIn(aux)) {
+  for (const [text, copies] of runsIn(aux, isNumber)) {
     const [, sign, whole, fraction = "", exponent = 0] = NUMBER.exec(text) as string[];
     const digits = whole + fraction;
     for (let end = digits.length; end > 0; end -= PIECE_DIGITS) {
@@ -79,7 +81,7 @@ const byMagnitude = (a: string, b: string): number => a.length - b.length || (a 
 function numbersAt(aux: Iterable<string>, count: number, places: readonly number[]): string[] {
   const doubles = new Float64Array(count);
   let filled = 0;
-  for (const [text, copies] of numbersIn(aux)) {
+  for (const [text, copies] of runsIn(aux, isNumber)) {
     doubles.fill(Number(text), filled, filled + copies);
     filled += copies;
   }
@@ -90,7 +92,7 @@ function numbersAt(aux: Iterable<string>, count: number, places: readonly number
   for (const place of places)
     if (Math.abs(doubles[place]) > Number.MAX_SAFE_INTEGER) ties.set(doubles[place], []);
   if (ties.size > 0) {
-    for (const [text, copies] of numbersIn(aux))
+    for (const [text, copies] of runsIn(aux, isNumber))
       ties.get(Number(text))?.push({ text, digits: digitsOf(text), copies });
     for (const [double, tied] of ties)
       tied.sort((a, b) => Math.sign(double) * byMagnitude(a.digits, b.digits));

@@ -3,6 +3,7 @@
 import { groupBy } from "../../group-by.js";
 import { itemsOf } from "../../protocol/measurement.js";
 import { grouped } from "../../words.js";
+import { type Run, runsIn } from "./aux-stats.js";
 import { displayWidth, padEnd, shown, treeLines, truncate } from "./display.js";
 import { auxByReport, type Row, type RowLayout, statsOf } from "./row.js";
 
@@ -59,26 +60,18 @@ const MIN_AUX = 12;
 /** One long name does not push every other row's count out of sight. */
 const MAX_ALIGNED_NAME = 60;
 
-/** The commonest values with their counts. They come sorted, so equal ones are neighbours. */
+/** The commonest values with their counts. */
 function auxPreview({ aux }: Row): string {
-  const top: { value: string; count: number }[] = [];
+  const top: Run[] = [];
   let distinct = 0;
-  let run: { value: string; count: number } | undefined;
-  const rank = (): unknown => top.sort((a, b) => b.count - a.count).splice(AUX_SHOWN);
-  for (const value of aux) {
-    if (run?.value !== value) {
-      rank();
-      run = { value, count: 0 };
-      top.push(run);
-      distinct++;
-    }
-    run.count++;
+  for (const run of runsIn(aux)) {
+    top.push(run);
+    top.sort((a, b) => b[1] - a[1]).splice(AUX_SHOWN);
+    distinct++;
   }
-  rank();
-  const listed = top.map(({ value, count }) => shown(value) + (count > 1 ? ` ×${grouped(count)}` : ""));
-  return [...listed, ...(distinct > top.length ? [`+${grouped(distinct - top.length)} more`] : [])].join(
-    ", ",
-  );
+  const listed = top.map(([value, count]) => shown(value) + (count > 1 ? ` ×${grouped(count)}` : ""));
+  if (distinct > top.length) listed.push(`+${grouped(distinct - top.length)} more`);
+  return listed.join(", ");
 }
 
 /** A long mean is rounded to six digits, or to its whole part if that has more. */
@@ -110,11 +103,7 @@ function moreOf({ rest, clients }: Row): Cells["more"] {
 
 function* cellsOf(rows: readonly Row[], layout: RowLayout): Generator<Cells> {
   for (const { row, stem, value } of branchesOf(rows)) {
-    const cells = {
-      name: stem + shown(value),
-      count: row.count,
-      more: moreOf(row),
-    };
+    const cells = { name: stem + shown(value), count: row.count, more: moreOf(row) };
     if (layout.auxStats) yield { ...cells, aux: statsPreview(row) };
     // A prefix whose reports all open deeper still holds the tree together.
     else if (!layout.perReport || row.rest === 0) yield { ...cells, aux: layout.aux ? auxPreview(row) : "" };
