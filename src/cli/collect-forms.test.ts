@@ -145,6 +145,20 @@ test("collect says which epoch is open, when it ends, and which forms have arriv
   expect(await collect("--quiet")).toBe("");
 });
 
+test("before the first epoch closes, trend succeeds with a page that says so", async () => {
+  const { space, register, collect } = await deployment();
+  for (const _ of ["without a form", "with one"]) {
+    await collect();
+    expect(await space.run("rm -f page; star trend results --html page")).toMatchObject({
+      status: 0,
+      stdout: "",
+      stderr: expect.stringContaining("web has no results yet"),
+    });
+    expect(space.read("page")).toMatch(/<h1>web<\/h1>.*No results yet/s);
+    await register();
+  }
+});
+
 test("an epoch without clients, after one with some, gets one warning", async () => {
   const { office, register, send, collect, clients } = await deployment();
   const form = await register();

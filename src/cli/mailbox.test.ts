@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { existsSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { brotliCompressSync, gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { createClient, memoryStore } from "../library/client.js";
@@ -29,7 +29,7 @@ test("one run of a client delivers, and one cron line collects", async () => {
     expect(JSON.parse(flushed)).toMatchObject({ encoded: 1, sent: 1, waiting: 0 });
   }
   await space.ok(office.collect(url));
-  expect([existsSync(space.path("results")), await office.batch(url, epoch)]).toEqual([false, 404]);
+  expect([space.list("results/web"), await office.batch(url, epoch)]).toEqual([[], 404]);
 
   await office.rotate();
   const piped = await space.ok(

@@ -218,6 +218,18 @@ test("the chart and the page say what was turned away, and how many clients fill
   }
 });
 
+test("a row of a question's round that looks like a version 1 client's makes no epoch lossy", async () => {
+  const options = {
+    summary: { turnedAway: { quota: 30 } },
+    forge: (_, all) => [...all, ...times(3, '["",null]')],
+  };
+  const rows = await rowsOf(
+    withEpochs([{ questions: { os }, users: answering("os", [5, "linux"]) }, options]),
+  );
+  expect(rows[0]).toMatchObject({ answer: "linux", count: 5 });
+  expect(rows[0]).not.toHaveProperty("lossy");
+});
+
 test("buckets are judged among those who answered", async () => {
   const asked = (...pairs) => [{ questions: { seconds }, users: answering("seconds", ...pairs) }];
   const work = withEpochs(

@@ -124,6 +124,24 @@ test("a wrong folder, collection or output is explained", async () => {
   expect(await work.ok("star trend results --collection web")).toMatch(/^hidden +█ +1 100%$/m);
 });
 
+test("a collection without a result yet has no rows, and a missing one is an error", async () => {
+  const work = await withResults();
+  await work.ok(`star keygen --collection web
+    for results in results new; do star collect --store store --accept star.json --results $results; done`);
+  for (const folder of ["new", "new/web", "results --collection web"])
+    expect(await work.run(`star trend -q ${folder} --format ndjson`)).toMatchObject({
+      status: 0,
+      stdout: "",
+      stderr: "",
+    });
+  expect(
+    await work.ok("star trend new --html new/page; star trend new --html new/page --format csv"),
+  ).toMatch(/^epoch,start,.*\n$/);
+  expect(await work.ok("star trend results")).toMatch(/^app: /);
+  expect(await work.fails("star trend new --collection app", 2)).toContain("no collection app");
+  expect(await work.fails("star trend typo")).toContain("typo");
+});
+
 test("long arrays need little memory, and add few columns to the other rows", async () => {
   const work = new QuickWorkspace();
   const zeros = (count) => times(count, 0);

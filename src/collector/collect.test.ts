@@ -325,6 +325,17 @@ test("the latest final epoch is told of if it has no reports, and the one before
   expect(await run()).toEqual([]);
 });
 
+test("a private epoch with nothing but what could be dummies is told of too", async () => {
+  const { publish, gateway, run } = deployment();
+  publish(0, PRIVATE);
+  const { take } = await gateway();
+  for (const _ of [1, 2]) await take(report("a", PRIVATE));
+  publish(1, PRIVATE);
+  await (await gateway()).take(report("b", { ...PRIVATE, epoch: 1 }));
+  publish(4);
+  expect(await run()).toEqual(["aggregated 0", "aggregated 1", "silent 1"]);
+});
+
 test("of two runs at once, one does the work", async () => {
   const { space, publish, gateway, run, counts } = deployment();
   const { take } = await gateway();

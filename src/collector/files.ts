@@ -12,7 +12,7 @@ import type { EpochLines, LinesByEpoch } from "./by-epoch.js";
 import { hasWholeRows, readEpochSummary, readResult, rowsPath, summaryPath } from "./results.js";
 import { givesResult, writeResult } from "./rows.js";
 import { type RunOptions, type Step, underLease } from "./run.js";
-import { noticeNoReports, noticeSilence } from "./silence.js";
+import { noticeNoReports, noticeResult } from "./silence.js";
 
 export interface FileOptions extends RunOptions, Thresholds {
   readonly late: number;
@@ -66,10 +66,9 @@ async function* collectEpoch(
   }
   checkRounds(lines, options);
   options.claim(rowsPath(results, epoch));
-  const origin = { collection, parameters: undefined, published, inputs, lease };
+  const origin = { collection, published, inputs, lease };
   const summary = await writeResult(results, epoch, [all.sourceOf(lines)], { ...options, ...origin });
-  yield { did: "aggregated", epoch, summary };
-  yield* noticeSilence(results, summary);
+  yield* noticeResult(results, summary);
 }
 
 /** Without `published`, every epoch counts as closed. That is sound only in STARLite, which has no key. */
@@ -81,12 +80,11 @@ export async function* collectFiles(
 ): AsyncGenerator<Step> {
   const results = join(options.results, collection);
   const own = all.epochs.filter((each) => each.collection === collection);
-  const isClosed = ({ epoch }: EpochLines): boolean => !published || epoch < published.epoch;
-  const closed = new Map(own.filter(isClosed).map((each) => [each.epoch, each]));
-  const work = (epoch: number, lease: Lock): AsyncIterable<Step> =>
-    collectEpoch(all, closed.get(epoch) as EpochLines, published, options, lease);
+  const closed = own.filter(({ epoch }) => !published || epoch < published.epoch);
+  const work = (lines: EpochLines, lease: Lock): AsyncIterable<Step> =>
+    collectEpoch(all, lines, published, options, lease);
   let hasWritten = false;
-  for await (const step of underLease(results, options, () => closed.keys(), work)) {
+  for await (const step of underLease(results, options, closed, work)) {
     hasWritten ||= step.did === "aggregated";
     yield step;
   }
@@ -95,7 +93,7 @@ export async function* collectFiles(
   const { epoch, period } = published;
   const latest = epoch - options.late - 1;
   // A caller who is catching up may give the latest epoch's files next.
-  if (!hasWritten && !closed.has(latest)) yield* noticeNoReports(results, latest);
+  if (!hasWritten && closed.every((each) => each.epoch !== latest)) yield* noticeNoReports(results, latest);
   const waiting = own.find((each) => each.epoch === epoch)?.count;
   yield { did: "open", collection, epoch, period, waiting };
   const later = own.find((each) => each.epoch > epoch);

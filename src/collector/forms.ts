@@ -7,6 +7,7 @@ import { FormFolder, formatForm } from "../formats/store/forms.js";
 import { makeDurableFolder } from "../platform/files/files.js";
 import type { Form } from "../protocol/form.js";
 import type { RemoteMailbox } from "./remote-mailbox.js";
+import { formsPath } from "./results.js";
 
 /** Keeps the key holder's forms, and registers those again that it has lost. Gives the ids of those, and of all in use. */
 export async function syncForms(
@@ -15,7 +16,7 @@ export async function syncForms(
   collection: string,
   isOwn: (form: Form) => boolean,
 ): Promise<{ lost: string[]; inUse: string[] }> {
-  const kept = new FormFolder(join(results, collection, "forms"));
+  const kept = new FormFolder(formsPath(join(results, collection)));
   const listed = await mailbox.forms(collection);
   for (const { form, retired } of listed.filter((each) => isOwn(each.form))) {
     const [ending, other] = retired ? (["retired", "form"] as const) : (["form", "retired"] as const);

@@ -10,14 +10,13 @@ import { groupBy } from "../group-by.js";
 import type { Lock } from "../platform/files/lock.js";
 import { asBuffer } from "../platform/text/lines.js";
 import type { Source } from "../platform/text/source.js";
-import type { Form } from "../protocol/form.js";
-import { usableKey } from "../protocol/ohttp/key-config.js";
+import { type GatewayKey, usableKey } from "../protocol/ohttp/key-config.js";
 import { syncForms } from "./forms.js";
 import { askedRounds } from "./questions.js";
 import { type Batch, RemoteMailbox } from "./remote-mailbox.js";
-import { type EpochSummary, hasWholeRows, madeFromOthers, readResult } from "./results.js";
+import { type EpochSummary, isUsable, madeFromOthers, readResult } from "./results.js";
 import { type OpenEpoch, type Run, type RunOptions, type Step, underLease } from "./run.js";
-import { noticeSilence } from "./silence.js";
+import { noticeResult } from "./silence.js";
 
 export interface MailOptions extends RunOptions {
   readonly mailbox: URL;
@@ -26,111 +25,95 @@ export interface MailOptions extends RunOptions {
   readonly dir: string;
 }
 
-/** Gives the test whether `gateway.key` holds the key of a `gateway.pub`. */
-function keyTest(dir: string): (gateway: Uint8Array) => boolean {
-  const held = readGatewayKeys(dir).map((key) => publishedKeys([key]));
-  return (gateway) => held.some((each) => Buffer.compare(each, usableKey(gateway) ?? new Uint8Array()) === 0);
-}
+class MailCollector {
+  private readonly keys: GatewayKey[];
+  /** The `gateway.pub` of each of the keys. */
+  private readonly held: readonly Buffer[];
+  readonly mailbox: RemoteMailbox;
 
-async function aggregateBatch(
-  mailbox: RemoteMailbox,
-  released: Batch,
-  options: MailOptions,
-  lease: Lock,
-): Promise<EpochSummary> {
-  const { parameters, digest: inputs, loss, turnedAway } = released;
-  const { collection, epoch } = parameters;
-  const hasKey = keyTest(options.dir);
-  // With a wrong folder no line would open, and a purge would lose the epoch.
-  if (![released, ...released.forms].some(({ gateway }) => hasKey(gateway))) {
-    throw new StarError(
-      "BAD_FILE",
-      `${gatewayKeyPath(options.dir)} does not hold the key that ${collection} epoch ${epoch} is sealed to`,
-      "name the folder with the gateway.key whose gateway.pub the key holder had, with --dir",
-    );
+  /** A missing key should show today, not on the day of the first batch. */
+  constructor(private readonly options: MailOptions) {
+    this.keys = readGatewayKeys(options.dir);
+    this.held = this.keys.map((key) => asBuffer(publishedKeys([key])));
+    this.mailbox = new RemoteMailbox(options);
   }
-  const keys = readGatewayKeys(options.dir);
-  const lines = new Map<string, number>();
-  const questions = (): AskedRound[] => askedRounds(released, lines, hasKey);
-  const asked = new Set(questions().map(({ round }) => round));
-  // A run that finds nothing new should not wait for the aggregator to load.
-  const { openStage } = await import("../formats/store/open.js");
-  const { writeResult } = await import("./rows.js");
-  const refused: Rejections = new Map();
-  const name = `the batch of ${collection} epoch ${epoch}`;
-  async function* reports(): AsyncGenerator<Buffer> {
-    const batch: Source = { name, bytes: mailbox.batch(released), layout: "lines" };
-    for await (const { bytes, rejected, places } of openStage(
-      [batch],
-      { keys, parameters, asked },
-      options.jobs,
-    )) {
-      for (const rejection of rejected) noteRejection(refused, rejection);
-      for (const [label, count] of places) lines.set(label, (lines.get(label) ?? 0) + count);
-      yield asBuffer(bytes);
+
+  async *collect(batch: Batch, results: string, lease: Lock): AsyncGenerator<Step> {
+    const { epoch } = batch;
+    const { purge } = this.options;
+    const earlier = readResult(results, epoch);
+    if (batch.loss === "no-batch") {
+      if (!earlier) yield { did: "lost", epoch };
+    } else {
+      if (earlier && earlier.inputs !== batch.digest)
+        throw madeFromOthers(results, epoch, "the mailbox's batch");
+      if (!earlier || !(await isUsable(results, earlier, purge)))
+        yield* noticeResult(results, await this.aggregate(batch, results, lease));
     }
+    if (!purge) return;
+    await this.mailbox.delete(batch);
+    yield { did: "purged", epoch };
   }
-  const sources: Source[] = [{ name, bytes: reports(), layout: "lines" }];
-  const origin = {
-    collection,
-    parameters,
-    published: parameters,
-    refused,
-    inputs,
-    loss,
-    turnedAway,
-    questions,
+
+  async *follow(open: OpenEpoch): AsyncGenerator<Step> {
+    const { lost, inUse } = await syncForms(this.mailbox, this.options.results, open.collection, this.hasKey);
+    if (lost.length > 0) yield { did: "registered", ids: lost };
+    yield { did: "open", ...open, forms: inUse };
+  }
+
+  private readonly hasKey = ({ gateway }: Pick<Batch, "gateway">): boolean => {
+    const key = usableKey(gateway);
+    return key !== undefined && this.held.some((each) => each.equals(key));
   };
-  return writeResult(join(options.results, collection), epoch, sources, { ...options, ...origin, lease });
-}
 
-async function* collectBatch(
-  mailbox: RemoteMailbox,
-  released: Batch,
-  options: MailOptions,
-  lease: Lock,
-): AsyncGenerator<Step> {
-  const { collection, epoch } = released.parameters;
-  const results = join(options.results, collection);
-  const earlier = readResult(results, epoch);
-  if (released.loss === "no-batch") {
-    if (!earlier) yield { did: "lost", epoch };
-  } else {
-    if (earlier && earlier.inputs !== released.digest)
-      throw madeFromOthers(results, epoch, "the mailbox's batch");
-    // Rows that do not match their summary are made again, since nothing could mend them after a purge.
-    if (!earlier || (options.purge && !(await hasWholeRows(results, earlier)))) {
-      const summary = await aggregateBatch(mailbox, released, options, lease);
-      yield { did: "aggregated", epoch, summary };
-      yield* noticeSilence(results, summary);
+  private async aggregate(batch: Batch, results: string, lease: Lock): Promise<EpochSummary> {
+    const { keys, mailbox, options, hasKey } = this;
+    const { parameters, digest: inputs, loss, turnedAway } = batch;
+    const { collection, epoch } = parameters;
+    // With a wrong folder no line would open, and a purge would lose the epoch.
+    if (![batch, ...batch.forms].some(hasKey)) {
+      throw new StarError(
+        "BAD_FILE",
+        `${gatewayKeyPath(options.dir)} does not hold the key that ${collection} epoch ${epoch} is sealed to`,
+        "name the folder with the gateway.key whose gateway.pub the key holder had, with --dir",
+      );
     }
+    const lines = new Map<string, number>();
+    const questions = (): AskedRound[] => askedRounds(batch, lines, hasKey);
+    const asked = new Set(questions().map(({ round }) => round));
+    // A run that finds nothing new should not wait for the aggregator to load.
+    const { openStage } = await import("../formats/store/open.js");
+    const { writeResult } = await import("./rows.js");
+    const refused: Rejections = new Map();
+    const name = `the batch of ${collection} epoch ${epoch}`;
+    async function* reports(): AsyncGenerator<Buffer> {
+      const sealed: Source = { name, bytes: mailbox.batch(batch), layout: "lines" };
+      const opened = openStage([sealed], { keys, parameters, asked }, options.jobs);
+      for await (const { bytes, rejected, places } of opened) {
+        for (const rejection of rejected) noteRejection(refused, rejection);
+        for (const [label, count] of places) lines.set(label, (lines.get(label) ?? 0) + count);
+        yield asBuffer(bytes);
+      }
+    }
+    const sources: Source[] = [{ name, bytes: reports(), layout: "lines" }];
+    const ofMail = { refused, inputs, loss, turnedAway, questions };
+    const origin = { collection, parameters, published: parameters, ...ofMail };
+    return writeResult(results, epoch, sources, { ...options, ...origin, lease });
   }
-  if (!options.purge) return;
-  await mailbox.delete(released);
-  yield { did: "purged", epoch };
-}
-
-async function* follow(mailbox: RemoteMailbox, open: OpenEpoch, options: MailOptions): AsyncGenerator<Step> {
-  const hasKey = keyTest(options.dir);
-  const isOwn = ({ gateway }: Form): boolean => hasKey(gateway);
-  const { lost, inUse } = await syncForms(mailbox, options.results, open.collection, isOwn);
-  if (lost.length > 0) yield { did: "registered", ids: lost };
-  yield { did: "open", ...open, forms: inUse };
 }
 
 /** `onFault` hears of the epochs that have no batch. */
 export async function mailRuns(options: MailOptions, onFault: (error: StarError) => void): Promise<Run[]> {
-  // A missing key should show today, not on the day of the first batch.
-  readGatewayKeys(options.dir);
-  const mailbox = new RemoteMailbox(options);
-  const { batches: all, open, faults } = await mailbox.list();
+  const collector = new MailCollector(options);
+  const { batches, open, faults } = await collector.mailbox.list();
   for (const fault of faults) onFault(fault);
-  const byCollection = groupBy(all, ({ parameters }) => parameters.collection);
-  const collecting = Array.from(byCollection, ([collection, listed]): Run => {
-    const batches = new Map(listed.map((each) => [each.parameters.epoch, each]));
-    const work = (epoch: number, lease: Lock): AsyncIterable<Step> =>
-      collectBatch(mailbox, batches.get(epoch) as Batch, options, lease);
-    return [collection, underLease(join(options.results, collection), options, () => batches.keys(), work)];
+  const byCollection = groupBy(batches, ({ parameters }) => parameters.collection);
+  const collecting = Array.from(byCollection, ([collection, own]): Run => {
+    const results = join(options.results, collection);
+    return [
+      collection,
+      underLease(results, options, own, (batch, lease) => collector.collect(batch, results, lease)),
+    ];
   });
-  return [...collecting, ...open.map((each): Run => [each.collection, follow(mailbox, each, options)])];
+  return [...collecting, ...open.map((each): Run => [each.collection, collector.follow(each)])];
 }

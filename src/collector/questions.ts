@@ -9,16 +9,16 @@ import type { Batch } from "./remote-mailbox.js";
 export function askedRounds(
   { forms, parameters, withheld = [] }: Batch,
   lines: ReadonlyMap<string, number>,
-  hasKey: (gateway: Uint8Array) => boolean,
+  hasKey: (sealed: Pick<Batch, "gateway">) => boolean,
 ): AskedRound[] {
   const { privacy } = parameters;
   return roundsOf(forms).map((each) => {
-    const { name, question, by, places, gateway } = each;
+    const { name, question, by, places } = each;
     const { label: round } = setupOf(each, parameters).round;
     const count = lines.get(round) ?? 0;
     const asked = { round, name, question, by, places };
     if (withheld.includes(round)) return { ...asked, missing: "withheld" };
-    if (count > 0 && !hasKey(gateway)) return { ...asked, missing: "no-key" };
+    if (count > 0 && !hasKey(each)) return { ...asked, missing: "no-key" };
     // A sender who repeats a place within its form leaves a part of a client.
     if (!privacy) return { ...asked, clients: Math.ceil(count / places) };
     const { estimate: clients, low, high } = clientsBehind(count, places, privacy);

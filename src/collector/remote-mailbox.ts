@@ -2,6 +2,7 @@
 
 import { createHash } from "node:crypto";
 import { StarError } from "../errors.js";
+import { nameOf } from "../formats/store/accepted.js";
 import { formatForm, parseForm } from "../formats/store/forms.js";
 import { MAIL_VERSION, pinIn, type Released, releaseIn } from "../formats/store/mail.js";
 import type { Allowance } from "../key-holder/mailbox/registration.js";
@@ -18,6 +19,7 @@ import { VersionedFile } from "../protocol/versioned-file.js";
 import type { OpenEpoch } from "./run.js";
 
 export interface Batch extends Released {
+  readonly epoch: number;
   /** Those that its epoch took. */
   readonly forms: readonly Form[];
 }
@@ -38,7 +40,16 @@ function openEpochIn(file: VersionedFile, members: JsonObject): OpenEpoch {
   return { collection, epoch, period: period ?? undefined, arrived } as OpenEpoch;
 }
 
-const nameOf = (url: URL): string => `the answer of ${url.origin}${url.pathname}`;
+const answerOf = (url: URL): string => `the answer of ${nameOf(url)}`;
+
+const formIn = (members: JsonObject, url: URL): Form =>
+  parseForm(JSON.stringify(members), `a form in ${answerOf(url)}`);
+
+function batchIn(file: VersionedFile, members: JsonObject, url: URL): Batch {
+  const pin = pinIn(file, members, answerOf(url));
+  const forms = objectsIn(file, members.forms).map((form) => formIn(form, url));
+  return { ...pin, ...releaseIn(file, members), epoch: pin.parameters.epoch, forms };
+}
 
 /** The timeout is for an answer to begin, which may wait for a release, and then for each pause in it. */
 const LIMITS = { timeoutMs: 60_000, maxAnswerBytes: 64 << 20 };
@@ -55,13 +66,7 @@ export class RemoteMailbox {
     const url = under(this.options.mailbox, "mail");
     const file = await this.read(url, MAIL_VERSION);
     const { epochs = null, stuck, open } = file.members;
-    const batches = objectsIn(file, epochs).map((each) => ({
-      ...pinIn(file, each, nameOf(url)),
-      ...releaseIn(file, each),
-      forms: objectsIn(file, each.forms).map((form) =>
-        parseForm(JSON.stringify(form), `a form in ${nameOf(url)}`),
-      ),
-    }));
+    const batches = objectsIn(file, epochs).map((each) => batchIn(file, each, url));
     const hint = "ask the key holder, whose server's log names the cause";
     const faults = objectsIn(file, stuck).map(
       ({ collection, epoch }) =>
@@ -74,7 +79,7 @@ export class RemoteMailbox {
     const url = collectionUrl(this.options.mailbox, collection, "forms");
     const file = await this.read(url, FORM_VERSION);
     return objectsIn(file, file.members.forms).map((each) => ({
-      form: parseForm(JSON.stringify(each), `a form in ${nameOf(url)}`),
+      form: formIn(each, url),
       retired: each.retired === true,
     }));
   }
@@ -99,8 +104,8 @@ export class RemoteMailbox {
   }
 
   /** Fails at the end unless the bytes were those of the listed digest. */
-  async *batch(released: Released): AsyncGenerator<Buffer> {
-    const url = this.urlOf(released);
+  async *batch(batch: Batch): AsyncGenerator<Buffer> {
+    const url = this.urlOf(batch);
     const endpoint = new Endpoint(url, LIMITS);
     const digest = createHash("sha256");
     try {
@@ -115,27 +120,26 @@ export class RemoteMailbox {
     } finally {
       endpoint.close();
     }
-    if (digest.digest("hex") === released.digest) return;
+    if (digest.digest("hex") === batch.digest) return;
     throw new StarError(
       "BAD_RESPONSE",
-      `${url.origin}${url.pathname} is not the batch that the mailbox lists, so it got no result`,
+      `${nameOf(url)} is not the batch that the mailbox lists, so it got no result`,
       "run again; if this lasts, ask the key holder to check any proxy on the way, and to remove that file if it is damaged",
     );
   }
 
-  async delete(released: Released): Promise<void> {
-    await this.ask("delete", this.urlOf(released));
+  async delete(batch: Batch): Promise<void> {
+    await this.ask("delete", this.urlOf(batch));
   }
 
-  private urlOf({ parameters: { collection, epoch } }: Released): URL {
+  private urlOf({ parameters: { collection, epoch } }: Batch): URL {
     return collectionUrl(this.options.mailbox, collection, `mail/${epoch}`);
   }
 
   private async read(url: URL, version: number): Promise<VersionedFile> {
     const body = await this.ask("get", url);
-    return new VersionedFile(body.toString(), nameOf(url), "check that the URL names the key holder", [
-      version,
-    ]);
+    const hint = "check that the URL names the key holder";
+    return new VersionedFile(body.toString(), answerOf(url), hint, [version]);
   }
 
   private async ask(method: "get" | "delete", url: URL): Promise<Buffer> {
@@ -157,6 +161,6 @@ export class RemoteMailbox {
     const hint = passing
       ? "nothing is lost; run again"
       : "check the URL, and that the key holder serves with --mailbox and has upgraded star";
-    return new StarError("IO", `cannot use ${url.origin}${url.pathname}: ${failure}`, remedy ?? hint);
+    return new StarError("IO", `cannot use ${nameOf(url)}: ${failure}`, remedy ?? hint);
   }
 }

@@ -1,19 +1,23 @@
 // The folder of one collection's results: for each epoch, its rows and a summary beside them.
 
-import { existsSync, readdirSync, statSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { ifPossible, StarError } from "../errors.js";
+import { StarError } from "../errors.js";
 import type { AskedRound, Summary } from "../formats/results/summary.js";
 import type { Loss, TurnedAway } from "../formats/store/mail.js";
 import { epochsIn, findVersioned } from "../formats/store/store.js";
 import { digestOf } from "../platform/files/digest.js";
-import { attempt } from "../platform/files/system-error.js";
 import { fileSource } from "../platform/text/source.js";
 
-export const SUMMARY_ENDING = ".summary.json";
+const SUMMARY_ENDING = ".summary.json";
 
 export const rowsPath = (folder: string, epoch: number): string => join(folder, `${epoch}.ndjson`);
 export const summaryPath = (folder: string, epoch: number): string => join(folder, epoch + SUMMARY_ENDING);
+
+export const formsPath = (folder: string): string => join(folder, "forms");
+
+/** The epochs that have a summary, in order. */
+export const epochsOf = (folder: string): number[] => epochsIn(folder, SUMMARY_ENDING);
 
 /** Its `rounds` have their totals and dates. */
 export interface EpochSummary extends Summary {
@@ -62,6 +66,11 @@ export async function hasWholeRows(folder: string, { epoch, rows }: EpochSummary
   return (await digestOf(fileSource(rowsPath(folder, epoch)).bytes)) === rows;
 }
 
+/** Before a purge, rows that do not match their summary are made again, since nothing could mend them after it. */
+export async function isUsable(folder: string, result: EpochSummary, purge = false): Promise<boolean> {
+  return result.final && (!purge || hasWholeRows(folder, result));
+}
+
 /** A store or a mailbox that comes back from an old copy has only some of the reports that the result counts. */
 export function madeFromOthers(folder: string, epoch: number, reports: string): StarError {
   return new StarError(
@@ -71,44 +80,5 @@ export function madeFromOthers(folder: string, epoch: number, reports: string): 
   );
 }
 
-const hasResults = (folder: string): boolean => epochsIn(folder, SUMMARY_ENDING).length > 0;
-
-/** `results` holds a folder for each collection, or is one of those folders. */
-export function findCollection(results: string, wanted?: string): string {
-  const names = attempt(`read ${results}`, () => readdirSync(results))
-    .filter(
-      (name) =>
-        ifPossible(() => statSync(join(results, name)).isDirectory()) && hasResults(join(results, name)),
-    )
-    .sort();
-  if (wanted !== undefined && names.includes(wanted)) return join(results, wanted);
-  const [first] = epochsIn(results, SUMMARY_ENDING);
-  if (first !== undefined) {
-    const own = readEpochSummary(results, first)?.collection;
-    if (wanted === undefined || wanted === own) return results;
-    throw new StarError(
-      "USAGE",
-      `${results} holds the results of ${own}, not of ${wanted}`,
-      "leave --collection out",
-    );
-  }
-  if (names.length === 0)
-    throw new StarError(
-      "MISSING",
-      `${results} holds no results`,
-      "name the folder that star collect --results writes to; it gets its first result once an epoch has closed",
-    );
-  if (wanted === undefined && names.length === 1) return join(results, names[0]);
-  throw new StarError(
-    "USAGE",
-    `${results} holds ${wanted === undefined ? "several collections" : `no collection ${wanted}`}`,
-    `give --collection one of ${names.join(", ")}`,
-  );
-}
-
-export function filesOf(folder: string): string[] {
-  return epochsIn(folder, SUMMARY_ENDING).flatMap((epoch) => [
-    rowsPath(folder, epoch),
-    summaryPath(folder, epoch),
-  ]);
-}
+export const filesOf = (folder: string): string[] =>
+  epochsOf(folder).flatMap((epoch) => [rowsPath(folder, epoch), summaryPath(folder, epoch)]);

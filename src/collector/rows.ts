@@ -30,7 +30,7 @@ interface EpochOptions
     Thresholds,
     Pick<EpochSummary, "collection" | "inputs" | "loss" | "turnedAway"> {
   /** What the store kept of the epoch, if anyone saw it open. */
-  readonly parameters: Parameters | undefined;
+  readonly parameters?: Parameters | undefined;
   /** STARLite can do without. */
   readonly published: PublicParameters | undefined;
   /** The lines that were left out of the sources, by the time that those have been read. */
@@ -100,9 +100,10 @@ export async function writeResult(
   const { collection, parameters, published, refused = new Map() } = options;
   const { threshold = parameters?.threshold } = options;
   makeDurableFolder(results);
+  const [rowsFile, summaryFile] = [rowsPath(results, epoch), summaryPath(results, epoch)];
   // Under the caller's lock no writer is at work, and a killed one's temporary file holds revealed values.
-  for (const path of [rowsPath(results, epoch), summaryPath(results, epoch)]) removeLeftovers(path, 0);
-  const file = new Replacement(rowsPath(results, epoch));
+  for (const each of [rowsFile, summaryFile]) removeLeftovers(each, 0);
+  const file = new Replacement(rowsFile);
   try {
     const { ledger, rows } = await makeRows(sources, { ...options, threshold }, (text) => file.write(text));
     addRejections(ledger.rejections, refused);
@@ -112,7 +113,6 @@ export async function writeResult(
     const closed = published ? closedParameters(published, epoch) : [];
     const guarantee = guaranteeOf(found, asked, parameters ? [parameters] : closed);
     const { inputs, loss, turnedAway, lease } = options;
-    const ofMail = { loss, turnedAway, questions: asked.length > 0 ? asked : undefined };
     const summary = {
       ...found,
       collection,
@@ -121,15 +121,16 @@ export async function writeResult(
       ...guarantee,
       rows,
       inputs,
-      ...ofMail,
+      loss,
+      turnedAway,
+      questions: asked.length > 0 ? asked : undefined,
       final: true,
     };
     // The summary makes the rows a result, so no reader ever finds it beside other rows.
-    const path = summaryPath(results, epoch);
     lease.requireHeld();
-    attempt(`remove ${path}`, () => rmSync(path, { force: true }));
+    attempt(`remove ${summaryFile}`, () => rmSync(summaryFile, { force: true }));
     file.commit(lease);
-    replaceFile(path, `${JSON.stringify(summary)}\n`, { lock: lease });
+    replaceFile(summaryFile, `${JSON.stringify(summary)}\n`, { lock: lease });
     return summary;
   } finally {
     file.close();

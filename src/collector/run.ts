@@ -31,34 +31,30 @@ export type Run = [collection: string, steps: AsyncIterable<Step> | Iterable<Ste
 
 export type Step =
   | { readonly did: "aggregated"; readonly epoch: number; readonly summary: EpochSummary }
-  | { readonly did: "withheld"; readonly epoch: number }
-  | { readonly did: "kept"; readonly epoch: number }
+  | { readonly did: "withheld" | "kept" | "ahead" | "lost" | "purged"; readonly epoch: number }
   | { readonly did: "silent"; readonly epoch: number; readonly before: number }
   | ({ readonly did: "open" } & OpenEpoch)
-  | { readonly did: "ahead"; readonly epoch: number }
-  | { readonly did: "lost"; readonly epoch: number }
-  | { readonly did: "purged"; readonly epoch: number }
   | { readonly did: "failed"; readonly epoch: number; readonly error: StarError }
   | { readonly did: "registered"; readonly ids: readonly string[] }
   | { readonly did: "nothing-while-locked" };
 
 /** Works on one collection's epochs, unless another run does. An epoch that fails holds up no other. */
-export async function* underLease(
+export async function* underLease<Each extends { readonly epoch: number }>(
   folder: string,
   { onWait }: RunOptions,
-  epochs: () => Iterable<number>,
-  work: (epoch: number, lease: Lock) => AsyncIterable<Step>,
+  epochs: readonly Each[],
+  work: (each: Each, lease: Lock) => AsyncIterable<Step>,
 ): AsyncGenerator<Step> {
   makeDurableFolder(folder);
   const lease = await takeLease(folder, "collect", onWait);
   if (lease === undefined) return yield { did: "nothing-while-locked" };
   try {
-    for (const epoch of epochs()) {
+    for (const each of epochs) {
       try {
-        yield* work(epoch, lease);
+        yield* work(each, lease);
       } catch (error) {
         if (!(error instanceof StarError) || error.code === "LOCKED") throw error;
-        yield { did: "failed", epoch, error };
+        yield { did: "failed", epoch: each.epoch, error };
       }
     }
   } finally {

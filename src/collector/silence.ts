@@ -2,8 +2,7 @@
 
 import { ifPossible } from "../errors.js";
 import { hasPrivateRound } from "../formats/results/summary.js";
-import { epochsIn } from "../formats/store/store.js";
-import { type EpochSummary, readEpochSummary, SUMMARY_ENDING } from "./results.js";
+import { type EpochSummary, epochsOf, readEpochSummary } from "./results.js";
 import type { Step } from "./run.js";
 
 function hasClients(summary: EpochSummary): boolean {
@@ -20,13 +19,15 @@ function* ifClientsIn(results: string, before: number, epoch: number): Generator
   if (summary && hasClients(summary)) yield { did: "silent", epoch, before };
 }
 
-/** For a result that was just written. */
-export function* noticeSilence(results: string, summary: EpochSummary): Generator<Step> {
-  const before = epochsIn(results, SUMMARY_ENDING).findLast((epoch) => epoch < summary.epoch);
-  if (before !== undefined && !hasClients(summary)) yield* ifClientsIn(results, before, summary.epoch);
+/** Tells of a result that was just written. */
+export function* noticeResult(results: string, summary: EpochSummary): Generator<Step> {
+  const { epoch } = summary;
+  yield { did: "aggregated", epoch, summary };
+  const before = hasClients(summary) ? undefined : epochsOf(results).findLast((each) => each < epoch);
+  if (before !== undefined) yield* ifClientsIn(results, before, epoch);
 }
 
 /** For the latest epoch that takes no more reports, if it has none. Outside a mailbox, it then gets no result. */
 export function* noticeNoReports(results: string, epoch: number): Generator<Step> {
-  if (epochsIn(results, SUMMARY_ENDING).at(-1) === epoch - 1) yield* ifClientsIn(results, epoch - 1, epoch);
+  if (epochsOf(results).at(-1) === epoch - 1) yield* ifClientsIn(results, epoch - 1, epoch);
 }

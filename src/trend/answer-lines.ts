@@ -6,7 +6,7 @@ import { itemsOf } from "../protocol/measurement.js";
 import { harmless, plural } from "../words.js";
 import { endsOf, medianIn, rangeText } from "./buckets.js";
 import { allowing, answeredIn, askedIn, type Cohort } from "./cohort.js";
-import { type Point, sizeOf, total } from "./figures.js";
+import { type Point, sizeOrZero, total } from "./figures.js";
 import { type Line, largestFirst, leading, type Section } from "./line.js";
 import { type Moment, notesOn } from "./question-notes.js";
 import { byAnswer, byAnswering } from "./splits.js";
@@ -18,8 +18,6 @@ import { clientsText } from "./words.js";
 const [MAX_GROUPS, MAX_IN_GROUP] = [12, 8];
 const MAX_LISTED = 6;
 const MISSING = { withheld: "withheld", "no-key": "could not be opened" };
-
-const sizeIn = (point: Point | undefined): number => (point && sizeOf(point)) ?? 0;
 
 /** The values that an "other" is outside of. That of an open question has none. */
 function listOf({ otherThan = "" }: Answer): string[] | undefined {
@@ -74,7 +72,7 @@ function linesOf(topic: Topic, { epochs, latest }: Moment, limit: number): Line[
     if (answer.text === NO_ANSWER || answer.otherThan) return "rest";
     return answer.text.includes("..") && isBucket(topic, answer, epochs) ? "bucket" : "value";
   });
-  const size = (answer: Answer): number => sizeIn(answerIn(topic, answer, latest)?.point);
+  const size = (answer: Answer): number => sizeOrZero(answerIn(topic, answer, latest)?.point);
   const values = largestFirst(leading(kinds.get("value") ?? [], limit, size), size);
   const lines = [
     ...(kinds.get("bucket") ?? []).map((answer) => answerLine(topic, answer, true)),
@@ -115,7 +113,7 @@ function breakdownsOf(question: AskedQuestion, moment: Moment): Section[] {
     groupBy(groups, ({ by }) => by as string),
     ([by, topics]) => {
       const names = topics.map(({ group }) => group as Answer);
-      const size = (topic: Topic): number => sizeIn(askedIn(topic.cohortsIn(moment.latest)));
+      const size = (topic: Topic): number => sizeOrZero(askedIn(topic.cohortsIn(moment.latest)));
       const shown = largestFirst(topics, size).slice(0, MAX_GROUPS);
       const lines = shown.map((topic) => groupLine(topic, names, moment));
       const all = total(topics, (topic) => 1 + answersOfGroup(topic, moment).length);

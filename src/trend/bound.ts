@@ -2,21 +2,16 @@
 // threshold less one or else a total that is published too, and never the size of one group.
 
 import type { Summary } from "../formats/results/summary.js";
-import { type Estimate, mostUnrevealed } from "../kernels/privacy/estimate.js";
+import { mostUnrevealed } from "../kernels/privacy/estimate.js";
 import { prefixOf } from "../protocol/measurement.js";
 import type { Round } from "../protocol/round.js";
+import type { Point } from "./figures.js";
 
 /** What a row says of its value. */
-export interface Found {
+export interface Found extends Point {
   readonly count: number;
   readonly rest: number;
-  /** In a private round. */
-  readonly clients?: Estimate;
 }
-
-/** A plain round's count is exact, even in an epoch that also has a private one. */
-export const clientsOf = ({ count, clients }: Found): Estimate =>
-  clients ?? { estimate: count, low: count, high: count };
 
 /** A round's rows, by measurement. */
 export interface RoundResults {
@@ -47,7 +42,5 @@ export function boundOf(
 }
 
 /** The bound in clients, where the summary must not be used: it holds dummies, and is the aggregator's view. */
-export function publicBoundOf({ sampling }: Round, threshold: number): () => number {
-  const bound = sampling ? mostUnrevealed(sampling.rate, threshold) : threshold - 1;
-  return () => bound;
-}
+export const publicBoundOf = ({ sampling }: Round, threshold: number): number =>
+  sampling ? mostUnrevealed(sampling.rate, threshold) : threshold - 1;

@@ -3,7 +3,7 @@
 import { groupBy } from "../group-by.js";
 import { grouped } from "../words.js";
 import { type Cohort, countOfAll } from "./cohort.js";
-import { leastOf, type Point, sumOf } from "./figures.js";
+import { leastOf, type Point, sumOf, unrevealed } from "./figures.js";
 
 /** `bucket` is canonical text, such as `"5..30"`. */
 export function endsOf(bucket: string): [low: number, high: number] {
@@ -28,7 +28,7 @@ export function around(cohort: Cohort, bound: number): [above: Point, below: Poi
     return low >= bound ? "above" : high <= bound ? "below" : "across";
   });
   const count = (side: "above" | "below" | "across"): Point => countOfAll(cohort, sides.get(side) ?? []);
-  const across = { count: undefined, atMost: count("across").atMost };
+  const across = unrevealed(count("across").atMost);
   return [sumOf([count("above"), across]), sumOf([count("below"), across])];
 }
 

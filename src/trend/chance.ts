@@ -1,12 +1,7 @@
 // Whether two sets of clients differ by more than chance would make them.
 
 import { logBinomial } from "../kernels/privacy/binomial.js";
-
-/** A count that is known only to lie between two ends. */
-export interface Span {
-  readonly low: number;
-  readonly high: number;
-}
+import type { Span } from "./figures.js";
 
 /** Clients or answers, by whether something holds of them. */
 export interface Split {

@@ -8,7 +8,8 @@ import { type Line, type Section, shareIn } from "./line.js";
 import { notesOf } from "./notes.js";
 import { isSurvey } from "./survey.js";
 import type { Epoch, Trend } from "./trend.js";
-import { type Mover, View } from "./view.js";
+import { totalLines } from "./value-lines.js";
+import { type Mover, namesOf, View } from "./view.js";
 import { changeText, countTexts, shareTexts } from "./words.js";
 
 const LEVELS = "▁▂▃▄▅▆▇█";
@@ -26,7 +27,7 @@ interface Row {
   readonly line: Line;
 }
 
-const nameOf = ({ names }: Line): string => names.join(" › ");
+const nameOf = (names: readonly string[]): string => names.join(" › ");
 
 /** The marks keep a terminal from drawing the tree and the figures into a name's own direction. */
 const anchored = (text: string): string => (RIGHT_TO_LEFT.test(text) ? `\u200e${text}\u200e` : text);
@@ -34,7 +35,7 @@ const anchored = (text: string): string => (RIGHT_TO_LEFT.test(text) ? `\u200e${
 function* rowsOf(lines: readonly Line[], indent?: string): Generator<Row> {
   for (const [i, line] of lines.entries()) {
     const [fork, onward] = treeLines(indent === undefined, i === lines.length - 1);
-    yield { stem: (indent ?? "") + fork, indent: (indent ?? "") + onward, name: nameOf(line), line };
+    yield { stem: (indent ?? "") + fork, indent: (indent ?? "") + onward, name: nameOf(line.names), line };
     yield* rowsOf(line.children ?? [], (indent ?? "") + onward);
   }
 }
@@ -78,7 +79,9 @@ export function drawTrend(trend: Trend, columns = 80): string {
     return joinBlocks([title, wrapped(...notes.warnings, ...(isSurvey(trend) ? notes.method : []))]);
 
   const sections = view.sections(MAX_VALUES);
-  const blocks = [view.totals(), ...sections.map(({ lines }) => lines)].map((lines) => [...rowsOf(lines)]);
+  const blocks = [totalLines(trend, view.epochs), ...sections.map(({ lines }) => lines)].map((lines) => [
+    ...rowsOf(lines),
+  ]);
   const rows = blocks.flat();
   function figuresOf(epoch: Epoch): string[] {
     const texts = rows.map(({ line }) => {
@@ -137,7 +140,7 @@ export function drawTrend(trend: Trend, columns = 80): string {
   }
 
   const moved = (mover: Mover): string =>
-    `${anchored(abridge(nameOf(mover.line), columns / 2))}${mover.about ? ` (${mover.about})` : ""} ${changeText(mover, view.byShare)}${mover.line.judgedBy ? " among those who answered" : ""}`;
+    `${anchored(abridge(nameOf(namesOf(mover)), columns / 2))}${mover.about ? ` (${mover.about})` : ""} ${changeText(mover, view.byShare)}${mover.line.judgedBy ? " among those who answered" : ""}`;
   const movers = view.bases.flatMap((base) => {
     const since = calendar.name(base.epoch);
     const [rising, falling] = view.movers(base).map((some) => some.map(moved).join("; "));

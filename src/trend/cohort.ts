@@ -1,6 +1,6 @@
 // The clients who were asked one version of a question in one epoch, or one group of those, and what they said.
 
-import { leastOf, type Point, sizeOf, sumOf, total } from "./figures.js";
+import { leastOf, type Point, sizeOf, sizeOrZero, sumOf, total, unrevealed } from "./figures.js";
 import { type Answer, NO_ANSWER, type Version } from "./version.js";
 
 export interface Cohort {
@@ -20,8 +20,6 @@ export interface Cohort {
   /** The most reports that were unusable, and so are in no range. */
   readonly lost: number;
 }
-
-const unrevealed = (atMost: number): Point => ({ count: undefined, atMost });
 
 export function countOf({ answers, empty, limit }: Cohort, text: string): Point {
   return (text === NO_ANSWER ? empty.get(1) : answers.get(text)) ?? unrevealed(limit);
@@ -52,9 +50,7 @@ function reaching(cohort: Cohort, place: number): Point {
   );
   const low = Math.min(atMost, Math.max(byAnswers, leastOf(clients) - short.atMost - unusable));
   if (!isEstimate) return { count: low || undefined, atMost };
-  const likely = version.isForm
-    ? (clients.estimate ?? 0) - (sizeOf(short) ?? 0)
-    : (sizeOf(given) ?? 0) / place;
+  const likely = version.isForm ? sizeOrZero(clients) - sizeOrZero(short) : sizeOrZero(given) / place;
   const estimate = Math.min(atMost, Math.max(low, Math.round(likely))) || undefined;
   return { count: estimate, estimate, low, atMost };
 }

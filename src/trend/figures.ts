@@ -13,18 +13,27 @@ export interface Point {
   readonly low?: number | undefined;
 }
 
-/** A share or a size. `low` to `high` is what could be hidden, or a private epoch's 95% interval. */
-export interface Figure {
-  /** `undefined` if the point has no row. */
-  readonly value: number | undefined;
+/** A number that is known only to lie between two ends. */
+export interface Span {
   readonly low: number;
   readonly high: number;
 }
 
+/** A share or a size. Its span is what could be hidden, or a private epoch's 95% interval. */
+export interface Figure extends Span {
+  /** `undefined` if the point has no row. */
+  readonly value: number | undefined;
+}
+
 export const exactly = (count: number): Point => ({ count, atMost: count });
+
+export const unrevealed = (atMost: number): Point => ({ count: undefined, atMost });
 
 /** The clients that were revealed, as well as they are known. */
 export const sizeOf = ({ estimate, count }: Point): number | undefined => estimate ?? count;
+
+/** For ranking. */
+export const sizeOrZero = (point: Point | undefined): number => (point && sizeOf(point)) ?? 0;
 
 export const leastOf = ({ low, count }: Point): number => low ?? count ?? 0;
 

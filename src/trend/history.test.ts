@@ -128,9 +128,18 @@ test("a row is read whatever its measurement and its aux hold", async () => {
   await writeEpoch(folder, 0, reports, { edit });
   const [{ rounds }] = (await readHistory(folder)).results;
   expect([...rounds[0].rows]).toEqual([
-    [JSON.stringify(value), { count: 4, rest: 0 }],
-    ['"b"', { count: 3, rest: 0 }],
+    [JSON.stringify(value), { count: 4, atMost: 4, rest: 0 }],
+    ['"b"', { count: 3, atMost: 3, rest: 0 }],
   ]);
+});
+
+test("a value that opened under two tags is one value, and a line that is no row is refused", async () => {
+  const folder = new Workspace().path("app");
+  await writeEpoch(folder, 0, reportsOf(times(3, "a"), {}), { edit: (rows) => rows + rows });
+  const [{ rounds }] = (await readHistory(folder)).results;
+  expect([...rounds[0].rows]).toMatchObject([['"a"', { count: 6, atMost: 6 }]]);
+  await writeEpoch(folder, 0, reportsOf(times(3, "a"), {}), { edit: (rows) => `${rows}{"count":3}\n` });
+  await expect(readHistory(folder)).rejects.toThrow("line 2 is not a row");
 });
 
 test("rows that are not their summary's are left out", async () => {
@@ -143,7 +152,9 @@ test("rows that are not their summary's are left out", async () => {
 
 test("a year of epochs and thousands of values fit any terminal", () => {
   const round = parseRound("1.lite.f129.2.none.0.app");
-  const rows = new Map(range(2000).map((i) => [`"${"値".repeat(i % 50)}${i}"`, { count: 2, rest: 0 }]));
+  const rows = new Map(
+    range(2000).map((i) => [`"${"値".repeat(i % 50)}${i}"`, { count: 2, atMost: 2, rest: 0 }]),
+  );
   const counts = { revealed: 4000, hidden: 1, rejected: 0, unrecoverable: 0, largestHidden: 1 };
   const lists = { reasons: {}, rounds: [], unrecoverableGroups: [], innerLayers: [] };
   const results = [...range(365), 4e9].map((epoch) => ({

@@ -1,100 +1,99 @@
 // Reads back the results of every epoch of a collection.
 
 import { createHash } from "node:crypto";
-import { existsSync } from "node:fs";
-import {
-  type EpochSummary,
-  readEpochSummary,
-  rowsPath,
-  SUMMARY_ENDING,
-  summaryPath,
-} from "../collector/results.js";
+import { StringDecoder } from "node:string_decoder";
+import { type EpochSummary, epochsOf, readResult, rowsPath, summaryPath } from "../collector/results.js";
 import { StarError } from "../errors.js";
 import { isPrivateRound } from "../formats/results/summary.js";
-import { epochsIn } from "../formats/store/store.js";
 import { MAX_LINE_BYTES } from "../platform/text/lines.js";
 import { fileSource } from "../platform/text/source.js";
-import { isInteger, type JsonObject, parseJson } from "../protocol/json.js";
 import { parseRound } from "../protocol/round.js";
 import type { Found, RoundResults } from "./bound.js";
+import { sumOf } from "./figures.js";
 import type { EpochResults } from "./trend.js";
 
-/** Aux comes last in a row and has no limit, so only the start of each line is kept. Returns the file's digest. */
+/** Aux comes last in a row and has no limit, so only the start of each line is whole. Returns the file's digest. */
 async function readLineStarts(path: string, take: (start: string) => void): Promise<string> {
   const hash = createHash("sha256");
-  let pieces: Buffer[] = [];
-  let length = 0;
+  const decoder = new StringDecoder();
+  let start = "";
   for await (const bytes of fileSource(path).bytes) {
     hash.update(bytes);
-    for (let at = 0; at < bytes.length; ) {
-      const newline = bytes.indexOf("\n", at);
-      const end = newline < 0 ? bytes.length : newline;
-      if (length < MAX_LINE_BYTES) pieces.push(bytes.subarray(at, end));
-      length += end - at;
-      at = end + 1;
-      if (newline < 0) break;
-      take(Buffer.concat(pieces).toString());
-      [pieces, length] = [[], 0];
-    }
+    const lines = (start + decoder.write(bytes)).split("\n");
+    start = (lines.pop() as string).slice(0, MAX_LINE_BYTES);
+    for (const line of lines) take(line);
   }
   return hash.digest("hex");
 }
 
 const OPENING = '{"measurement":';
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[[\]{},]/g;
+/** The members between the measurement and the aux. A digest covers the rows, so they are in the writer's spelling. */
+const MEMBERS =
+  /^,"count":(\d+)(?:,"estimate":(\d+),"low":(\d+),"high":(\d+))?(?:,"rest":(\d+))?,"epoch":\d+,"round":"([^"]+)"/;
 
-/** A row's measurement as the text that it is, and the members between that and the aux. */
-function splitRow(line: string): [measurement: string, members: JsonObject] | undefined {
-  if (!line.startsWith(OPENING)) return undefined;
+/** Where the comma after a row's measurement is. */
+function endOfMeasurement(line: string): number {
   let depth = 0;
-  for (const { 0: token, index } of line.matchAll(TOKEN)) {
-    if (token === "{" || token === "[") depth++;
-    else if (token === "}" || token === "]") depth--;
-    else if (token === "," && depth === 1) {
-      const aux = line.indexOf(',"aux', index);
-      const members = parseJson(`{${aux < 0 ? line.slice(index + 1) : `${line.slice(index + 1, aux)}}`}`);
-      return members ? [line.slice(OPENING.length, index), members as JsonObject] : undefined;
-    }
+  TOKEN.lastIndex = OPENING.length;
+  while (TOKEN.test(line)) {
+    const last = line[TOKEN.lastIndex - 1];
+    if (last === "," && depth === 0) return TOKEN.lastIndex - 1;
+    if (last === "{" || last === "[") depth++;
+    else if (last === "}" || last === "]") depth--;
   }
-  return undefined;
+  return line.length;
 }
 
-const isCount = (value: unknown): value is number => isInteger(value, 1, Number.MAX_SAFE_INTEGER);
+/** A plain round's count is exact, even in an epoch that also has a private one. */
+function foundIn(members: readonly string[], isPrivate: boolean): Found {
+  const [, count, estimate = count, low = count, high = count, rest = 0] = members;
+  const found = { count: Number(count), atMost: Number(high), rest: Number(rest) };
+  return isPrivate ? { ...found, estimate: Number(estimate), low: Number(low) } : found;
+}
 
-/** Adds a row to what is `known` of its value, since forged reports can open one value under two tags. */
-function addRow(members: JsonObject, isPrivate: boolean, known?: Found): Found | undefined {
-  const { count, rest = 0, estimate, low, high } = members;
-  if (!isCount(count) || !isInteger(rest, 0, count)) return undefined;
-  const found = { count: count + (known?.count ?? 0), rest: rest + (known?.rest ?? 0) };
-  if (!isPrivate) return found;
-  if (!isCount(estimate) || !isCount(low) || !isCount(high)) return undefined;
-  const before = known?.clients ?? { estimate: 0, low: 0, high: 0 };
-  return {
-    ...found,
-    clients: { estimate: before.estimate + estimate, low: before.low + low, high: before.high + high },
-  };
+/** Forged reports can open one value under two tags. */
+const joined = (one: Found, other: Found | undefined): Found =>
+  other ? ({ ...sumOf([one, other]), rest: one.rest + other.rest } as Found) : one;
+
+/** One copy of each measurement serves all epochs, which saves memory and makes a lookup quick. */
+class Measurements {
+  private readonly known = new Map<string, string>();
+
+  of(text: string): string {
+    const known = this.known.get(text);
+    if (known !== undefined) return known;
+    // The copy lets go of the lines around the text.
+    const copy = Buffer.from(text).toString();
+    this.known.set(copy, copy);
+    return copy;
+  }
 }
 
 /** `undefined` if the rows are not those that the summary tells of. */
-async function readRounds(folder: string, summary: EpochSummary): Promise<RoundResults[] | undefined> {
+async function readRounds(
+  folder: string,
+  summary: EpochSummary,
+  measurements: Measurements,
+): Promise<RoundResults[] | undefined> {
   const path = rowsPath(folder, summary.epoch);
-  if (!existsSync(path)) return undefined;
   // A summary lists only so many rounds, but all of its questions.
   const asked = summary.questions?.filter(({ clients }) => clients) ?? [];
-  const labels = [...summary.rounds, ...asked].map(({ round }) => round);
-  const byLabel = new Map(labels.map((label) => [label, new Map<string, Found>()]));
-  const privateLabels = new Set([...byLabel.keys()].filter(isPrivateRound));
+  const byLabel = new Map(
+    [...summary.rounds, ...asked].map(({ round }) => [round, new Map<string, Found>()]),
+  );
+  const isPrivate = [...byLabel.keys()].some(isPrivateRound);
   let lines = 0;
   let firstBad: number | undefined;
   const digest = await readLineStarts(path, (line) => {
     lines++;
-    const [measurement = "", members = {} as JsonObject] = splitRow(line) ?? [];
-    const label = members.round as string;
-    const rows = byLabel.get(label);
-    const found = addRow(members, privateLabels.has(label), rows?.get(measurement));
-    // The copy lets go of the line around the text.
-    if (rows && found) rows.set(Buffer.from(measurement).toString(), found);
-    else firstBad ??= lines;
+    const end = endOfMeasurement(line);
+    const members = line.startsWith(OPENING) && MEMBERS.exec(line.slice(end));
+    const rows = members && byLabel.get(members[6]);
+    if (rows) {
+      const measurement = measurements.of(line.slice(OPENING.length, end));
+      rows.set(measurement, joined(foundIn(members, isPrivate), rows.get(measurement)));
+    } else firstBad ??= lines;
   });
   if (digest !== summary.rows) return undefined;
   if (firstBad !== undefined)
@@ -114,24 +113,18 @@ async function readRounds(folder: string, summary: EpochSummary): Promise<RoundR
   });
 }
 
-export interface PastResults {
-  readonly collection: string;
-  readonly results: readonly EpochResults[];
-  /** The epochs that are left out, because their rows and their summary do not belong together. */
-  readonly mismatched: readonly number[];
-}
-
-export async function readHistory(folder: string): Promise<PastResults> {
+/** `mismatched` are the epochs that are left out, because their rows and their summary do not belong together. */
+export async function readHistory(
+  folder: string,
+): Promise<{ results: EpochResults[]; mismatched: number[] }> {
   const results: EpochResults[] = [];
-  let collection = "";
   const mismatched: number[] = [];
-  for (const epoch of epochsIn(folder, SUMMARY_ENDING)) {
-    const summary = readEpochSummary(folder, epoch);
-    if (summary === undefined) continue;
-    collection = summary.collection;
-    const rounds = await readRounds(folder, summary);
+  const measurements = new Measurements();
+  for (const epoch of epochsOf(folder)) {
+    const summary = readResult(folder, epoch);
+    const rounds = summary && (await readRounds(folder, summary, measurements));
     if (rounds) results.push({ summary, rounds });
     else mismatched.push(epoch);
   }
-  return { collection, results, mismatched };
+  return { results, mismatched };
 }

@@ -9,12 +9,12 @@ import { findingText, methodOf, NO_FINDING } from "./finding-words.js";
 import { findingsOf } from "./findings.js";
 import type { MissingRound } from "./replies.js";
 import { isSurvey, strangersText } from "./survey.js";
-import { type Epoch, isLossy, isPrivate, type Trend, thresholdOf } from "./trend.js";
-import { hasRejects, layersOf, type View } from "./view.js";
+import { type Epoch, hasRejects, isLossy, isPrivate, type Trend } from "./trend.js";
+import type { View } from "./view.js";
 import { listed, percent } from "./words.js";
 
 /** It names what `--prefix` and `--depth` kept. */
-function titleOf({ collection, narrowing: { prefix, depth } = {} }: Trend): string {
+function titleOf({ collection, narrowing: { prefix, depth } }: Trend): string {
   const start = prefix?.map((texts) => spelled(texts.at(-1) ?? "")).join(" › ");
   return [collection, start && `only ${start}`, depth && `to layer ${depth}`].filter(Boolean).join(", ");
 }
@@ -67,13 +67,13 @@ function warningsOf(view: View): string[] {
 
 /** What shares are of, and why some values are hidden. */
 function basicsOf({ calendar: { unit }, byShare, epochs, trend }: View, latest: Epoch): string[] {
-  const threshold = grouped(thresholdOf(latest.rounds));
+  const threshold = grouped(latest.threshold);
   const whole = isSurvey(trend) ? "clients who could have given that answer" : "reports, hidden or not";
   return [
     byShare ? `A share is of the ${unit}'s ${whole}.` : "The total is not known, so there are no shares.",
-    ...(trend.narrowing?.prefix ? ["The totals also count the values that the filter leaves out."] : []),
+    ...(trend.narrowing.prefix ? ["The totals also count the values that the filter leaves out."] : []),
     `To protect those who send rare values, a value is hidden unless at least ${threshold} ${isPrivate(latest) ? "sampled " : ""}reports carry it in one ${unit}. A hidden value has only an upper limit.`,
-    ...(layersOf(latest) > 1 ? ["Each layer splits the values of the one before, so it can hide more."] : []),
+    ...(latest.layers > 1 ? ["Each layer splits the values of the one before, so it can hide more."] : []),
     ...(epochs.some((epoch) => hasRejects(epoch) || isLossy(epoch))
       ? [
           "A lost or unusable report could have carried any value, so a change that such reports could explain is not claimed.",

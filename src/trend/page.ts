@@ -4,14 +4,15 @@ import { createHash } from "node:crypto";
 import { abridge } from "../formats/results/display.js";
 import { grouped, plural } from "../words.js";
 import { dateText } from "./calendar.js";
-import { exactly } from "./figures.js";
 import { type Line, type Section, shareIn, tenthsOf } from "./line.js";
+import { type Filling, Markup, markup } from "./markup.js";
 import { type Notes, notesOf } from "./notes.js";
-import { bar, columns, type Filling, Markup, markup, picture, type Shape, topOf } from "./plot.js";
+import { bar, columns, picture, type Shape, topOf } from "./plot.js";
 import { STYLE } from "./style.js";
 import { isSurvey } from "./survey.js";
 import { type Epoch, isPrivate, type Trend } from "./trend.js";
-import { lostOfRest, type Mover, View, wholeIn } from "./view.js";
+import { restOf, totalLines } from "./value-lines.js";
+import { type Mover, namesOf, View } from "./view.js";
 import { changeText, clientsText, countTexts, percent, shareTexts, type Texts } from "./words.js";
 
 /** Each value comes with all its dates, so a long history leaves room for fewer values. */
@@ -27,7 +28,7 @@ const CHANGES =
 const GREY_CHANGES = "A change in grey is no larger than chance makes them, as clients come and go.";
 
 /** An attribute can be written in either direction. */
-const named = ({ names }: Line): Markup[] =>
+const named = (names: readonly string[]): Markup[] =>
   names.map((name, i) => markup`${i > 0 && " › "}<bdi>${name}</bdi>`);
 const figure = ([text, interval]: Texts, unit = ""): Markup =>
   markup`${text}${unit && markup` <small>${unit}</small>`}${interval && markup` <small class="ends">${interval}</small>`}`;
@@ -59,7 +60,7 @@ class Page {
 
   body(notes: Notes): Markup {
     const { view, latest, sections } = this;
-    const totals = view.totals();
+    const totals = totalLines(view.trend, view.epochs);
     // Beside a survey's clients, a hidden count needs its unit.
     const unitOf = (line: Line): string => (isSurvey(view.trend) && line.wholeOf ? "reports" : "");
     const rows = totals.map((line) => this.row(line, view.byShare ? 1 : undefined, unitOf(line)));
@@ -82,8 +83,8 @@ class Page {
   private leader(): Filling {
     const [first, second] = this.sections[0].lines;
     const [most, next] = [first, second].map((line) => line?.pointOf(this.latest)?.count);
-    const title = this.view.trend.narrowing?.prefix && !second ? "selected" : "most common";
-    const caption = most && markup`${title}${most === next && ", in a tie"}: <b>${named(first)}</b>`;
+    const title = this.view.trend.narrowing.prefix && !second ? "selected" : "most common";
+    const caption = most && markup`${title}${most === next && ", in a tie"}: <b>${named(first.names)}</b>`;
     return caption && this.tile(caption, first, this.counted(2));
   }
 
@@ -116,8 +117,8 @@ class Page {
 
   private movers(base: Epoch): Markup {
     const { view, latest } = this;
-    const item = ({ line, about, ...change }: Mover): Markup =>
-      markup`<tr><th scope="row">${named(line)}${about && markup` <small>${about}${line.judgedBy && ", among those who answered"}</small>`}
+    const item = ({ line, above, about, ...change }: Mover): Markup =>
+      markup`<tr><th scope="row">${named(namesOf({ above, line }))}${about && markup` <small>${about}${line.judgedBy && ", among those who answered"}</small>`}
 <td><small>${this.headline(line, base)?.[0]} → ${this.headline(line, latest)?.[0]}</small>
 <td class="${change.size > 0 ? "up" : "down"}">${changeText(change, view.byShare)}`;
     const groups = view.movers(base).filter((movers) => movers.length > 0);
@@ -170,24 +171,6 @@ ${keys.map(([shape, meaning]) => meaning && markup`<span>${swatch(shape)}${meani
 <span class="change">${bases[0] && `since ${calendar.label(bases[0].epoch)}`}</span></div>\n${rows}</div>`;
   }
 
-  /** What is left of a whole once its parts are taken away, if anything is. Estimates leave nothing sure. */
-  private rest(name: string, whole: Line["pointOf"], parts: readonly Line[]): Line[] {
-    const pointOf: Line["pointOf"] = (epoch) => {
-      const count = isPrivate(epoch) ? undefined : whole(epoch)?.count;
-      const taken = parts.reduce((sum, part) => sum + (part.pointOf(epoch)?.count ?? 0), 0);
-      return count === undefined ? undefined : exactly(Math.max(0, count - taken));
-    };
-    const line = {
-      names: [name],
-      pointOf,
-      wholeOf: wholeIn,
-      lostIn: lostOfRest,
-      parent: parts[0]?.parent,
-      role: "rest" as const,
-    };
-    return pointOf(this.latest)?.count ? [line] : [];
-  }
-
   private figures(line: Line, epoch: Epoch, unit?: string): Markup {
     const point = line.pointOf(epoch);
     if (!point) return markup`<i class="count">${line.gapIn?.(epoch) ?? "no figure"}</i>`;
@@ -215,7 +198,7 @@ ${keys.map(([shape, meaning]) => meaning && markup`<span>${swatch(shape)}${meani
     const { view, latest } = this;
     const level = line.wholeOf && view.level(line, latest);
     const remark = line.remark && markup` <small class="part">${line.remark}</small>`;
-    const cells = markup`<span class="name">${named(line)}${this.ofParent(line, latest)}${remark}</span>
+    const cells = markup`<span class="name">${named(line.names)}${this.ofParent(line, latest)}${remark}</span>
 ${level && top !== undefined && bar(level, top)} ${this.figures(line, latest, unit)}
 ${this.change(line)}`;
     const own =
@@ -224,10 +207,8 @@ ${this.change(line)}`;
     const whole = markup`<div class="line${role && ` ${role}`}">${own}</div>\n`;
     if (children.length === 0) return whole;
     const isGroup = role === "group";
-    const parts = [
-      ...children,
-      ...(isGroup ? [] : this.rest("hidden or not listed", line.pointOf, children)),
-    ];
+    const rest = restOf(line, children);
+    const parts = !isGroup && rest.pointOf(latest)?.count ? [...children, rest] : children;
     return markup`${whole}<details class="fold"${!isGroup && view.trend.values.length <= MAX_UNFOLDED && " open"}>
 <summary>${plural(children.length, isGroup ? "answer" : "value")} within it</summary></details>
 <div class="inside">${parts.map((part) => this.row(part, top))}</div>\n`;
@@ -248,15 +229,7 @@ ${this.change(line)}`;
   }
 }
 
-export function trendPage(trend: Trend): string {
-  const view = new View(trend, "period");
-  const notes = notesOf(view);
-  const { title, span, warnings, basics } = notes;
-  const method = [
-    ...(isSurvey(trend) ? basics.slice(1) : []),
-    ...(view.bases.length > 0 ? [isSurvey(trend) ? `${CHANGES} ${GREY_CHANGES}` : CHANGES] : []),
-    ...notes.method,
-  ];
+function documentOf(title: string, span: string, body: Markup): string {
   const digest = createHash("sha256").update(STYLE).digest("base64");
   return markup`<!doctype html>
 <html lang="en">
@@ -267,11 +240,27 @@ export function trendPage(trend: Trend): string {
 <style>${new Markup(STYLE)}</style>
 <main>
 <h1>${title}</h1>
-<p>Results for ${span}. Made on ${dateText(new Date(), 60, "long")}. Times are in UTC.</p>
-${warnings.length > 0 && markup`<aside>${warnings.map(paragraph)}</aside>`}
-${view.latest ? new Page(view, view.latest).body(notes) : markup`<h2>No figures to show</h2>`}
-${method.length > 0 && markup`<section id="method"><h2>How the figures were made</h2>${method.map(paragraph)}</section>`}
+<p>${span}Made on ${dateText(new Date(), 60, "long")}. Times are in UTC.</p>
+${body}
 </main>
 </html>
 `.text;
+}
+
+const NOTHING_YET = markup`<h2>No results yet</h2><p>The first figures come once the first period has ended.</p>`;
+
+export function trendPage(trend: Trend): string {
+  if (trend.epochs.length === 0) return documentOf(trend.collection, "", NOTHING_YET);
+  const view = new View(trend, "period");
+  const notes = notesOf(view);
+  const { title, span, warnings, basics } = notes;
+  const method = [
+    ...(isSurvey(trend) ? basics.slice(1) : []),
+    ...(view.bases.length > 0 ? [isSurvey(trend) ? `${CHANGES} ${GREY_CHANGES}` : CHANGES] : []),
+    ...notes.method,
+  ];
+  const body = markup`${warnings.length > 0 && markup`<aside>${warnings.map(paragraph)}</aside>`}
+${view.latest ? new Page(view, view.latest).body(notes) : markup`<h2>No figures to show</h2>`}
+${method.length > 0 && markup`<section id="method"><h2>How the figures were made</h2>${method.map(paragraph)}</section>`}`;
+  return documentOf(title, `Results for ${span}. `, body);
 }

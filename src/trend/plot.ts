@@ -1,26 +1,9 @@
-// The pictures of a trend's page, and the markup that they and the page are written in.
+// The pictures of a trend's page.
 
 import type { Figure } from "./figures.js";
 import type { Line } from "./line.js";
+import { type Markup, markup } from "./markup.js";
 import type { View } from "./view.js";
-
-export class Markup {
-  constructor(readonly text: string) {}
-}
-
-export type Filling = Markup | string | number | false | undefined | readonly Filling[];
-
-function textOf(filling: Filling): string {
-  if (filling instanceof Markup) return filling.text;
-  if (Array.isArray(filling)) return filling.map(textOf).join("");
-  if (filling === false || filling === undefined) return "";
-  return String(filling).replace(/[<>&"']/g, (character) => `&#${character.charCodeAt(0)};`);
-}
-
-/** HTML in which whatever is filled in stays text, unless it is markup itself. */
-export function markup(pieces: TemplateStringsArray, ...fillings: Filling[]): Markup {
-  return new Markup(pieces.map((piece, i) => piece + textOf(fillings[i])).join(""));
-}
 
 /** No shape has an outline, since the outlines of many narrow columns would run together. */
 export type Shape = "revealed" | "open" | "range" | "interval" | "gap";

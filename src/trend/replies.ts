@@ -4,10 +4,10 @@ import type { AskedRound } from "../formats/results/summary.js";
 import { groupBy } from "../group-by.js";
 import { itemsOf } from "../protocol/measurement.js";
 import { ACTIVE, mostReports, type Questions, textOf } from "../protocol/questions.js";
-import { boundOf, clientsOf, type Found, publicBoundOf, type RoundResults } from "./bound.js";
+import { boundOf, type Found, publicBoundOf, type RoundResults } from "./bound.js";
 import type { Cohort } from "./cohort.js";
-import { exactly, type Point, sizeOf, total } from "./figures.js";
-import { type Epoch, type EpochResults, isPrivate, thresholdOf } from "./trend.js";
+import { exactly, type Point, sizeOf, total, unrevealed } from "./figures.js";
+import { type Epoch, type EpochResults, isPrivate } from "./trend.js";
 import { NO_ANSWER, Version } from "./version.js";
 
 /** A round that was asked, and has no figures. */
@@ -102,7 +102,7 @@ class Sorting {
     for (const { found } of all) this.used.add(found);
     for (const [group, said] of groupBy(all, (each) => each.group)) {
       const size = said.find(({ place }) => place === GROUP_PLACE);
-      if (size) add(said, this.pointOf(size.found), group);
+      if (size) add(said, size.found, group);
     }
   }
 
@@ -110,6 +110,7 @@ class Sorting {
   addEarlier(round: RoundResults, questions: Questions): void {
     const [limit, active] = [this.limitIn(round), round.rows.get(ACTIVE)];
     if (active) this.used.add(active);
+    const { totals } = this.epoch;
     const byName = groupBy(rowsOf(round), ({ items }) => items[0]);
     for (const [name, question] of questions) {
       const version = new Version(question, false);
@@ -120,11 +121,11 @@ class Sorting {
       this.cohorts.push({
         name,
         version,
-        clients: active ? this.pointOf(active) : { count: undefined, atMost: limit },
+        clients: active ?? unrevealed(limit),
         ...counts,
         limit,
-        hidden: this.epoch.totals?.unrevealed ?? Number.POSITIVE_INFINITY,
-        lost: this.epoch.lost[0] + total(misfits, ({ found }) => sizeOf(this.pointOf(found))),
+        hidden: totals ? totals.reports - totals.revealed[0] : Number.POSITIVE_INFINITY,
+        lost: this.epoch.lost[0] + total(misfits, ({ found }) => sizeOf(found)),
       });
     }
   }
@@ -133,21 +134,15 @@ class Sorting {
     const [answers, empty] = [new Map<string, Point>(), new Map<number, Point>()];
     for (const { found, answer, place } of said) {
       this.used.add(found);
-      if (place === undefined) answers.set(answer, this.pointOf(found));
-      else empty.set(place, this.pointOf(found));
+      if (place === undefined) answers.set(answer, found);
+      else empty.set(place, found);
     }
     return { answers, empty };
   }
 
-  private pointOf(found: Found): Point {
-    if (!isPrivate(this.epoch)) return exactly(found.count);
-    const { estimate, low, high } = clientsOf(found);
-    return { count: found.count, estimate, low, atMost: high };
-  }
-
   private limitIn(round: RoundResults): number {
-    const threshold = thresholdOf(this.epoch.rounds);
-    if (isPrivate(this.epoch)) return publicBoundOf(round.round, threshold)();
+    const { threshold } = this.epoch;
+    if (isPrivate(this.epoch)) return publicBoundOf(round.round, threshold);
     return boundOf(this.results.summary, round, threshold)([]);
   }
 }

@@ -2,7 +2,7 @@
 
 import { cell } from "../formats/results/row.js";
 import { textOf } from "../protocol/questions.js";
-import { type Point, shareOf, sizeOf } from "./figures.js";
+import { type Point, shareOf, sizeOf, unrevealed } from "./figures.js";
 import { answerIn, isSurvey, missingFor, type Survey, type Topic } from "./survey.js";
 import { type Epoch, isLossy, isPrivate, lostOf, partOfSum, type Trend } from "./trend.js";
 import type { Answer } from "./version.js";
@@ -42,7 +42,7 @@ function figuresOf(point: Point, epoch: Epoch): Figures {
 /** Without a point, the answer's round is missing, and nothing is known. */
 function answerFiguresOf(epoch: Epoch, point?: Point, whole?: Point): Figures {
   const { value: share = null, low = null, high = null } = (point && shareOf(point, whole)) ?? {};
-  const known = figuresOf(point ?? { count: undefined, atMost: 0 }, epoch);
+  const known = figuresOf(point ?? unrevealed(0), epoch);
   const unknown = isPrivate(epoch) ? { atMost: null, low: null, high: null } : { atMost: null };
   const clients = (whole && sizeOf(whole)) ?? null;
   const figures = { ...known, ...(!point && unknown), share, shareAtMost: high, clients };

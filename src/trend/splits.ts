@@ -1,16 +1,16 @@
 // What two sets of cohorts are compared by. Each span holds all that could differ without any user having changed.
 
 import { around } from "./buckets.js";
-import type { Span, Split } from "./chance.js";
+import type { Split } from "./chance.js";
 import { answeredIn, type Cohort, countOf, filledIn } from "./cohort.js";
-import { leastOf, type Point, sizeOf, total } from "./figures.js";
+import { leastOf, type Point, type Span, sizeOrZero, total } from "./figures.js";
 import { type Answer, NO_ANSWER, type Version } from "./version.js";
 
 /** The multiple of its 95% interval by which an estimate may be off: as it is shown, and in a test of chance. */
 export const [AS_SHOWN, IN_A_TEST] = [1, 2];
 
 function spanOf(point: Point, { clients }: Cohort, reach: number, slack = 0): Span {
-  const [size, low, high] = [sizeOf(point) ?? 0, leastOf(point), point.atMost];
+  const [size, low, high] = [sizeOrZero(point), leastOf(point), point.atMost];
   if (clients.estimate === undefined) return { low, high: high + slack };
   return { low: Math.max(0, size - reach * (size - low)), high: size + reach * (high - size) + slack };
 }

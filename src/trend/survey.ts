@@ -1,11 +1,11 @@
 // A trend read as the answers to an application's questions, through all their versions.
 
 import { groupBy } from "../group-by.js";
-import { ACTIVE, type Questions, textOf } from "../protocol/questions.js";
+import { type Questions, textOf } from "../protocol/questions.js";
 import { grouped, plural } from "../words.js";
 import { endsOf } from "./buckets.js";
 import { allowing, askedIn, type Cohort, countOf } from "./cohort.js";
-import { type Point, sizeOf, sumOf, total } from "./figures.js";
+import { type Point, sizeOf, sizeOrZero, sumOf, total } from "./figures.js";
 import { type MissingRound, type Replies, repliesOf } from "./replies.js";
 import {
   type Epoch,
@@ -47,10 +47,6 @@ export const isSurvey = (trend: Trend): trend is Survey => "questions" in trend;
 
 export const hasForms = ({ summary }: EpochResults): boolean => summary.questions !== undefined;
 
-/** Whether version 1 clients answered questions, which the result then does not hold. */
-export const hasEarlierClients = ({ rounds }: EpochResults): boolean =>
-  rounds.some(({ round, rows }) => !round.question && !round.layers && rows.has(ACTIVE));
-
 /** The clients who gave an answer, and those who could have. `undefined` if nobody could, or no limit is sure. */
 export function answerIn(
   topic: Topic,
@@ -86,7 +82,7 @@ function answersOf(topic: Topic, epochs: readonly Epoch[]): Answer[] {
   for (const [i, epoch] of epochs.entries()) {
     const weight = weightOf(i, epochs.length) / (sizeOf(askedIn(topic.cohortsIn(epoch))) ?? epoch.sum);
     for (const { version, answers } of topic.cohortsIn(epoch))
-      for (const [text, point] of answers) add(version.answer(text), weight * (sizeOf(point) ?? 0));
+      for (const [text, point] of answers) add(version.answer(text), weight * sizeOrZero(point));
     for (const version of versionsIn(topic, epoch)) {
       for (const text of version.listed ?? []) {
         add(version.answer(text));
@@ -162,7 +158,7 @@ function clientsIn({ cohorts }: Replies): Point | undefined {
     cohorts.filter(({ group, clients }) => !group && clients.count),
     ({ name }) => name,
   );
-  return Array.from(byName.values(), askedIn).sort((a, b) => (sizeOf(b) ?? 0) - (sizeOf(a) ?? 0))[0];
+  return Array.from(byName.values(), askedIn).sort((a, b) => sizeOrZero(b) - sizeOrZero(a))[0];
 }
 
 /** `earlier` are the questions of the version 1 clients. */

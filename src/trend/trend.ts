@@ -5,8 +5,8 @@ import type { Summary } from "../formats/results/summary.js";
 import { itemsOf, prefixOf } from "../protocol/measurement.js";
 import { ACTIVE } from "../protocol/questions.js";
 import type { Round } from "../protocol/round.js";
-import { boundOf, clientsOf, publicBoundOf, type RoundResults } from "./bound.js";
-import { exactly, type Point } from "./figures.js";
+import { boundOf, publicBoundOf, type RoundResults } from "./bound.js";
+import { exactly, type Point, sizeOf, sizeOrZero, sumOf, total, unrevealed } from "./figures.js";
 
 export interface EpochResults {
   readonly summary: EpochSummary;
@@ -28,8 +28,6 @@ export interface TrendValue {
 /** Where an epoch's reports went. Replays and rejected lines are nobody's. */
 export interface Totals {
   readonly reports: number;
-  /** The reports that are in no row. */
-  readonly unrevealed: number;
   /** The reports revealed in each layer, outermost first. */
   readonly revealed: readonly number[];
   /** In all layers. */
@@ -38,12 +36,8 @@ export interface Totals {
   readonly hasUnrecoverable: boolean;
 }
 
-export interface Epoch {
-  readonly epoch: number;
+export interface Epoch extends Pick<EpochSummary, "epoch" | "final" | "period" | "turnedAway"> {
   readonly start: string | undefined;
-  readonly final: boolean;
-  /** In seconds. */
-  readonly period?: number | undefined;
   readonly epsilon?: number | undefined;
   readonly delta?: number | undefined;
   /** `undefined` in a private epoch, which is told from its rows and labels alone. */
@@ -58,7 +52,10 @@ export interface Epoch {
    */
   readonly lost: readonly number[];
   readonly rounds: readonly Round[];
-  readonly turnedAway: EpochSummary["turnedAway"];
+  /** The highest of its rounds, since `collect` holds the others to that. */
+  readonly threshold: number;
+  /** The most of any round. */
+  readonly layers: number;
   /** Whether the key holder kept back a question's round that had too few clients. */
   readonly hasWithheld: boolean;
   /** `undefined` if the epoch measured nothing of that shape, as when it had fewer layers, or if no limit is sure. */
@@ -67,11 +64,11 @@ export interface Epoch {
 
 export interface Trend {
   readonly collection: string;
-  /** Those with results, in order. There is at least one. */
+  /** Those with results, in order. */
   readonly epochs: readonly Epoch[];
   /** The weightiest first. A survey has answers instead. */
   readonly values: readonly TrendValue[];
-  readonly narrowing?: Narrowing;
+  readonly narrowing: Narrowing;
 }
 
 export interface Narrowing {
@@ -91,6 +88,8 @@ function attributesOf(measurement: string): string[] {
 
 export const isPrivate = ({ totals }: Epoch): boolean => totals === undefined;
 
+export const hasRejects = ({ totals }: Epoch): boolean => Boolean(totals?.rejected);
+
 /** Whether the epoch's figures have no upper end: a mailbox lost mail, or a private epoch had many rejects. */
 export const isLossy = ({ lost }: Epoch): boolean => lost[0] === Number.POSITIVE_INFINITY;
 
@@ -105,34 +104,25 @@ function measures({ layers }: Round, { measurement, attributes, flat }: TrendVal
   return attributes[0] !== measurement && attributes.length <= layers;
 }
 
-/** `bounds` has one for each round. */
+/** `bound` gives the limit in the round at that index, for a value without a row. */
 function pointOf(
   value: TrendValue,
   rounds: readonly RoundResults[],
-  bounds: readonly ((attributes: readonly string[]) => number)[],
+  bound: (index: number) => number,
 ): Point | undefined {
-  let [count, estimate, low, atMost] = [0, 0, 0, 0];
-  let measured = rounds.length === 0;
-  for (const [i, { round, rows }] of rounds.entries()) {
-    if (!measures(round, value)) continue;
-    measured = true;
-    const found = rows.get(value.measurement);
-    const clients = found ? clientsOf(found) : { estimate: 0, low: 0, high: bounds[i](value.attributes) };
-    count += found?.count ?? 0;
-    estimate += clients.estimate;
-    low += clients.low;
-    atMost += clients.high;
-  }
-  return measured ? { count: count || undefined, atMost, estimate: estimate || undefined, low } : undefined;
+  const points: Point[] = [];
+  for (let i = 0; i < rounds.length; i++)
+    if (measures(rounds[i].round, value))
+      points.push(rounds[i].rows.get(value.measurement) ?? unrevealed(bound(i)));
+  return points.length > 0 || rounds.length === 0 ? sumOf(points) : undefined;
 }
 
 type Figures = Pick<Epoch, "totals" | "sum" | "whole" | "lost" | "pointOf">;
 
-function plainFigures({ summary, rounds }: EpochResults, threshold: number): Figures {
+function plainFigures({ summary, rounds }: EpochResults, threshold: number, deepest: number): Figures {
   const bounds = rounds.map((round) => boundOf(summary, round, threshold));
   const layers = [summary, ...summary.innerLayers];
-  const unrevealed = summary.hidden + summary.unrecoverable;
-  const reports = summary.revealed + unrevealed;
+  const reports = summary.revealed + summary.hidden + summary.unrecoverable;
   const revealed = layers.map((layer) => layer.revealed);
   const hasUnrecoverable = layers.some((layer) => layer.unrecoverable > 0);
   let rejected = 0;
@@ -140,14 +130,13 @@ function plainFigures({ summary, rounds }: EpochResults, threshold: number): Fig
     rejected += layer.rejected;
     return rejected;
   });
-  const deepest = Math.max(1, ...rounds.map(({ round }) => round.layers ?? 1));
   return {
-    totals: { reports, unrevealed, revealed, rejected, hasUnrecoverable },
+    totals: { reports, revealed, rejected, hasUnrecoverable },
     sum: reports,
     whole: exactly(reports),
     lost,
     pointOf(value) {
-      const point = pointOf(value, rounds, bounds);
+      const point = pointOf(value, rounds, (i) => bounds[i](value.attributes));
       if (!point) return undefined;
       // Each of several rounds has a bound of its own, but they share one hidden total.
       const hidden = reports - (revealed[Math.min(value.attributes.length, deepest) - 1] ?? 0);
@@ -166,15 +155,15 @@ const hasLostMany = ({ rejected, unrecoverable }: Summary, threshold: number): b
 /** It is not given the summary, so that what follows from it is as fit to publish as the rows. */
 function privateFigures(rounds: readonly RoundResults[], threshold: number): Figures {
   const bounds = rounds.map(({ round }) => publicBoundOf(round, threshold));
-  let sum = 0;
-  for (const { round, rows } of rounds)
-    for (const found of rows.values()) sum += round.layers ? found.rest : clientsOf(found).estimate;
+  const sum = total(rounds, ({ round, rows }) =>
+    total(rows.values(), (found) => (round.layers ? found.rest : sizeOf(found))),
+  );
   return {
     totals: undefined,
     sum,
     whole: undefined,
-    lost: [Math.max(0, ...bounds.map((bound) => bound()))],
-    pointOf: (value) => pointOf(value, rounds, bounds),
+    lost: [Math.max(0, ...bounds)],
+    pointOf: (value) => pointOf(value, rounds, (i) => bounds[i]),
   };
 }
 
@@ -187,13 +176,13 @@ function lossy(figures: Figures): Figures {
   return { ...figures, lost: [Number.POSITIVE_INFINITY], pointOf };
 }
 
-/** `collect` holds a round with a lower threshold to the epoch's own. */
-export const thresholdOf = (rounds: readonly Round[]): number =>
-  Math.max(1, ...rounds.map(({ threshold }) => threshold));
+/** Whether version 1 clients answered questions, which the result then does not hold. */
+export const hasEarlierClients = ({ rounds }: EpochResults): boolean =>
+  rounds.some(({ round, rows }) => !round.question && !round.layers && rows.has(ACTIVE));
 
 /** A form is refused whole, but a quota takes some of a version 1 client's answers and not the rest. */
-const hasPartsOfClients = ({ summary, rounds }: EpochResults): boolean =>
-  Boolean(summary.turnedAway?.quota) && rounds.some(({ rows }) => rows.has(ACTIVE));
+const hasPartsOfClients = (results: EpochResults): boolean =>
+  Boolean(results.summary.turnedAway?.quota) && hasEarlierClients(results);
 
 export function epochOf(results: EpochResults): Epoch {
   const { epoch, final, epsilon, delta, turnedAway, questions } = results.summary;
@@ -201,19 +190,20 @@ export function epochOf(results: EpochResults): Epoch {
   const { start, end } = results.summary.rounds[0] ?? {};
   const period = start && end ? (Date.parse(end) - Date.parse(start)) / 1000 : results.summary.period;
   const rounds = results.rounds.map(({ round }) => round);
-  const threshold = thresholdOf(rounds);
+  const threshold = Math.max(1, ...rounds.map((round) => round.threshold));
+  const layers = Math.max(1, ...rounds.map((round) => round.layers ?? 1));
   // An epoch without a valid report has no label, and only its ε shows that it is private.
   const figures =
     epsilon !== undefined || rounds.some(({ sampling }) => sampling)
       ? privateFigures(results.rounds, threshold)
-      : plainFigures(results, threshold);
+      : plainFigures(results, threshold, layers);
   const hasLost =
     results.summary.loss ||
     hasPartsOfClients(results) ||
     (!figures.totals && hasLostMany(results.summary, threshold));
   const hasWithheld = questions?.some(({ missing }) => missing === "withheld") ?? false;
-  const facts = { epoch, start, final, period, epsilon, delta, rounds, turnedAway, hasWithheld };
-  return { ...facts, ...(hasLost ? lossy(figures) : figures) };
+  const facts = { epoch, start, final, period, epsilon, delta, turnedAway, hasWithheld };
+  return { ...facts, rounds, threshold, layers, ...(hasLost ? lossy(figures) : figures) };
 }
 
 export function describe(measurement: string, flat: boolean, layered: boolean): TrendValue {
@@ -225,7 +215,14 @@ export function describe(measurement: string, flat: boolean, layered: boolean): 
 export const weightOf = (index: number, epochs: number): number =>
   index === epochs - 1 ? Math.max(1, index) : 1;
 
-export function trendOf(collection: string, results: readonly EpochResults[]): Trend {
+export const isKept = (attributes: readonly string[], { prefix = [] }: Narrowing): boolean =>
+  prefix.every((texts, i) => texts.includes(attributes[i]));
+
+export function trendOf(
+  collection: string,
+  results: readonly EpochResults[],
+  narrowing: Narrowing = {},
+): Trend {
   const epochs = results.map(epochOf);
   const seen = new Map<string, { weight: number; flat: boolean; layered: boolean }>();
   for (const [i, { rounds }] of results.entries()) {
@@ -233,32 +230,18 @@ export function trendOf(collection: string, results: readonly EpochResults[]): T
     for (const { round, rows } of rounds) {
       for (const [measurement, found] of rows) {
         const known = seen.get(measurement) ?? { weight: 0, flat: false, layered: false };
-        known.weight += weight * partOfSum(clientsOf(found).estimate, epochs[i]);
+        known.weight += weight * partOfSum(sizeOrZero(found), epochs[i]);
         known[round.layers === undefined ? "flat" : "layered"] = true;
         seen.set(measurement, known);
       }
     }
   }
-  const values = [...seen]
-    .map(([measurement, { weight, flat, layered }]) => ({
-      weight,
-      value: describe(measurement, flat, layered),
-    }))
-    .sort(
-      (a, b) =>
-        b.weight - a.weight ||
-        a.value.depth - b.value.depth ||
-        (a.value.measurement < b.value.measurement ? -1 : 1),
-    )
-    .map(({ value }) => value);
-  return { collection, epochs, values };
-}
-
-export const isKept = (attributes: readonly string[], { prefix = [] }: Narrowing): boolean =>
-  prefix.every((texts, i) => texts.includes(attributes[i]));
-
-export function narrowed(trend: Trend, narrowing: Narrowing): Trend {
   const { depth = Number.POSITIVE_INFINITY } = narrowing;
-  const values = trend.values.filter((value) => value.depth <= depth && isKept(value.attributes, narrowing));
-  return { ...trend, values, narrowing };
+  const values = Array.from(seen, ([text, { weight, flat, layered }]) => ({
+    weight,
+    ...describe(text, flat, layered),
+  }))
+    .filter((value) => value.depth <= depth && isKept(value.attributes, narrowing))
+    .sort((a, b) => b.weight - a.weight || a.depth - b.depth || (a.measurement < b.measurement ? -1 : 1));
+  return { collection, epochs, values, narrowing };
 }

@@ -1,47 +1,29 @@
 // What a trend's chart and its page both show: lines of figures through time, in order, and how they changed.
 
-import { spelled } from "../formats/results/display.js";
-import { groupBy } from "../group-by.js";
-import { prefixOf } from "../protocol/measurement.js";
 import { answerSections } from "./answer-lines.js";
 import { Calendar } from "./calendar.js";
 import { chanceOf, isBeyondChance, sharesOf } from "./chance.js";
-import { exactly, type Figure, leastOf, type Point, sizeOf, total } from "./figures.js";
-import { type Change, type Line, largestFirst, leading, type Section, shareIn, tenthsOf } from "./line.js";
+import { type Figure, leastOf, sizeOf, total } from "./figures.js";
+import { type Change, type Line, type Section, shareIn, tenthsOf } from "./line.js";
 import { AS_SHOWN, IN_A_TEST } from "./splits.js";
 import { isSurvey } from "./survey.js";
-import { describe, type Epoch, isLossy, isPrivate, lostOf, type Trend, type TrendValue } from "./trend.js";
+import { type Epoch, hasRejects, isLossy, isPrivate, type Trend } from "./trend.js";
+import { valueSection } from "./value-lines.js";
 
-export type Mover = Change & { readonly line: Line; readonly about: string | undefined };
+export interface Mover extends Change {
+  readonly line: Line;
+  /** The lines that it stands under, outermost first. */
+  readonly above: readonly Line[];
+  readonly about: string | undefined;
+}
+
+export const namesOf = ({ above, line }: Pick<Mover, "above" | "line">): string[] =>
+  [...above, line].flatMap(({ names }) => names);
 
 const MAX_MOVERS = 5;
 
-const parentOf = ({ attributes }: TrendValue): string => prefixOf(attributes.slice(0, -1), true);
 const countOf = (lines: readonly Line[]): number =>
   total(lines, ({ children = [] }) => 1 + countOf(children));
-export const wholeIn = ({ whole }: Epoch): Point | undefined => whole;
-const reportsIn = ({ totals }: Epoch): Point | undefined => totals && exactly(totals.reports);
-const lostLines = ({ lost }: Epoch): number => lost[0];
-export const hasRejects = ({ totals }: Epoch): boolean => Boolean(totals?.rejected);
-/** One more report can lift a whole group over the threshold, so any loss leaves a remainder open at both ends. */
-export const lostOfRest = (epoch: Epoch): number =>
-  hasRejects(epoch) || isLossy(epoch) ? Number.POSITIVE_INFINITY : 0;
-export const layersOf = ({ rounds }: Epoch): number => Math.max(1, ...rounds.map(({ layers = 1 }) => layers));
-
-function hiddenIn(epoch: Epoch, layer: number): Point | undefined {
-  if (!epoch.totals || layer > layersOf(epoch)) return undefined;
-  return exactly(epoch.totals.reports - (epoch.totals.revealed[layer - 1] ?? 0));
-}
-
-function lineOf(value: TrendValue, from: number): Line {
-  return {
-    names: value.attributes.slice(from).map(spelled),
-    pointOf: (epoch) => epoch.pointOf(value),
-    wholeOf: wholeIn,
-    lostIn: (epoch) => lostOf(value.attributes, epoch),
-    parent: value.depth > 1 ? lineOf(describe(parentOf(value), false, true), value.depth - 2) : undefined,
-  };
-}
 
 export class View {
   readonly calendar: Calendar;
@@ -89,7 +71,7 @@ export class View {
     const whole = this.byShare ? line.wholeOf?.(epoch) : undefined;
     if (!whole?.count) return { ...level, high: level.high + lost };
     const fewest = whole.low ?? whole.count;
-    const most = fewest + lostLines(epoch);
+    const most = fewest + epoch.lost[0];
     // A lost report of this value would have added to the reports too.
     const high = (level.high * fewest + lost) / most;
     return { ...level, low: (level.low * fewest) / most, high };
@@ -121,15 +103,16 @@ export class View {
   /** Of all values, shown or not, those that rose most since `base`, and those that fell most. */
   movers(base: Epoch): [rising: Mover[], falling: Mover[]] {
     const all: (Mover & { tenths: number })[] = [];
-    const visit = (line: Line, about: string | undefined, above: readonly string[], moved: number): void => {
-      const [names, change] = [[...above, ...line.names], this.change(line, base)];
+    const visit = (line: Line, about: string | undefined, above: readonly Line[], moved: number): void => {
+      const change = this.change(line, base);
       const tenths = tenthsOf(change);
       // A part that moved with its parent, and no further, would only repeat it.
       const isRepeat = tenths * moved > 0 && Math.abs(tenths) <= Math.abs(moved);
       if (tenths !== 0 && !isRepeat && this.isTelling(line, base))
-        all.push({ line: { ...line, names }, about, ...change, tenths });
-      const isTheFilter = names.length <= (this.trend.narrowing?.prefix?.length ?? 0);
-      for (const child of line.children ?? []) visit(child, about, names, isTheFilter ? 0 : tenths);
+        all.push({ line, above, about, ...change, tenths });
+      if (!line.children?.length) return;
+      const isTheFilter = namesOf({ above, line }).length <= (this.trend.narrowing.prefix?.length ?? 0);
+      for (const child of line.children) visit(child, about, [...above, line], isTheFilter ? 0 : tenths);
     };
     for (const { question, lines } of this.everything())
       if (!question?.by) for (const line of lines) visit(line, question?.about, [], 0);
@@ -138,58 +121,16 @@ export class View {
     return [rising.slice(0, MAX_MOVERS), falling.reverse().slice(0, MAX_MOVERS)];
   }
 
-  /** The clients, the reports, and what stayed hidden down to each layer. */
-  totals(): Line[] {
-    const lines: Line[] = [];
-    if (isSurvey(this.trend)) lines.push({ names: ["clients"], pointOf: wholeIn, lostIn: lostLines });
-    if (this.epochs.every(isPrivate)) return lines;
-    lines.push({ names: ["reports"], pointOf: reportsIn, lostIn: lostLines });
-    const layers = this.epochs.reduce((most, epoch) => Math.max(most, layersOf(epoch)), 1);
-    for (let layer = 1; layer <= layers; layer++) {
-      const name = layers > 1 ? `hidden at layer ${layer}` : "hidden";
-      lines.push({
-        names: [name],
-        pointOf: (epoch) => hiddenIn(epoch, layer),
-        wholeOf: reportsIn,
-        lostIn: lostOfRest,
-      });
-    }
-    if (this.epochs.some(hasRejects))
-      lines.push({
-        names: ["rejected as unusable"],
-        pointOf: ({ totals }) => totals && exactly(totals.rejected),
-      });
-    return lines;
-  }
-
   /** Each has its leading values, up to `limit`, in the order of their latest figures. */
   sections(limit: number): Section[] {
     const { trend, calendar, epochs, bases } = this;
-    if (isSurvey(trend))
-      return answerSections(trend, { calendar, epochs, latest: this.latest as Epoch, base: bases[0] }, limit);
-    const lines = this.tree(leading(trend.values, limit, this.latestSize));
-    return [{ notes: [], lines, left: Math.max(0, trend.values.length - limit) }];
+    const latest = this.latest as Epoch;
+    if (!isSurvey(trend)) return [valueSection(trend, latest, limit)];
+    return answerSections(trend, { calendar, epochs, latest, base: bases[0] }, limit);
   }
 
   private everything(): readonly Section[] {
     this.allSections ??= this.sections(Number.POSITIVE_INFINITY);
     return this.allSections;
-  }
-
-  private readonly latestSize = (value: TrendValue): number =>
-    sizeOf(this.latest?.pointOf(value) ?? exactly(0)) ?? 0;
-
-  /** Puts each value under its parent, if that is among them. */
-  private tree(values: readonly TrendValue[]): Line[] {
-    const present = new Set(values.map(({ measurement }) => measurement));
-    const families = groupBy(largestFirst(values, this.latestSize), (value) =>
-      value.depth > 1 && present.has(parentOf(value)) ? parentOf(value) : undefined,
-    );
-    const below = (parent?: TrendValue): Line[] =>
-      (families.get(parent?.measurement) ?? []).map((value) => ({
-        ...lineOf(value, parent?.attributes.length ?? 0),
-        children: below(value),
-      }));
-    return below();
   }
 }

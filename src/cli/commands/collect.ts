@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { type Command, Option } from "commander";
 import type { Thresholds } from "../../aggregator/job.js";
 import type { EpochLines } from "../../collector/by-epoch.js";
@@ -7,6 +8,7 @@ import { StarError } from "../../errors.js";
 import { readAccepted, twoForOneCollection } from "../../formats/store/accepted.js";
 import { collectorTokenPath, findPublished, publicPath } from "../../formats/store/key-folder.js";
 import { neglectedCollections, openStore } from "../../formats/store/store.js";
+import { makeDurableFolder } from "../../platform/files/files.js";
 import type { PublicParameters } from "../../protocol/public-parameters.js";
 import { addMemoryOptions, define, dirOption, type MemoryFlags, nonEmpty } from "../options/common.js";
 import { serverUrl } from "../options/network.js";
@@ -28,7 +30,7 @@ interface Flags extends Partial<StoreFlags>, MemoryFlags {
   readonly auxStats?: boolean;
 }
 
-type Options = Flags & RunOptions;
+type Options = Omit<Flags, "threshold"> & Thresholds & RunOptions;
 
 /** Notes a failure, and lets the work go on. */
 type Keep = (error: unknown) => void;
@@ -72,18 +74,14 @@ function liteCollections(epochs: readonly EpochLines[], dir: string): Set<string
   );
 }
 
-async function* fileRuns(
-  files: readonly string[],
-  { threshold, accept, ...options }: Options,
-  keep: Keep,
-): AsyncGenerator<Run> {
-  const { dir } = options;
+async function* fileRuns(files: readonly string[], options: Options, keep: Keep): AsyncGenerator<Run> {
+  const { dir, accept } = options;
   const { LinesByEpoch } = await import("../../collector/by-epoch.js");
   const { collectFiles } = await import("../../collector/files.js");
   const { noReports, noteRejections } = await import("../terminal/report-notes.js");
   const sources = openInputs(files, "reports");
   const outputs = new Outputs(dir, files);
-  const fileOptions = { ...options, ...threshold, claim: (path: string) => outputs.claim(path, "--results") };
+  const fileOptions = { ...options, claim: (path: string) => outputs.claim(path, "--results") };
   const accepted = accept ? await readEachAccepted({ accept }, keep) : [findPublished(dir) ?? []].flat();
   const all = new LinesByEpoch(options.tmpDir);
   try {
@@ -119,8 +117,7 @@ async function runsOf(
       "give one source of reports; collect never deletes a FILE",
     );
   }
-  const { threshold: _, ...rest } = options;
-  if (store && accept) return storeRuns({ ...rest, store, accept }, keep);
+  if (store && accept) return storeRuns({ ...options, store, accept }, keep);
   if (mailbox === undefined) {
     throw new StarError(
       "USAGE",
@@ -133,10 +130,10 @@ async function runsOf(
     mailbox: serverUrl(mailbox, "--mailbox"),
     tokenFile: tokenFile ?? collectorTokenPath(dir),
   };
-  return mailRuns({ ...rest, ...remote }, keep);
+  return mailRuns({ ...options, ...remote }, keep);
 }
 
-async function run(files: string[], flags: Flags, command: Command): Promise<void> {
+async function run(files: string[], { threshold, ...flags }: Flags, command: Command): Promise<void> {
   // One collection's trouble holds up no other, so failures wait until the end.
   const failures: StarError[] = [];
   function keep(error: unknown): void {
@@ -147,11 +144,14 @@ async function run(files: string[], flags: Flags, command: Command): Promise<voi
     note(`waiting up to ${seconds} seconds to learn whether another star collect is still alive`);
   // Whoever names files has their reports in hand, and waits for no more unless they say so.
   const late = files.length > 0 && command.getOptionValueSource("late") === "default" ? 0 : flags.late;
-  for await (const [collection, steps] of await runsOf(files, { ...flags, late, onWait }, keep)) {
+  const options = { ...flags, ...threshold, late, onWait };
+  for await (const [collection, steps] of await runsOf(files, options, keep)) {
     try {
       for await (const step of steps) {
         if (step.did === "failed") keep(step.error);
         else tellStep(collection, step);
+        // The folder shows star trend a collection that has no result yet, and shows a wrong --results today.
+        if (step.did === "open") makeDurableFolder(join(flags.results, collection));
       }
     } catch (error) {
       keep(error);

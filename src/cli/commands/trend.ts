@@ -1,20 +1,27 @@
 import type { Command } from "commander";
-import { filesOf, findCollection, rowsPath } from "../../collector/results.js";
+import { filesOf, rowsPath } from "../../collector/results.js";
 import { ifPossible, StarError } from "../../errors.js";
 import { readRequired } from "../../platform/files/files.js";
 import { fileOutput, writeText } from "../../platform/files/output.js";
 import { canonicalize, MAX_DEPTH } from "../../protocol/canonical.js";
 import { parseExactJson } from "../../protocol/json.js";
 import { parseQuestions, type Questions } from "../../protocol/questions.js";
+import { findCollection } from "../../trend/collection.js";
 import { readHistory } from "../../trend/history.js";
 import { trendCsv, trendNdjson } from "../../trend/rows.js";
-import { hasEarlierClients, hasForms, isSurvey, strangersText, surveyOf } from "../../trend/survey.js";
-import { type EpochResults, type Narrowing, narrowed, type Trend, trendOf } from "../../trend/trend.js";
+import { hasForms, isSurvey, strangersText, surveyOf } from "../../trend/survey.js";
+import {
+  type EpochResults,
+  hasEarlierClients,
+  type Narrowing,
+  type Trend,
+  trendOf,
+} from "../../trend/trend.js";
 import { chartFormatOption } from "../options/charts.js";
 import { define, nonEmpty, outputOption, parameter, wholeNumber } from "../options/common.js";
 import { screenColumns } from "../options/results.js";
 import { Outputs } from "../streams.js";
-import { warn } from "../terminal/messages.js";
+import { note, warn } from "../terminal/messages.js";
 
 interface Flags extends Narrowing {
   readonly format: "chart" | "ndjson" | "csv";
@@ -36,6 +43,7 @@ function prefix(text: string): string[][] {
 
 async function printed(trend: Trend, { format, output }: Flags): Promise<Iterable<string>> {
   if (format !== "chart") return (format === "csv" ? trendCsv : trendNdjson)(trend);
+  if (trend.epochs.length === 0) return [];
   const { drawTrend } = await import("../../trend/chart.js");
   return [drawTrend(trend, screenColumns(output))];
 }
@@ -67,11 +75,11 @@ function trendFrom(
 ): Trend {
   if (flags.questions === undefined) checkEarlierClients(results, flags);
   const asks = earlier || (flags.questions !== false && results.some(hasForms));
-  return asks ? surveyOf(collection, results, flags, earlier) : narrowed(trendOf(collection, results), flags);
+  return asks ? surveyOf(collection, results, flags, earlier) : trendOf(collection, results, flags);
 }
 
 async function run(path: string, flags: Flags): Promise<void> {
-  const folder = findCollection(path, flags.collection);
+  const { folder, collection } = findCollection(path, flags.collection);
   const file = flags.questions || undefined;
   const questions =
     file === undefined
@@ -82,16 +90,18 @@ async function run(path: string, flags: Flags): Promise<void> {
   if (flags.html !== undefined) outputs.claim(flags.html, "--html");
   const page = flags.html === undefined ? undefined : fileOutput(flags.html);
 
-  const { collection, results, mismatched } = await readHistory(folder);
+  const { results, mismatched } = await readHistory(folder);
   for (const epoch of mismatched)
     warn(
       `epoch ${epoch} is left out, since ${rowsPath(folder, epoch)} does not match its summary; ${REMEDY}`,
     );
-  if (results.length === 0) throw new StarError("BAD_FILE", `no epoch in ${folder} can be read`, REMEDY);
+  if (results.length === 0 && mismatched.length > 0)
+    throw new StarError("BAD_FILE", `no epoch in ${folder} can be read`, REMEDY);
   const trend = trendFrom(collection, results, flags, questions);
   const strangers = isSurvey(trend) && strangersText(trend);
   if (strangers) warn(`${strangers}; such rows are left out, and --no-questions shows them`);
-  if (flags.prefix && (isSurvey(trend) ? trend.questions : trend.values).length === 0)
+  if (results.length === 0) note(`${collection} has no results yet; the first comes once an epoch is final`);
+  else if (flags.prefix && (isSurvey(trend) ? trend.questions : trend.values).length === 0)
     warn(`no revealed value starts with that --prefix${flags.depth ? " within that --depth" : ""}`);
 
   if (page) {
