@@ -10,6 +10,7 @@ import type { Options, Section } from "./options.js";
 import { brave } from "./sections/brave.js";
 import { browser } from "./sections/browser.js";
 import { bytes } from "./sections/bytes.js";
+import { choosing } from "./sections/choosing.js";
 import { client } from "./sections/client.js";
 import { collect } from "./sections/collect.js";
 import { cost } from "./sections/cost.js";
@@ -52,6 +53,7 @@ const SECTIONS: Readonly<Record<string, Entry>> = {
   collect: { title: "Collect", run: collect, needs: "full" },
   mailbox: { title: "An epoch through the mailbox", run: mailbox, needs: "full" },
   forms: { title: "An epoch of forms", run: forms, needs: "full" },
+  choosing: { title: "What a product of each size can learn", run: choosing, needs: "full" },
   ohttp: { title: "Oblivious HTTP", run: ohttp, needs: "full" },
   servers: { title: "Servers", run: servers, needs: "full" },
   quota: { title: "Quotas", run: quota, needs: "full" },
