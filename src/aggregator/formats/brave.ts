@@ -7,7 +7,16 @@ import { MAX_MEASUREMENT_BYTES } from "../../protocol/canonical.js";
 import type { Fault } from "../../protocol/round.js";
 import { fromUtf8 } from "../../protocol/utf8.js";
 import { LINES } from "../records/kernel.js";
-import { binaryOf, bytesOf, type Group, recordsIn, sameBytes, sizeAt } from "../records/record.js";
+import {
+  binaryOf,
+  bytesOf,
+  type Group,
+  recordsIn,
+  sameBytes,
+  sameWords,
+  sizeAt,
+  viewOf,
+} from "../records/record.js";
 import {
   CLAIM_BYTES,
   Cursor,
@@ -90,7 +99,7 @@ class PayloadDecrypter implements Decrypter {
   private readonly starts: readonly Strobe[];
   private readonly room: number;
   /** Honest messages share their measurement, which is spelled once. */
-  private known: { readonly measurement: Buffer; readonly part: Plaintext } | undefined;
+  private known: { readonly measurement: DataView; readonly part: Plaintext } | undefined;
 
   constructor(
     keys: readonly Buffer[],
@@ -165,13 +174,11 @@ class PayloadDecrypter implements Decrypter {
 
   private partAt({ from, to }: Span): Plaintext {
     const { known } = this;
-    if (
-      known?.measurement.length === to - from &&
-      sameBytes(known.measurement, 0, batch.bytes, from, to - from)
-    )
+    const length = to - from;
+    if (known?.measurement.byteLength === length && sameWords(known.measurement, 0, batch.view, from, length))
       return known.part;
     const measurement = Buffer.from(batch.bytes.subarray(from, to));
-    this.known = { measurement, part: { text: jsonOf(measurement) } };
+    this.known = { measurement: viewOf(measurement), part: { text: jsonOf(measurement) } };
     return this.known.part;
   }
 }
@@ -185,9 +192,11 @@ function firstClaim([page]: Iterable<Buffer>, offset: number): Buffer {
 }
 
 function allClaim(claim: Buffer, pages: Iterable<Buffer>, offset: number): boolean {
+  const claimView = viewOf(claim);
   for (const page of pages) {
+    const view = viewOf(page);
     for (let at = 0; at < page.length; at += sizeAt(page, at))
-      if (!sameBytes(claim, 0, page, at + offset, CLAIM_BYTES)) return false;
+      if (!sameWords(claimView, 0, view, at + offset, CLAIM_BYTES)) return false;
   }
   return true;
 }
@@ -198,7 +207,7 @@ function commonestClaims(group: Group): [claim: Buffer, members: Group][] {
   const at = x + SHARE_BYTES;
   const unsorted = group.unsorted ?? group.pages;
   const first = firstClaim(unsorted(), at);
-  if (allClaim(first, unsorted(), at)) return [[first, group]];
+  if (group.reports === 1 || allClaim(first, unsorted(), at)) return [[first, group]];
 
   // A replay is no vote. When the table is full, all counts fall by one, which no common claim minds (Misra and Gries).
   const claims = new Map<string, { votes: number; x: string }>();
