@@ -1,5 +1,6 @@
 // How `encode`, `blind`, `client record`, `tally` and `plan` read measurements.
 
+import { normalizeEncoding } from "@exodus/bytes/encoding-lite.js";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { badInput, INPUT_FORMATS, type Selection } from "../../formats/measurements/entry.js";
 import { auxAdvice, padAdvice } from "../../formats/measurements/fit.js";
@@ -24,11 +25,10 @@ function delimiter(text: string): string {
 }
 
 function encoding(label: string): string {
-  try {
-    return new TextDecoder(label.replace(/^utf-?16-?(?=[lb]e$)/i, "utf-16")).encoding;
-  } catch {
-    throw new InvalidArgumentError("Give a name such as utf-8, utf-16le, windows-1252 or shift_jis.");
-  }
+  const name = normalizeEncoding(label);
+  // The standard's "replacement" stands for encodings that it refuses to read.
+  if (name && name !== "replacement") return name;
+  throw new InvalidArgumentError("Give a name such as utf-8, utf-16le, windows-1252 or shift_jis.");
 }
 
 const inGroup = (option: Option): Option => option.helpGroup("Reading measurements:");
@@ -135,7 +135,7 @@ export async function readOneMeasurement(flags: Selection, layers: number | unde
   if (found.length !== 1) {
     throw badInput(
       `standard input holds ${found.length === 0 ? "no record" : "more than one record"}`,
-      "give exactly one: a name has one value in an epoch",
+      "give exactly one, and run the command again for each further answer",
     );
   }
   input.warnOfLosses();

@@ -110,11 +110,8 @@ export function rowReader(file: string, { names, line, delimiter }: Header, sele
       return (selection.trim ? text.trim() : text) || null;
     }
     const { value, aux } = pick({ get, names: () => names }, selection);
-    return {
-      value,
-      aux,
-      doubts: [spaceDoubt(value), ...new Set(used.map((column) => cellDoubt(cells, column)))],
-    };
+    const doubts = used.map((column) => cellDoubt(cells, column));
+    return { value, aux, doubts: [spaceDoubt(value), ...(doubts.some(Boolean) ? new Set(doubts) : [])] };
   }
 
   return { picked, read };

@@ -2,7 +2,13 @@
 
 import { CsvError, Parser } from "csv-parse";
 import { StarError } from "../../errors.js";
-import { asBuffer, type LineChunk, lineChunks, MAX_LINE_BYTES } from "../../platform/text/lines.js";
+import {
+  asBuffer,
+  type LineChunk,
+  lineChunks,
+  MAX_LINE_BYTES,
+  SLICE_BYTES,
+} from "../../platform/text/lines.js";
 import { type Doubt, type OnDoubt, SAMPLE_BYTES } from "../../platform/text/source.js";
 import { FIELDS_LINE, fieldNames, findHeader } from "./csv-header.js";
 import { Joins } from "./csv-joins.js";
@@ -25,6 +31,16 @@ const QUOTED_ROWS: Doubt = {
 interface Row {
   readonly record: readonly string[];
   readonly raw: string;
+}
+
+/** Keeps its rows in a list. The parser's own `on_record` would double the time that it takes. */
+class RowParser extends Parser {
+  readonly rows: Row[] = [];
+
+  override push(row: Row | null): boolean {
+    if (row) this.rows.push(row);
+    return true;
+  }
 }
 
 /** A stray quote would join the rows up to the next quote into one cell, which the lenient parser allows. */
@@ -60,13 +76,11 @@ function openTable(file: string, header: Header, flags: Selection, onDoubt: OnDo
   // Only a header that is a row like the others may come again.
   const joins = headed && !header.directive ? new Joins(file, header, reader.picked, onDoubt) : undefined;
   let nextLine = header.line;
-  const rows: Row[] = [];
-  const parser = new Parser({
+  const parser = new RowParser({
     ...csvOptions(header.delimiter, selection, header.spaced),
     // On its way through the parser, a byte above 127 takes two.
     max_record_size: 2 * MAX_LINE_BYTES,
     raw: true,
-    on_record: (row: unknown) => void rows.push(row as Row),
   }).on("error", () => {});
 
   const openQuote = (): StarError =>
@@ -77,9 +91,10 @@ function openTable(file: string, header: Header, flags: Selection, onDoubt: OnDo
 
   function entriesOf(row: Row): Entry[] {
     const { record, raw } = row;
-    if (record.some((cell) => joinsRows(cell, raw))) throw openQuote();
+    const spansLines = raw.search(LINE_BREAK) < raw.length - 1;
+    if (spansLines && record.some((cell) => joinsRows(cell, raw))) throw openQuote();
     const line = nextLine;
-    nextLine += record.join("").split(LINE_BREAK).length;
+    nextLine += spansLines ? record.join("").split(LINE_BREAK).length : 1;
     if (record.every(isEmpty)) {
       joins?.blank();
       return [];
@@ -95,7 +110,7 @@ function openTable(file: string, header: Header, flags: Selection, onDoubt: OnDo
     const current = reader;
     const entry = { line, read: () => readRow(current, cells, !backslashEscapes && raw.includes("\\")) };
     const entries = joins?.take(entry, cells, raw) ?? [entry];
-    if (entries.includes(entry) && mayHoldRows(row, header)) onDoubt(QUOTED_ROWS, line);
+    if (spansLines && entries.includes(entry) && mayHoldRows(row, header)) onDoubt(QUOTED_ROWS, line);
     return entries;
   }
 
@@ -107,7 +122,7 @@ function openTable(file: string, header: Header, flags: Selection, onDoubt: OnDo
     );
     const entries: Entry[] = [];
     try {
-      for (const row of rows.splice(0)) entries.push(...entriesOf(row));
+      for (const row of parser.rows.splice(0)) entries.push(...entriesOf(row));
     } finally {
       // No row after a fault here can be trusted, so --skip-invalid cannot go on. The rows before it are read.
       yield text === undefined && joins ? entries.concat(joins.held) : entries;
@@ -152,7 +167,8 @@ export async function* csvEntries(
       if (selection.header !== false && !header.directive) headerText = lines[0];
     }
     // A byte order mark shows where another file starts, and its header with it.
-    yield* table(text.replace(BOM_LINE, (_, rest: string) => (rest === headerText ? "" : rest)));
+    text = text.replace(BOM_LINE, (_, rest: string) => (rest === headerText ? "" : rest));
+    for (let at = 0; at < text.length; at += SLICE_BYTES) yield* table(text.slice(at, at + SLICE_BYTES));
   }
   if (table !== undefined) yield* table();
 }

@@ -163,14 +163,20 @@ const KEPT_LENGTH = 256;
 
 function pieceReader(selection: Selection, settled: boolean): (piece: JsonPiece) => Picked {
   const kept = new Map<string, Picked>();
+  // The room grows with each repeat. To keep records that all differ, as a log's do, would double the time.
+  let room = 256;
   return ({ bytes, problem }) => {
     if (problem === RECORD_TOO_LONG) throw badInput(problem, LONG_HINT);
     if (problem !== undefined)
       throw badInput(problem, problem.startsWith(NOT_JSON) ? FORMAT_HINT : "mend the record");
     const text = requireUtf8(bytes);
     const known = kept.get(text);
-    const picked = known ?? readText(text, selection, settled);
-    if (!known && kept.size < KEPT_RECORDS && text.length <= KEPT_LENGTH) kept.set(text, picked);
+    if (known) {
+      room = Math.min(room + 16, KEPT_RECORDS);
+      return known;
+    }
+    const picked = readText(text, selection, settled);
+    if (kept.size < room && text.length <= KEPT_LENGTH) kept.set(text, picked);
     return picked;
   };
 }

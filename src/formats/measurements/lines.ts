@@ -1,4 +1,4 @@
-import { lineChunks, linesOf } from "../../platform/text/lines.js";
+import { inSlices, lineChunks, linesOf } from "../../platform/text/lines.js";
 import { badEntry, badInput, type Entry, type Picked, requireUtf8, type Selection } from "./entry.js";
 import { escapeDoubt, maskEscapes, unescaped } from "./escapes.js";
 import { controlDoubt, spaceDoubt } from "./pick.js";
@@ -36,7 +36,7 @@ export async function* lineEntries(
   bytes: AsyncIterable<Buffer>,
   selection: Selection,
 ): AsyncGenerator<Entry[]> {
-  for await (const chunk of lineChunks(bytes)) {
+  for await (const chunk of lineChunks(inSlices(bytes))) {
     yield Array.from(linesOf(chunk), ({ number, bytes: text, problem }) =>
       problem === undefined
         ? { line: number, read: () => readLine(text, selection) }

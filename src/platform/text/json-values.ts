@@ -32,8 +32,6 @@ const NOTHING = Buffer.alloc(0);
 /** Far above what a value may have, but it stops a run of brackets from being scanned again and again. */
 const MAX_NESTING = 256;
 
-const PIECE_BYTES = 1 << 16;
-
 const UNFINISHED = -1;
 const BROKEN = -2;
 const TOO_DEEP = -3;
@@ -202,8 +200,7 @@ export async function* jsonValues(
   glued = false,
 ): AsyncGenerator<JsonPiece[]> {
   const splitter = new Splitter(lists, glued);
-  // What is made of a small piece dies young, which costs the collector nothing.
-  for await (const piece of inSlices(bytes, PIECE_BYTES)) yield splitter.take(piece);
+  for await (const piece of inSlices(bytes)) yield splitter.take(piece);
   yield splitter.take(undefined);
 }
 

@@ -52,7 +52,10 @@ export function concatOwned(pieces: readonly Uint8Array[]): Buffer<ArrayBuffer> 
   return joined;
 }
 
-export async function* inSlices(bytes: AsyncIterable<Buffer>, size: number): AsyncGenerator<Buffer> {
+/** What is made of a slice of this size dies young, which costs the garbage collector nothing. */
+export const SLICE_BYTES = 1 << 16;
+
+export async function* inSlices(bytes: AsyncIterable<Buffer>, size = SLICE_BYTES): AsyncGenerator<Buffer> {
   for await (const piece of bytes) {
     for (let at = 0; at < piece.length; at += size) yield piece.subarray(at, at + size);
   }
