@@ -27,7 +27,7 @@ import { readToken } from "../../src/platform/http/bearer.js";
 import { decodePost, encodePost, formOf } from "../../src/protocol/form.js";
 import { FORM_MEDIA_TYPE, formatSealed, GATEWAY_KEY_HEADER, MAIL_LIMITS } from "../../src/protocol/mail.js";
 import { digestOfKey } from "../../src/protocol/ohttp/key-digest.js";
-import { sealedPlaces } from "../../src/testing/many-forms.js";
+import { sealedPlaces } from "../../src/testing/forms.js";
 import {
   ENV,
   linesIn,

@@ -4,20 +4,15 @@
 import { readFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
 import { parse } from "csv-parse/sync";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { groupBy } from "../group-by.js";
 import { createClient, memoryStore } from "../library/client.js";
 import { seedChance } from "../testing/fuzz.js";
 import { PostOffice } from "../testing/mailbox.js";
+import { useQuickCurves } from "../testing/quick-curve.js";
 import { parseLines, sharedFile } from "../testing/workspace.js";
 
-vi.mock(
-  "../protocol/ohttp/portable-hpke.js",
-  async () => (await import("../testing/quick-curve.js")).quickHpke,
-);
-vi.mock("@noble/curves/ed25519.js", async (original) =>
-  (await import("../testing/quick-curve.js")).quickCurve(await original()),
-);
+useQuickCurves();
 
 const file = sharedFile("data/birdstrikes.csv.gz");
 const ALL = process.env.ALL_BIRDSTRIKES === "1";

@@ -4,17 +4,12 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { createClient } from "../library/client.js";
 import { seedChance } from "../testing/fuzz.js";
 import { PostOffice } from "../testing/mailbox.js";
+import { useQuickCurves } from "../testing/quick-curve.js";
 import { range } from "../testing/rounds.js";
 import { HOUR, mortal, pass, textOf } from "../testing/world.js";
 import { memoryStore } from "./store.js";
 
-vi.mock(
-  "../protocol/ohttp/portable-hpke.js",
-  async () => (await import("../testing/quick-curve.js")).quickHpke,
-);
-vi.mock("@noble/curves/ed25519.js", async (original) =>
-  (await import("../testing/quick-curve.js")).quickCurve(await original()),
-);
+useQuickCurves();
 
 const QUESTIONS = { who: { about: "Who" }, again: { about: "Who, again", most: 2 } };
 

@@ -3,12 +3,12 @@
 import { readFileSync } from "node:fs";
 import { readPublished } from "../formats/store/key-folder.js";
 import { rotateKeys } from "../key-holder/key-store.js";
-import { encodePost, type Form, formOf, formToJson } from "../protocol/form.js";
+import { encodePost, type Form, formToJson } from "../protocol/form.js";
 import { FORM_MEDIA_TYPE } from "../protocol/mail.js";
 import { digestOfKey } from "../protocol/ohttp/key-digest.js";
 import type { Question } from "../protocol/questions.js";
+import { type Answers, formIn, sealedPlaces } from "./forms.js";
 import { serve } from "./loopback.js";
-import { type Answers, sealedPlaces } from "./many-forms.js";
 import { linesIn, type RunningServer } from "./servers.js";
 import { QuickWorkspace, type Workspace } from "./workspace.js";
 
@@ -52,7 +52,7 @@ export class PostOffice {
 
   /** For the current `gateway.pub`. */
   form(questions: Readonly<Record<string, Question>>): Form {
-    return formOf(new Map(Object.entries(questions)), readFileSync(this.space.path("gateway.pub")));
+    return formIn(this.space.dir, questions);
   }
 
   async register(url: string, form: Form, headers: Record<string, string> = COLLECTOR) {

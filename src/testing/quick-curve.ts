@@ -2,6 +2,7 @@
 // Other tests hold the two implementations to each other.
 
 import { randomBytes } from "node:crypto";
+import { vi } from "vitest";
 import { nativeHpke } from "../kernels/native/hpke.js";
 import * as native from "../kernels/native/poprf.js";
 import { reduce } from "../kernels/native/ristretto.js";
@@ -31,4 +32,10 @@ export function quickCurve(noble: typeof import("@noble/curves/ed25519.js")): ob
     ...quickSteps(info),
   });
   return { ...noble, ristretto255_oprf: { ...noble.ristretto255_oprf, poprf } };
+}
+
+/** Call it before the first flush, which is when the client loads its cryptography. */
+export function useQuickCurves(): void {
+  vi.doMock("../protocol/ohttp/portable-hpke.js", () => quickHpke);
+  vi.doMock("@noble/curves/ed25519.js", async (original) => quickCurve(await original()));
 }
