@@ -57,6 +57,22 @@ test("a script gives a stack as text, and the store holds none of its paths", as
   expect(space.read("s/outbox.json")).not.toContain("private");
 });
 
+test.each([
+  ["--threshold 6", "--quota 4", undefined],
+  [
+    "--threshold 5",
+    "--quota 4",
+    'add 3 to a count, which is over half the threshold; raise the threshold, or lower the largest "most"',
+  ],
+  ["--threshold 6", "--quota 8", "bring an answer to the threshold; raise the threshold, or lower the quota"],
+])("client config says what one address can do under %s and %s", async (keygen, quota, warning) => {
+  const office = await PostOffice.withKeys(keygen);
+  const { url } = await office.serve(`${quota} --mailbox mail`);
+  office.space.write("q.json", QUESTIONS);
+  const { stderr } = await office.space.run(`star client config --server ${url} --questions q.json`);
+  expect(/one address alone can (.*)/.exec(stderr)?.[1]).toBe(warning);
+});
+
 test("client config knows the cost beforehand, and refuses what could not be answered", async () => {
   const office = await PostOffice.withKeys("--threshold 200 --epsilon 0.1 --delta 1e-9");
   const { space } = office;

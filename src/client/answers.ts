@@ -5,19 +5,21 @@ import { StarError } from "../errors.js";
 import { type Measurement, toMeasurement } from "../protocol/measurement.js";
 import { MAX_PAD_BYTES } from "../protocol/parameters.js";
 import {
-  answerTo,
   MAX_NAME_LENGTH,
   OTHER,
   type Question,
   type Questions,
+  rangesOf,
+  roomOf,
   type Section,
   sectionsOf,
+  textOf,
 } from "../protocol/questions.js";
-import { crashOf } from "../protocol/stack.js";
 import { utf8Length } from "../protocol/utf8.js";
 import type { Config } from "./config.js";
 import { misfit } from "./policy.js";
-import type { Answer, OutboxState } from "./store.js";
+import { crashOf, shortened } from "./stack.js";
+import type { Answer, OutboxState } from "./state.js";
 
 /** Checks the arguments of `record`. It throws if the value could never be reported. */
 export function toAnswer(
@@ -57,6 +59,36 @@ export function toAnswer(
 function keptOf({ stack }: Question, value: unknown): unknown {
   if (stack && value !== undefined && value !== null) return crashOf(value) ?? OTHER;
   return typeof value === "string" && utf8Length(JSON.stringify(value)) >= MAX_PAD_BYTES ? OTHER : value;
+}
+
+/** The range that holds a number. A stored answer may be a range itself, which must then lie within one. */
+function rangeOf(buckets: readonly number[], value: unknown): string | undefined {
+  const ends = typeof value === "string" ? value.split("..") : [];
+  if (ends.length !== 2 && typeof value !== "number") return undefined;
+  const [low, high] =
+    ends.length === 2 ? [Number(ends[0] || -Infinity), Number(ends[1] || Infinity)] : [value, value];
+  const index = buckets.filter((bound) => bound <= (low as number)).length;
+  return (high as number) <= (buckets[index] ?? Infinity) ? rangesOf(buckets)[index] : undefined;
+}
+
+/** What a recorded value answers to a question, if anything. Both are canonical text. */
+export function answerTo(question: Question, value: string): string | undefined {
+  const { values, buckets, stack } = question;
+  const fits = (text: string): boolean => utf8Length(text) <= roomOf(question);
+  if (stack) return textOf(shortened(JSON.parse(value), (crash) => fits(textOf(crash))) ?? OTHER);
+  if (buckets) {
+    const range = rangeOf(buckets, JSON.parse(value));
+    return range && textOf(range);
+  }
+  if (!values) return fits(value) ? value : textOf(OTHER);
+  // A script has only text, so "20" stands for a listed 20, and the reverse.
+  const listed = values.map(textOf);
+  const spelled = (text: string): string => text.replace(/^"(.*)"$/, "$1");
+  return (
+    listed.find((each) => each === value) ??
+    listed.find((each) => spelled(each) === spelled(value)) ??
+    textOf(OTHER)
+  );
 }
 
 export const groupNameOf = ({ by }: Question): string | undefined => by?.normalize("NFC");

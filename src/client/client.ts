@@ -8,11 +8,12 @@ import { toAnswer } from "./answers.js";
 import { type Config, parseConfig } from "./config.js";
 import * as consent from "./consent.js";
 import { boundedTransport, type Fetch, transportOver } from "./fetch.js";
-import { Flush, type FlushResult, type LoadSealing, type Transact } from "./flush.js";
+import { Flush, type FlushResult, type Transact } from "./flush.js";
 import { KeyHolder } from "./key-holder.js";
 import { Outbox } from "./outbox.js";
+import { emptyState, outboxIn, type Stored } from "./state.js";
 import { type ClientStatus, statusOf } from "./status.js";
-import { emptyState, formatStored, outboxIn, parseStored, type Store, type Stored } from "./store.js";
+import { formatStored, parseStored, type Store } from "./store.js";
 
 export interface ClientOptions {
   /** What `star client config` prints, parsed, as text or as bytes. */
@@ -38,10 +39,7 @@ export interface Client {
    */
   record(name: string, measurement: NonNullable<Recordable> | Error, aux?: Recordable): Promise<void>;
   /** Does whatever is due, and says when to call again. At the timeout or the signal it stops, and loses nothing. */
-  flush(options?: {
-    readonly timeoutMs?: number | undefined;
-    readonly signal?: AbortSignal | undefined;
-  }): Promise<FlushResult>;
+  flush(options?: Bound): Promise<FlushResult>;
   status(): Promise<ClientStatus>;
   /** Erases every answer. Until `optIn`, `record` and `flush` do nothing, and succeed. */
   optOut(): Promise<void>;
@@ -75,13 +73,7 @@ function inTurn(): <T>(task: () => Promise<T>, signal?: AbortSignal) => Promise<
 }
 
 /** For the command, which has checked its arguments and has a transport of its own. */
-export function openClient(
-  config: Config,
-  store: Store,
-  transport: Transport,
-  load: LoadSealing,
-  token?: string,
-): Client {
+export function openClient(config: Config, store: Store, transport: Transport, token?: string): Client {
   const { collection } = config.parameters;
   const [queueUpdate, queueFlush] = [inTurn(), inTurn()];
   // A store may serve updates in any order. An earlier `record` must not land after a later one, or after `forget`.
@@ -147,13 +139,17 @@ export function openClient(
     };
   }
 
-  function flush(bound: Bound): Promise<FlushResult> {
+  async function flush(options?: Bound): Promise<FlushResult> {
+    const { timeoutMs, signal } = options ?? {};
+    if (timeoutMs !== undefined && !(typeof timeoutMs === "number" && timeoutMs >= 0))
+      throw usage("timeoutMs must be a number of milliseconds, from 0 up");
+    if (signal !== undefined && typeof signal?.addEventListener !== "function")
+      throw usage("signal must be an AbortSignal");
     const givenUp = new AbortController();
     const step: Transact = (each) => transact(each, givenUp.signal);
     function run(deadline: AbortSignal): Promise<FlushResult> {
-      const authorization: Record<string, string> = token ? { authorization: `Bearer ${token}` } : {};
-      const keyHolder = new KeyHolder(config, boundedTransport(transport, deadline), authorization);
-      return new Flush(config, step, keyHolder, load, deadline).run();
+      const keyHolder = new KeyHolder(config, boundedTransport(transport, deadline), token);
+      return queueFlush(() => new Flush(config, step, keyHolder, deadline).run(), deadline);
     }
     function late(): never {
       givenUp.abort();
@@ -161,19 +157,12 @@ export function openClient(
         "nothing is lost; flush again, and if this lasts, look for a stopped process that has the store";
       throw new StarError("LOCKED", "the client's store did not answer within the flush's time", hint);
     }
-    return bounded(bound, (deadline) => queueFlush(() => run(deadline), deadline), late, GRACE_MS);
+    return bounded({ timeoutMs, signal }, run, late, GRACE_MS);
   }
 
   return {
     record,
-    async flush(options) {
-      const { timeoutMs, signal } = options ?? {};
-      if (timeoutMs !== undefined && !(typeof timeoutMs === "number" && timeoutMs >= 0))
-        throw usage("timeoutMs must be a number of milliseconds, from 0 up");
-      if (signal !== undefined && typeof signal?.addEventListener !== "function")
-        throw usage("signal must be an AbortSignal");
-      return flush({ timeoutMs, signal });
-    },
+    flush,
     status,
     optOut: () =>
       queueUpdate(async () => {
@@ -190,15 +179,12 @@ export function openClient(
   };
 }
 
-export function clientFrom(
-  { config: given, store, token, fetch: own }: ClientOptions,
-  load: LoadSealing,
-): Client {
+export function createClient({ config: given, store, token, fetch: own }: ClientOptions): Client {
   if (typeof store?.update !== "function") throw usage("store must be a store, such as indexedDbStore gives");
   if (token !== undefined && !(typeof token === "string" && /^[!-~]+$/.test(token)))
     throw usage("token must be printable ASCII without spaces");
   const isBytes = ArrayBuffer.isView(given) || given instanceof ArrayBuffer;
   const text = isBytes ? new TextDecoder().decode(given as ArrayBuffer) : given;
   const config = parseConfig(typeof text === "string" ? text : JSON.stringify(text ?? null));
-  return openClient(config, store, transportOver(own ?? ((url, init) => fetch(url, init))), load, token);
+  return openClient(config, store, transportOver(own ?? ((url, init) => fetch(url, init))), token);
 }

@@ -2,7 +2,7 @@
 // ever decides how long to wait. Which epoch is open, `star.json` alone says.
 
 import type { Config } from "./config.js";
-import type { Wait } from "./store.js";
+import type { Wait } from "./state.js";
 
 export const HOUR_MS = 3_600_000;
 

@@ -2,7 +2,8 @@
 
 import { ifPossible } from "../errors.js";
 import type { Config } from "./config.js";
-import { formatStored, newId, parseStored, type Store, type Stored } from "./store.js";
+import { newId, type Stored } from "./state.js";
+import { formatStored, parseStored, type Store } from "./store.js";
 
 type Text = string | undefined;
 

@@ -2,12 +2,12 @@
 
 import type { Failure } from "../protocol/answer.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
+import type { Undelivered } from "../protocol/verdict.js";
 import type { Config } from "./config.js";
 import type { KeyHolder } from "./key-holder.js";
 import { addDropped, type Outbox, type Progress } from "./outbox.js";
 import { requireNoWeaker, whyForeign } from "./policy.js";
-import type * as sealing from "./seal.js";
-import type { Delay, Dropped } from "./store.js";
+import type { Delay, Dropped } from "./state.js";
 
 export interface FlushResult {
   /** The forms that were made: 0 or 1. */
@@ -29,8 +29,8 @@ export interface FlushResult {
 /** Runs one atomic step on the outbox. The store may run it again, so it must change nothing else. */
 export type Transact = <T>(step: (outbox: Outbox) => T) => Promise<T>;
 
-/** An entry point says when the cryptography is loaded. */
-export type LoadSealing = () => Promise<typeof sealing>;
+/** Most runs of a brief program have nothing to send, and need not load the cryptography. */
+const sealing = (): Promise<typeof import("./seal.js")> => import("./seal.js");
 
 export class Flush {
   private readonly total: Progress = { encoded: 0, sent: 0, dropped: {} };
@@ -39,24 +39,19 @@ export class Flush {
     private readonly config: Config,
     private readonly transact: Transact,
     private readonly keyHolder: KeyHolder,
-    private readonly load: LoadSealing,
     /** Once it aborts, no request begins, and those under way fail. */
     private readonly deadline: AbortSignal,
   ) {}
 
   async run(): Promise<FlushResult> {
-    const {
-      isDue,
-      stamp,
-      outlook: before,
-    } = await this.step((outbox) => ({
+    const before = await this.step((outbox) => ({
       isDue: !this.deadline.aborted && outbox.isDue(),
       stamp: outbox.stamp,
       outlook: outbox.outlook(),
     }));
-    if (!isDue) return this.result(before);
+    if (!before.isDue) return this.result(before.outlook);
     const published = await this.keyHolder.parameters();
-    const failure = "failure" in published ? published : await this.deliver(published, stamp);
+    const failure = "failure" in published ? published : await this.deliver(published, before.stamp);
     const outlook = await this.step((outbox) => {
       if (failure) outbox.backOff(failure);
       else outbox.conclude(published as PublicParameters);
@@ -80,12 +75,9 @@ export class Flush {
     if (!draft && isOwn) return this.post();
     requireNoWeaker(published, this.config);
     if (!draft) return undefined;
-    const { request, seal } = await (await this.load()).blindDraft(this.config, published, draft);
+    const { request, seal } = await (await sealing()).blindDraft(this.config, published, draft);
     const answer = await this.keyHolder.evaluate(request);
-    if ("failure" in answer)
-      return answer.kind === "quota-spent"
-        ? this.step((outbox) => void outbox.noteQuotaSpent(published.epoch))
-        : answer;
+    if ("failure" in answer) return this.unlessQuotaSpent(answer, published.epoch);
     const sealed = await seal(answer.response);
     await this.step((outbox) => outbox.stamp === stamp && outbox.keepForm(published, draft, sealed));
     return this.post();
@@ -96,13 +88,19 @@ export class Flush {
     if (!form?.sealed) return undefined;
     const { epoch, sealed } = form;
     const post = sealed.unsealed
-      ? await (await this.load()).sealLines(this.config.gateway, sealed.body.trimEnd().split("\n"))
+      ? await (await sealing()).sealLines(this.config.gateway, sealed.body.trimEnd().split("\n"))
       : sealed;
     const verdict = await this.keyHolder.post(epoch, post);
     if (verdict.kind === "acknowledged") await this.step((outbox) => outbox.settle(sealed));
     else if (verdict.kind === "refused") await this.step((outbox) => outbox.settle(sealed, verdict.cause));
-    else if (verdict.kind === "quota-spent") await this.step((outbox) => outbox.noteQuotaSpent(epoch));
-    else return verdict;
+    else return this.unlessQuotaSpent(verdict, epoch);
+    return undefined;
+  }
+
+  /** A spent quota is no failure to back off from: the client rests until the next epoch. */
+  private async unlessQuotaSpent(failure: Undelivered, epoch: number): Promise<Failure | undefined> {
+    if (failure.kind !== "quota-spent") return failure;
+    await this.step((outbox) => outbox.noteQuotaSpent(epoch));
     return undefined;
   }
 

@@ -1,9 +1,10 @@
 // Converts a store of version 1 or 2, which held a report for each answer. It throws if the store is damaged.
 
 import { type JsonObject, parseExactJson } from "../protocol/json.js";
-import { itemsOf, type Measurement } from "../protocol/measurement.js";
+import { itemsOf } from "../protocol/measurement.js";
 import { ACTIVE } from "../protocol/questions.js";
 import { type Span, withEpoch } from "./history.js";
+import type { Answer } from "./state.js";
 
 interface Report {
   readonly epoch: number;
@@ -14,9 +15,11 @@ interface Report {
   readonly answer?: string;
 }
 
-interface Stored {
+type Value = Pick<Answer, "name" | "measurement" | "asked">;
+
+interface OldOutbox {
   readonly collection: string;
-  readonly values: { readonly name: string; readonly measurement: Measurement }[];
+  readonly values: Value[];
   readonly reports: Report[];
   readonly leaving?: Report[];
   readonly history: { readonly recent: { readonly epoch: number }[]; readonly past: Span[] };
@@ -26,11 +29,7 @@ interface Stored {
 }
 
 /** An answer to a question was kept under its own measurement, `[question, answer]`. */
-function answerOf({ name, measurement }: Stored["values"][number]): {
-  name: string;
-  measurement: Measurement;
-  asked?: true;
-} {
+function answerOf({ name, measurement }: Value): Value {
   const isAnswer =
     name === measurement.parts[0] &&
     (parseExactJson(name) as unknown[] | undefined)?.length === 2 &&
@@ -40,17 +39,8 @@ function answerOf({ name, measurement }: Stored["values"][number]): {
   return { name: JSON.parse(question), measurement: { parts: [value] }, asked: true };
 }
 
-function outboxOf(members: JsonObject): JsonObject {
-  const {
-    collection,
-    values,
-    reports,
-    leaving = [],
-    history,
-    spending,
-    sent,
-    dropped,
-  } = members as unknown as Stored;
+function outboxOf(old: OldOutbox): JsonObject {
+  const { collection, values, reports, leaving = [], history, spending, sent, dropped } = old;
   const waiting = reports.concat(leaving).filter(({ sampled }) => sampled !== false);
   // Only one epoch can be open, and its reports leave in one post.
   const latest = waiting.reduce((last, each) => (each.epoch > last.epoch ? each : last), waiting[0]);
@@ -84,6 +74,7 @@ function outboxOf(members: JsonObject): JsonObject {
 
 /** Such a store collected unless its user had opted out, which kept the rest of it as a text. */
 export function migrated(members: JsonObject): JsonObject {
-  if (members.optedOut !== true) return { consent: "on", outboxes: [outboxOf(members)] };
+  if (members.optedOut !== true)
+    return { consent: "on", outboxes: [outboxOf(members as unknown as OldOutbox)] };
   return { consent: "off", outboxes: members.kept ? [outboxOf(JSON.parse(members.kept as string))] : [] };
 }

@@ -6,12 +6,12 @@
 import { StarError } from "../errors.js";
 import { backOffMs, type Failure } from "../protocol/answer.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
-import { answerTo, type Question } from "../protocol/questions.js";
-import { type Draft, draftOf, groupNameOf } from "./answers.js";
+import type { Question } from "../protocol/questions.js";
+import { answerTo, type Draft, draftOf, groupNameOf } from "./answers.js";
+import { costOf, isInBudget } from "./budget.js";
 import { Clock, HOUR_MS } from "./clock.js";
 import type { Config } from "./config.js";
 import { covers, withEpoch } from "./history.js";
-import { costOf, isInBudget } from "./policy.js";
 import {
   type Answer,
   type Dropped,
@@ -20,7 +20,7 @@ import {
   type OutboxState,
   type Sealed,
   type Setback,
-} from "./store.js";
+} from "./state.js";
 
 /** For each name. */
 const MAX_ANSWERS = 256;
@@ -153,12 +153,10 @@ export class Outbox {
     const { state, clock } = this;
     if (!this.mayMakeForm(published)) return;
     const { content, uses } = draft;
-    const said =
-      "parts" in content
-        ? []
-        : content.flatMap(({ section: { name, by }, answers }) =>
-            by ? [] : answers.map((value) => ({ name, value })),
-          );
+    const firstRounds = "parts" in content ? [] : content.filter(({ section }) => !section.by);
+    const said = firstRounds.flatMap(({ section: { name }, answers }) =>
+      answers.map((value) => ({ name, value })),
+    );
     state.form = { epoch: published.epoch, key: keyOf(published), sealed, uses, said };
     state.history = withEpoch(state.history, published.epoch);
     const cost = costOf(this.config, published);
@@ -168,12 +166,10 @@ export class Outbox {
     if (!sealed) this.finish(state.form);
   }
 
-  /** The form to post, if any. It needs no claim, since a repeat costs nothing. */
-  unsent(): Pick<Required<HeldForm>, "epoch" | "sealed"> | undefined {
+  /** The form to post, if it is still `sealed`. It needs no claim, since a repeat costs nothing. */
+  unsent(): HeldForm | undefined {
     const { form, quotaSpentIn } = this.state;
-    return form?.sealed && quotaSpentIn !== form.epoch
-      ? { epoch: form.epoch, sealed: form.sealed }
-      : undefined;
+    return quotaSpentIn === form?.epoch ? undefined : form;
   }
 
   /** The form was acknowledged, or else refused for good with this cause. Its answers then go into the next. */
@@ -240,14 +236,9 @@ export class Outbox {
     this.progress.sent++;
   }
 
-  private mayMakeForm(published: PublicParameters): boolean {
+  private mayMakeForm({ epoch }: PublicParameters): boolean {
     const { history, quotaSpentIn } = this.state;
-    const { epoch } = published;
-    return (
-      !covers(history, epoch) &&
-      quotaSpentIn !== epoch &&
-      isInBudget(this.config, published, this.spentInPeriod)
-    );
+    return !covers(history, epoch) && quotaSpentIn !== epoch && isInBudget(this.config, this.spentInPeriod);
   }
 
   private get spentInPeriod(): number {

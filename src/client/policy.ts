@@ -1,4 +1,4 @@
-// What a client holds to, whatever a fetched `star.json` says: the shipped parameters, one length, and its budget of ε.
+// What a client holds to, whatever a fetched `star.json` says: the shipped parameters, and one length.
 
 import { StarError } from "../errors.js";
 import { FIELDS } from "../protocol/fields.js";
@@ -6,7 +6,6 @@ import { excessOf, type Measurement, privateMisfit } from "../protocol/measureme
 import type { Harden, Parameters } from "../protocol/parameters.js";
 import type { Privacy } from "../protocol/privacy.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
-import { placesOf } from "../protocol/questions.js";
 import type { Config } from "./config.js";
 
 /** All that a client compares. */
@@ -89,17 +88,4 @@ export function misfit(measurement: Measurement, parameters: Parameters): StarEr
   if (part)
     return tooLong(layers > 1 ? "an attribute" : "the measurement", part, padBytes - 1, "--pad-bytes");
   return aux ? tooLong("the aux", aux, auxBytes, "--aux-bytes") : undefined;
-}
-
-/** In floating point, 0.3 holds 0.1 not quite three times. */
-const ROUNDING = 1e-9;
-
-/** What a form costs, sampled out or not. A fetched `star.json` could claim any lower ε, to draw more forms. */
-export function costOf({ parameters, questions }: Config, current: Parameters): number {
-  return ((parameters.privacy ?? current.privacy)?.epsilon ?? 0) * (questions ? placesOf(questions) : 1);
-}
-
-/** Whether the budget allows another form when so much of it is `spent`. */
-export function isInBudget(config: Config, current: Parameters, spent: number): boolean {
-  return spent + costOf(config, current) <= (config.budget ?? Number.POSITIVE_INFINITY) + ROUNDING;
 }

@@ -1,7 +1,6 @@
 import { expect, test, vi } from "vitest";
 import { range } from "../testing/rounds.js";
 import { answerLost, HOUR, offline, pass, START, textOf, World } from "../testing/world.js";
-import { clientFrom } from "./client.js";
 import { memoryStore } from "./store.js";
 
 const DAY = 24 * HOUR;
@@ -121,11 +120,13 @@ test("later answers wait for the next epoch's form, and until then a run loads n
   await client.record("platform", "linux").then(client.flush);
   pass(DAY - 1);
   const [load, fetch] = [vi.fn(), vi.fn()];
-  const later = clientFrom({ config: world.config, store, fetch }, load);
+  vi.doMock("./seal.js", load);
+  const later = world.client({ store, fetch });
   await later.record("command", "test");
   const update = vi.spyOn(store, "update");
   expect(await later.flush()).toMatchObject({ encoded: 0, sent: 0, waiting: 1 });
   expect([update.mock.calls.length, load.mock.calls, fetch.mock.calls]).toEqual([1, [], []]);
+  vi.doUnmock("./seal.js");
 
   // The key holder is late, which one request finds out.
   pass(1);

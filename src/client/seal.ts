@@ -15,11 +15,11 @@ import { encodeReportRequest } from "../protocol/ohttp/report-message.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
 import { measurementsOf, type Questions } from "../protocol/questions.js";
 import { type RandomnessRequest, requestOf } from "../protocol/randomness.js";
-import { type StarSetup, starSetup } from "../protocol/setup.js";
+import { currentSetup, type StarSetup } from "../protocol/setup.js";
 import { toUtf8 } from "../protocol/utf8.js";
 import type { Draft, Said } from "./answers.js";
 import type { Config } from "./config.js";
-import type { Sealed } from "./store.js";
+import type { Sealed } from "./state.js";
 
 useSmallTable();
 
@@ -99,7 +99,7 @@ export async function blindDraft(
   published: PublicParameters,
   { content }: Draft,
 ): Promise<Blinded> {
-  const setup = starSetup(published);
+  const setup = currentSetup(published);
   return "parts" in content
     ? blindReport(setup, gateway, content)
     : blindForm(setup, questions as Questions, gateway, content);

@@ -4,7 +4,7 @@ import { type JsonValue, parseExactJson } from "../protocol/json.js";
 import { answersOf } from "../protocol/questions.js";
 import { sayings } from "./answers.js";
 import type { Outbox } from "./outbox.js";
-import type { Dropped } from "./store.js";
+import type { Dropped } from "./state.js";
 
 interface QuestionStatus {
   readonly about: string;

@@ -61,8 +61,8 @@ test("refuses a bad key, a refusal, and a response that the published key did no
   for (const [response, code] of [
     [otherServer.ask(request), "BAD_PROOF"],
     [{ ...ask(request), evaluated: [null] }, "BAD_PROOF"],
-    [{ ...ask(request), id: "another" }, "BAD_RESPONSE"],
-    [{ error: "epoch-closed" }, "REFUSED"],
+    [ask(requestOf(setup.round, blind(setup, measurement))), "BAD_PROOF"],
+    [{ error: "epoch-closed" }, "BAD_RESPONSE"],
   ]) {
     expect(() => finalize(setup, query, response)).toThrow(withCode(code));
   }

@@ -24,7 +24,7 @@ import { excessOf, type Measurement, prefixesOf, privateMisfit } from "./measure
 import { scryptCost } from "./parameters.js";
 import { lastPlaintext, outerPlaintext } from "./plaintext.js";
 import { COIN_BYTES, isSampled } from "./privacy.js";
-import { badProof, badPublicKey, checkResponse, ID_BYTES, type Query } from "./randomness.js";
+import { badProof, badPublicKey, checkAnswer, ID_BYTES, type Query } from "./randomness.js";
 import { formatReport, type ReportBody } from "./report.js";
 import type { Round } from "./round.js";
 import type { Setup, StarSetup } from "./setup.js";
@@ -45,7 +45,7 @@ function digests({ harden, label, layers }: Round, measurement: Measurement): Ui
 
 /** For a process that makes one form. The library's default table of the base point takes longer to build than it saves. */
 export function useSmallTable(): void {
-  ristretto255.Point.BASE.precompute(4);
+  ristretto255.Point.BASE.precompute(3);
 }
 
 type Poprf = ReturnType<typeof ristretto255_oprf.poprf>;
@@ -86,7 +86,7 @@ export function blind({ round, publicKey }: StarSetup, measurement: Measurement)
 
 /** Verifies that the server used the published key, and unblinds its parsed response into r for each layer. */
 export function finalize({ round }: StarSetup, query: PendingQuery, response: unknown): Uint8Array[] {
-  const { evaluated, proof } = checkResponse(response, query, round);
+  const { evaluated, proof } = checkAnswer(response, query, round);
   const items = evaluated.map((element, i) => ({
     input: bytesOf(query.inputs[i]),
     blind: bytesOf(query.blinds[i]),

@@ -69,30 +69,24 @@ function paddingOf(section: Section): number {
   return Math.max(...longest.map(utf8Length)) + 1;
 }
 
+const unusable = (why: string, hint: string): StarError =>
+  new StarError("BAD_FILE", `the questions cannot be used: ${why}`, hint);
+
 export function formOf(questions: Questions, gateway: Uint8Array): Form {
+  const places = placesOf(questions);
+  if (places > MAX_PLACES)
+    throw unusable(
+      `the form has ${places} places, and the limit is ${MAX_PLACES}`,
+      'ask less, or lower a "most"',
+    );
   const rounds = sectionsOf(questions).map((section) => {
     const { name, question, by } = section;
-    const id = idOf(
-      "star question 1",
-      name,
-      meaningOf(question),
-      by ? meaningOf(by) : null,
-      toBase64url(gateway),
-    );
-    return { ...section, id, padBytes: paddingOf(section) };
+    const padBytes = paddingOf(section);
+    if (padBytes > MAX_PAD_BYTES - 2048)
+      throw unusable(`an answer to ${JSON.stringify(name)} is too long`, "shorten the values");
+    const meanings = [meaningOf(question), by ? meaningOf(by) : null];
+    return { ...section, id: idOf("star question 1", name, ...meanings, toBase64url(gateway)), padBytes };
   });
-  const places = placesOf(questions);
-  const long = rounds.find(({ padBytes }) => padBytes > MAX_PAD_BYTES - 2048);
-  if (places > MAX_PLACES || long) {
-    const why = long
-      ? `an answer to ${JSON.stringify(long.name)} is too long`
-      : `the form has ${places} places, and the limit is ${MAX_PLACES}`;
-    throw new StarError(
-      "BAD_FILE",
-      `the questions cannot be used: ${why}`,
-      'ask less, lower a "most", or shorten the values',
-    );
-  }
   return { id: idOf("star form 1", ...rounds.map(({ id }) => id)), questions, gateway, rounds, places };
 }
 

@@ -22,7 +22,7 @@ const OWN_FILES = {
   "gateway.key": { what: "the secret gateway.key", members: ["version", "keys"], maker: "star ohttp keygen" },
   config: { what: "a client's config", members: ["gateway", "parameters"], maker: "star client config" },
   questions: { what: "a file of questions", members: ["version", "questions"] },
-  store: { what: "a client's store", members: ["version", "values", "reports"] },
+  store: { what: "a client's store", members: ["version", "outboxes"] },
   summary: { what: "a summary", members: ["version", "lines", "revealed"] },
   status: { what: "the output of star status", members: ["round", "fingerprint"] },
   reports: {

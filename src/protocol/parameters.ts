@@ -98,13 +98,8 @@ export const NO_PRIVATE_LAYERS =
   "a private round has no layers, since a prefix's count less its children's would expose a lone client";
 
 /** Why these parameters would void the guarantee of their `privacy`. */
-export function findPrivacyConflict({
-  privacy,
-  layers,
-  auxBytes,
-  padBytes,
-  threshold,
-}: Parameters): string | undefined {
+export function findPrivacyConflict(parameters: Parameters): string | undefined {
+  const { privacy, layers, auxBytes, padBytes, threshold } = parameters;
   if (!privacy) return undefined;
   if (layers !== undefined) return NO_PRIVATE_LAYERS;
   if (auxBytes > 0) return "a private round has no aux, which would tell its reports apart";

@@ -14,17 +14,25 @@ export interface PublicParameters extends Parameters, ClosedEpochs {
   readonly period?: number;
 }
 
+const fileOf = (text: string, name: string): VersionedFile =>
+  new VersionedFile(text, name, "get a fresh copy from the key holder");
+
+const openPartOf = (file: VersionedFile): PublicParameters => ({
+  ...file.parameters(),
+  ...file.period(),
+  ...(file.members.test === true && { test: true }),
+  publicKeys: file.byEpoch("publicKeys"),
+});
+
 /** Checks the text of `star.json`. `name` is what errors call it. */
 export function parseParameters(text: string, name = "star.json"): PublicParameters {
-  const file = new VersionedFile(text, name, "get a fresh copy from the key holder");
-  return {
-    ...file.parameters(),
-    ...file.period(),
-    ...(file.members.test === true && { test: true }),
-    publicKeys: file.byEpoch("publicKeys"),
-    ...closedIn(file),
-  };
+  const file = fileOf(text, name);
+  return { ...openPartOf(file), ...closedIn(file) };
 }
+
+/** Without the closed epochs, for which a client has no use. */
+export const parseOpenParameters = (text: string, name = "star.json"): PublicParameters =>
+  openPartOf(fileOf(text, name));
 
 export function formatParameters(published: PublicParameters): string {
   const { period, test, publicKeys, closed } = published;

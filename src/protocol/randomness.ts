@@ -55,59 +55,70 @@ export function requestOf(round: Round, { blinded, id }: Query): RandomnessReque
   return { round: round.label, blinded, id };
 }
 
-const ADVICE: Record<(typeof REFUSALS)[number], string> = {
-  "bad-request": "the request was changed on its way; check what carries it",
-  "wrong-round": "the server has other parameters; get a fresh star.json from the key holder",
-  "epoch-closed": `the keys were rotated; start again with a fresh star.json, or with --epoch now; if that epoch is closed too, the key holder's ${RETURN_TO_CLOCK}`,
-  "epoch-not-open":
-    "wait until the key holder has rotated to that epoch, or get a fresh star.json if yours is ahead of the clock",
-  "rate-limited":
-    "the quota for this epoch is spent; send fewer distinct measurements, or wait for the next epoch",
-};
+function adviceOn(code: RandomnessRefusal["error"]): string {
+  return {
+    "bad-request": "the request was changed on its way; check what carries it",
+    "wrong-round": "the server has other parameters; get a fresh star.json from the key holder",
+    "epoch-closed": `the keys were rotated; start again with a fresh star.json, or with --epoch now; if that epoch is closed too, the key holder's ${RETURN_TO_CLOCK}`,
+    "epoch-not-open":
+      "wait until the key holder has rotated to that epoch, or get a fresh star.json if yours is ahead of the clock",
+    "rate-limited":
+      "the quota for this epoch is spent; send fewer distinct measurements, or wait for the next epoch",
+  }[code];
+}
 
 export function refused({ label }: Round, code: RandomnessRefusal["error"], place: string): StarError {
   return new StarError(
     "REFUSED",
     `the randomness server refused round ${label}: ${code} (${place})`,
-    ADVICE[code],
+    adviceOn(code),
   );
 }
 
-/** Checks all but the proof. The server's own words are never passed on. `place` names the response. */
+const malformed = (place: string, why: string): StarError =>
+  new StarError(
+    "BAD_RESPONSE",
+    `${place} ${why}`,
+    "the randomness source must answer each request as star eval does",
+  );
+
+const RESPONSE = "the randomness server's response";
+
+/** Checks all of an answer but its proof. `place` names it. */
+export function checkAnswer(
+  response: unknown,
+  query: Query,
+  { label }: Round,
+  place = RESPONSE,
+): RandomnessAnswer {
+  if (!isObject(response)) throw malformed(place, "is not a JSON object");
+  const { round, evaluated, proof } = response;
+  if (!Array.isArray(evaluated) || fromBase64url(proof, 64) === undefined)
+    throw malformed(place, 'is not a randomness response: it lacks "evaluated" or a 64-byte "proof"');
+  if (round !== label) throw malformed(place, `is not for round ${label}`);
+  if (evaluated.length !== query.blinded.length)
+    throw malformed(place, `has ${evaluated.length} elements for a request of ${query.blinded.length}`);
+  return { round: label, evaluated, proof: proof as string };
+}
+
+/** For a source whose responses may be refusals, or be out of order. The server's own words are never passed on. */
 export function checkResponse(
   response: unknown,
   query: Query,
   round: Round,
-  place = "the randomness server's response",
+  place = RESPONSE,
 ): RandomnessAnswer {
-  const malformed = (why: string): StarError =>
-    new StarError(
-      "BAD_RESPONSE",
-      `${place} ${why}`,
-      "the randomness source must answer each request as star eval does",
-    );
-  if (!isObject(response)) throw malformed("is not a JSON object");
-  if (response.id !== undefined && response.id !== query.id) {
+  const { id = query.id, error } = isObject(response) ? response : {};
+  if (id !== query.id) {
     throw new StarError(
       "BAD_RESPONSE",
       `${place} answers another request: a response is missing or out of order, or it comes from another run`,
       "pass all of this run's requests through star eval, and keep the responses in order",
     );
   }
-  if (response.error !== undefined) {
-    const code = REFUSALS.find((known) => known === response.error);
-    if (code === undefined) throw malformed("is an error of an unknown kind");
-    throw refused(round, code, place);
-  }
-  const { evaluated, proof } = response;
-  if (!Array.isArray(evaluated) || fromBase64url(proof, 64) === undefined) {
-    throw malformed('is not a randomness response: it lacks "evaluated" or a 64-byte "proof"');
-  }
-  if (response.round !== round.label) throw malformed(`is not for round ${round.label}`);
-  if (evaluated.length !== query.blinded.length) {
-    throw malformed(`has ${evaluated.length} elements for a request of ${query.blinded.length}`);
-  }
-  return { round: round.label, evaluated, proof: proof as string };
+  if (error === undefined) return checkAnswer(response, query, round, place);
+  const code = REFUSALS.find((known) => known === error);
+  throw code ? refused(round, code, place) : malformed(place, "is an error of an unknown kind");
 }
 
 export function badPublicKey({ epoch }: Round): StarError {

@@ -31,18 +31,8 @@ function labelled(members: Omit<Round, "label">): Round {
   const { mode, field, threshold, harden, epoch, collection, layers, sampling, question } = members;
   const [version, ...more] = formatOf(members);
   const label = [version, mode, field, threshold, harden, epoch, collection, ...more].join(".");
-  return {
-    label,
-    mode,
-    field,
-    threshold,
-    harden,
-    epoch,
-    collection,
-    layers,
-    sampling,
-    ...(question && { question }),
-  };
+  const round = { label, mode, field, threshold, harden, epoch, collection, layers, sampling };
+  return question ? { ...round, question } : round;
 }
 
 /** With an `id`, the round of that question, whose length the parameters must have. */

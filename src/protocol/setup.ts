@@ -1,12 +1,6 @@
 import { StarError } from "../errors.js";
 import { type Parameters, parametersOf } from "./parameters.js";
-import {
-  isAheadOfClock,
-  isOpen,
-  type PublicParameters,
-  RETURN_TO_CLOCK,
-  resolveEpoch,
-} from "./public-parameters.js";
+import { isAheadOfClock, type PublicParameters, RETURN_TO_CLOCK, resolveEpoch } from "./public-parameters.js";
 import { type Round, roundOf } from "./round.js";
 
 /** The round that a client reports in. */
@@ -29,23 +23,26 @@ export function liteSetup(
   return { parameters, round: roundOf(parameters, "lite") };
 }
 
-function adviceWithoutKey(published: PublicParameters, round: Round): string {
-  if (isOpen(round, published)) return "get a fresh star.json from the key holder";
+function adviceWithoutKey(published: PublicParameters, epoch: number): string {
+  if (epoch >= published.epoch) return "get a fresh star.json from the key holder";
   if (!isAheadOfClock(published)) return "that epoch is closed; use the current one";
   return `star.json is ahead of this machine's clock; if it is right, get a fresh copy from the key holder, whose ${RETURN_TO_CLOCK}`;
 }
 
-export function starSetup(published: PublicParameters, epoch?: number | "now"): StarSetup {
-  const { parameters } = liteSetup(published, epoch);
-  const round = roundOf(parameters, "star");
-  const publicKey = published.publicKeys[parameters.epoch];
-  if (publicKey === undefined) {
-    const epochs = Object.keys(published.publicKeys).map(Number);
-    throw new StarError(
-      "EPOCH",
-      `star.json has no key for epoch ${parameters.epoch}, only for ${published.epoch} to ${Math.max(...epochs)}`,
-      adviceWithoutKey(published, round),
-    );
-  }
-  return { parameters, round, publicKey, test: published.test === true };
+/** For the epoch of `star.json`, which always has that epoch's key. */
+export function currentSetup(published: PublicParameters): StarSetup {
+  const { publicKeys, epoch, test = false } = published;
+  const parameters = parametersOf(published);
+  return { parameters, round: roundOf(parameters, "star"), publicKey: publicKeys[epoch], test };
+}
+
+export function starSetup(published: PublicParameters, wanted: number | "now" = published.epoch): StarSetup {
+  const epoch = resolveEpoch(wanted, published.period);
+  if (epoch in published.publicKeys) return currentSetup({ ...published, epoch });
+  const last = Math.max(...Object.keys(published.publicKeys).map(Number));
+  throw new StarError(
+    "EPOCH",
+    `star.json has no key for epoch ${epoch}, only for ${published.epoch} to ${last}`,
+    adviceWithoutKey(published, epoch),
+  );
 }

@@ -16,11 +16,14 @@ export function shareAt({ field, threshold }: Round, { K, L }: Sharing, x: Uint8
     throw new RangeError(`x must be ${X_BYTES} bytes and not zero, where the share is the secret itself`);
   }
   const stream = ctr(L, new Uint8Array(16)).encrypt(new Uint8Array((threshold - 1) * chunkBytes));
+  // A DataView, since the library reads a number by way of hexadecimal text.
+  const words = new DataView(stream.buffer, stream.byteOffset);
   // Horner's rule, from the highest coefficient down. An f255 chunk loses its top bit.
   let y = 0n;
   for (let end = stream.length; end > 0; end -= chunkBytes) {
-    const coefficient = BigInt.asUintN(255, bytesToNumberLE(stream.subarray(end - chunkBytes, end)));
-    y = ((y + coefficient) * at) % p;
+    let chunk = 0n;
+    for (let i = 8; i <= chunkBytes; i += 8) chunk = (chunk << 64n) | words.getBigUint64(end - i, true);
+    y = ((y + BigInt.asUintN(255, chunk)) * at) % p;
   }
   return concatBytes(x, numberToBytesLE((y + bytesToNumberLE(K)) % p, elementBytes));
 }

@@ -2,6 +2,7 @@
 
 import { createHash } from "node:crypto";
 import { mkdirSync, writeFileSync } from "node:fs";
+import { answerTo } from "../client/answers.js";
 import { rowsPath, summaryPath } from "../collector/results.js";
 import type { AskedRound } from "../formats/results/summary.js";
 import { groupBy } from "../group-by.js";
@@ -9,7 +10,7 @@ import { clientsBehind, estimateOf } from "../kernels/privacy/estimate.js";
 import { type FormRound, formOf, setupOf } from "../protocol/form.js";
 import { DEFAULTS, type Parameters } from "../protocol/parameters.js";
 import { expectedDummies } from "../protocol/privacy.js";
-import { answerTo, measurementsOf, type Question, textOf } from "../protocol/questions.js";
+import { measurementsOf, type Question, textOf } from "../protocol/questions.js";
 import { roundOf } from "../protocol/round.js";
 
 /** What a user recorded for each question: a value, or several with the newest first. */

@@ -8,7 +8,8 @@ import {
   keyConfigOf,
 } from "../../../dist/protocol/ohttp/key-config.js";
 import { portableHpke } from "../../../dist/protocol/ohttp/portable-hpke.js";
-import { parseQuestions, type Questions } from "../../../dist/protocol/questions.js";
+import type { Questions } from "../../../dist/protocol/questions.js";
+import { parseQuestions } from "../../../dist/protocol/questions-file.js";
 import { bundle, CLIENT, globalScript, gzippedBytes, MAX_GZIPPED_BYTES } from "../../browser/bundle.js";
 import { launchChromium } from "../../browser/chromium.js";
 import { paragraphs, table, verdict, whole } from "../markdown.js";

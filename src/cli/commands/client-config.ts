@@ -1,7 +1,8 @@
 // `star client config`, which the application's maker runs. `client.ts` has the commands that run on a device.
 
 import { type Command, Option } from "commander";
-import { findBudgetConflict, formatConfig, times } from "../../client/config.js";
+import { costOf, findBudgetConflict } from "../../client/budget.js";
+import { formatConfig } from "../../client/config.js";
 import { StarError } from "../../errors.js";
 import { nameOf, readAccepted } from "../../formats/store/accepted.js";
 import {
@@ -20,7 +21,8 @@ import { usableKey } from "../../protocol/ohttp/key-config.js";
 import type { Parameters } from "../../protocol/parameters.js";
 import { composedDelta } from "../../protocol/privacy.js";
 import type { PublicParameters } from "../../protocol/public-parameters.js";
-import { parseQuestions, type Questions } from "../../protocol/questions.js";
+import type { Questions } from "../../protocol/questions.js";
+import { parseQuestions } from "../../protocol/questions-file.js";
 import { roundOf } from "../../protocol/round.js";
 import { plural } from "../../words.js";
 import { type CommonFlags, define, dirOption, nonEmpty, outputOption } from "../options/common.js";
@@ -59,11 +61,11 @@ function readQuestions(path: string, { layers }: Parameters): Questions {
   throw new StarError("USAGE", "questions need a collection without layers", hint);
 }
 
-function tellCost(
-  { id, places }: Form,
-  { forms, reports }: Allowance,
-  { privacy, period, threshold }: PublicParameters,
-): void {
+function tellCost(form: Form, allowance: Allowance, parameters: PublicParameters): void {
+  const { id, places, questions } = form;
+  const { privacy, period, threshold } = parameters;
+  // Without a quota, one address can add any number.
+  const { forms, reports = threshold } = allowance;
   note(
     `registered the form ${id}, with ${plural(places, "place")}; one address may send ${forms === undefined ? "any number" : plural(forms, "form")} an epoch`,
   );
@@ -71,15 +73,21 @@ function tellCost(
     warn(
       `the key holder's quota takes no form of ${plural(places, "place")}; ask for a --quota of ${2 * places} or more`,
     );
-  if ((reports ?? threshold) >= threshold)
+  if (reports >= threshold || reports > Math.max(1, threshold / 2)) {
+    const reach =
+      reports < threshold
+        ? `add ${reports} to a count, which is over half the threshold`
+        : "bring an answer to the threshold";
+    // No quota that takes the form at all allows less than one.
     note(
-      'warning: one address alone can bring an answer to the threshold; raise the threshold, or lower the quota or a "most"',
+      `warning: one address alone can ${reach}; raise the threshold, or lower ${forms === 1 ? 'the largest "most"' : "the quota"}`,
     );
+  }
   if (privacy) {
     const delta = (each: number): string => composedDelta({ ...privacy, delta: each }, places).toPrecision(2);
-    const forged = delta(deltaWithForged(privacy, threshold, reports ?? threshold));
+    const forged = delta(deltaWithForged(privacy, threshold, reports));
     note(
-      `a form costs epsilon ${times(places, privacy.epsilon)} and delta ${delta(privacy.delta)} an epoch; against one address that spends its quota, delta is ${forged}`,
+      `a form costs epsilon ${costOf({ parameters, questions })} and delta ${delta(privacy.delta)} an epoch; against one address that spends its quota, delta is ${forged}`,
     );
   }
   if (period === undefined)
@@ -107,7 +115,7 @@ async function runConfig(flags: ConfigFlags): Promise<void> {
   const name = local ? publicPath(dir) : "the server's star.json";
   if (shortfall) throw new StarError("BAD_FILE", `${name} ${shortfall}`, SHORTFALL_HINT);
   const questions = flags.questions === undefined ? undefined : readQuestions(flags.questions, parameters);
-  const conflict = budget !== undefined && findBudgetConflict(budget, parameters, questions);
+  const conflict = findBudgetConflict({ budget, parameters, questions });
   if (conflict) {
     const remedy = parameters.privacy ? "raise it" : "have the key holder rotate with --epsilon and --delta";
     throw new StarError("USAGE", `--budget ${budget} ${conflict}`, `${remedy}, or leave the flag out`);

@@ -47,8 +47,14 @@ function transportThrough(proxy: string | undefined): Transport {
   return async (url, post, signal) => {
     const { Endpoint, LATE } = await import("../../platform/http/endpoint.js");
     const endpoint = new Endpoint(url, { ...CLIENT_LIMITS, reuseConnections: false, proxy });
-    signal?.addEventListener("abort", () => tellFailure(endpoint.name, LATE));
-    signal?.addEventListener("abort", () => endpoint.close());
+    const giveUp = (): Failure => {
+      tellFailure(endpoint.name, LATE);
+      endpoint.close();
+      return LATE;
+    };
+    // The time may have run out while the code was loading.
+    if (signal?.aborted) return giveUp();
+    signal?.addEventListener("abort", giveUp);
     const answer = await (post
       ? endpoint.post({ ...post.headers, ...AGENT }, post.body)
       : endpoint.get(AGENT));
@@ -60,13 +66,7 @@ function transportThrough(proxy: string | undefined): Transport {
 
 async function open(config: Config, store: string, proxy?: string, token?: string): Promise<Client> {
   const { openClient } = await import("../../client/client.js");
-  return openClient(
-    config,
-    folderStore(store),
-    transportThrough(proxy),
-    () => import("../../client/seal.js"),
-    token,
-  );
+  return openClient(config, folderStore(store), transportThrough(proxy), token);
 }
 
 async function print(value: object): Promise<void> {
@@ -126,7 +126,7 @@ function tellResult(result: FlushResult, config: Config): void {
 async function runFlush(flags: FlushFlags): Promise<void> {
   const { proxyFor } = await import("../../platform/http/proxy.js");
   const config = readConfig(flags.config);
-  // A proxy's unusable URL should show before anything is claimed.
+  // A proxy's unusable URL is an error even if nothing is due.
   proxyFor(config.server, flags.proxy);
   const token = flags.tokenFile === undefined ? undefined : readToken(flags.tokenFile);
   const client = await open(config, flags.store, flags.proxy, token);

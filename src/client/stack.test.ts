@@ -2,8 +2,9 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync } from "node:fs";
 import { runInNewContext } from "node:vm";
 import { expect, test } from "vitest";
+import { textOf } from "../protocol/questions.js";
 import { Workspace } from "../testing/workspace.js";
-import { answerTo, textOf } from "./questions.js";
+import { answerTo } from "./answers.js";
 import { crashOf } from "./stack.js";
 
 const CRASH = "TypeError < parse (config.js) < (cli.js)";

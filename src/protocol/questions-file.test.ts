@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { parseQuestions } from "./questions.js";
+import { formOf } from "./form.js";
+import { parseQuestions } from "./questions-file.js";
 
 test.each([
   [{}, '"questions" must'],
@@ -19,7 +20,6 @@ test.each([
   [{ q: { about: "a", stack: true, values: [1] } }, '"stack" and "values" do not'],
   [{ q: { about: "a", by: "q" } }, '"by" must name another'],
   [{ q: { about: "a", by: "r" } }, '"by" must name another'],
-  [{ q: { about: "a", most: 255 }, r: { about: "a" } }, "257 reports"],
 ])("the questions %j are refused: %s", (questions, why) => {
   expect(() => parseQuestions(JSON.stringify({ version: 1, questions }), "q.json")).toThrow(why);
 });
@@ -32,6 +32,15 @@ test.each([
   ],
 ])("a name that one object of the file has twice is refused (%#)", (members, why) => {
   expect(() => parseQuestions(`{"version": 1, "questions": {\n${members}}}`, "q.json")).toThrow(why);
+});
+
+test("a form has up to 256 places", () => {
+  const formWith = (most) => {
+    const questions = { q: { about: "a", most: 255 }, r: { about: "a", most } };
+    return formOf(parseQuestions(JSON.stringify({ version: 1, questions }), "q.json"), new Uint8Array());
+  };
+  expect(formWith(1).places).toBe(256);
+  expect(() => formWith(2)).toThrow("257 places");
 });
 
 test("a name may come again in another object, or within a text", () => {

@@ -1,7 +1,7 @@
 // A crash as an answer: "TypeError < parse (config.js) < main (cli.js)". It is the same for every user who has that
 // crash, so it holds no folder, position or message. General parsers of stacks take a message's lines for frames.
 
-import { isObject } from "./json.js";
+import { isObject } from "../protocol/json.js";
 
 const JOINT = " < ";
 const NAME = /^\w{0,48}(?:Error|Exception)\b/m;
