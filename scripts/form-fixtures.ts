@@ -23,7 +23,8 @@ import {
   setupOf,
 } from "../src/protocol/form.js";
 import { formatSealed } from "../src/protocol/mail.js";
-import { measurementsOf, parseQuestions, textOf } from "../src/protocol/questions.js";
+import { measurementsOf, textOf } from "../src/protocol/questions.js";
+import { parseQuestions } from "../src/protocol/questions-file.js";
 import { requestOf } from "../src/protocol/randomness.js";
 import { starSetup } from "../src/protocol/setup.js";
 

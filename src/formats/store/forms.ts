@@ -8,7 +8,7 @@ import { attempt } from "../../platform/files/system-error.js";
 import { fromBase64url } from "../../protocol/base64url.js";
 import { FORM_VERSION, type Form, formOf, formToJson } from "../../protocol/form.js";
 import { usableKey } from "../../protocol/ohttp/key-config.js";
-import { questionsIn } from "../../protocol/questions.js";
+import { questionsIn } from "../../protocol/questions-file.js";
 import { VersionedFile } from "../../protocol/versioned-file.js";
 
 /** The ids are worked out anew, so nobody can claim another question's round. `name` is what errors call the text. */
