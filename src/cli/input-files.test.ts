@@ -78,6 +78,9 @@ test("flags pick, convert and decode", async () => {
   expect(await ok(space, `tally --threshold 2 ${flags} --trim --literal-quotes m`)).toBe(
     '{"measurement":["\\"mac",7],"count":2,"aux":["“","€"]}\n',
   );
+  space.write("romanian", Uint8Array.of(0xba));
+  const romanian = "tally --threshold 1 --input-format lines --encoding iso-8859-16 romanian";
+  expect(await ok(space, romanian)).toContain('"ș"');
   expect(await space.fails("star tally --encoding klingon", 2)).toContain("windows-1252");
   expect(await space.fails("star tally --input-format lines --aux a", 2)).toContain("no names");
 });

@@ -3,6 +3,15 @@ import { readAs } from "../../testing/reading.js";
 
 const read = (text, options = {}) => readAs("t.csv", text, { measurement: ["word"], ...options });
 
+test("a table that comes in one large read keeps its quoted lines and its line numbers", async () => {
+  const text = `n,word\n${'1,"é\nb"\n'.repeat(20_000)}2\n`;
+  const { records, notes } = await readAs("t.csv", text, { measurement: ["word"], skipInvalid: true }, [
+    1 << 20,
+  ]);
+  expect(records).toEqual(Array(20_000).fill('"é\\nb"'));
+  expect(notes.skipped.first).toContain("t.csv line 40002:");
+});
+
 test.each([
   ["semicolons", "n;word\n1,5;a\n2,5;b\n"],
   ["bars", "n|word\n1|a\n2|b\n"],
