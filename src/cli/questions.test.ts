@@ -13,7 +13,7 @@ test("a script answers questions, and its user sees them and refuses", async () 
   const { space } = office;
   const { url } = await office.serve();
   space.write("q.json", QUESTIONS);
-  const made = await space.run(`star client config --server ${url} --questions q.json -o c.json`);
+  const made = await space.run(`star client config --server ${url} --questions q.json --force -o c.json`);
   expect(made.stderr).toContain("with 4 places; one address may send 5 forms");
   const json = async (script) => JSON.parse(await space.ok(script));
   expect((await space.run(`echo 7 | star client record seconds ${AT}`)).stderr).toContain(
@@ -57,6 +57,21 @@ test("a script gives a stack as text, and the store holds none of its paths", as
   expect(space.read("s/outbox.json")).not.toContain("private");
 });
 
+test("client config registers no question with more places than half the threshold", async () => {
+  const office = await PostOffice.withKeys("--threshold 6");
+  const { space } = office;
+  const { url } = await office.serve("--mailbox mail");
+  const config = `star client config --server ${url} --questions q.json`;
+  const asking = (members) => file({ os: { about: "System" }, crash: { about: "Crash", ...members } });
+  for (const members of [{ most: 4 }, { most: 3, by: "os" }]) {
+    space.write("q.json", asking(members));
+    expect(await space.fails(config, 2)).toMatch(/"crash" has 4 places.*\n.*threshold to 8; --force/);
+  }
+  expect((await (await fetch(`${url}/web/forms`)).json()).forms).toEqual([]);
+  space.write("q.json", asking({ most: 3 }));
+  expect((await space.run(config)).stderr).toMatch(/^(?!.*one address alone).*may send 1 form/s);
+});
+
 test.each([
   ["--threshold 6", "--quota 4", undefined],
   [
@@ -69,7 +84,7 @@ test.each([
   const office = await PostOffice.withKeys(keygen);
   const { url } = await office.serve(`${quota} --mailbox mail`);
   office.space.write("q.json", QUESTIONS);
-  const { stderr } = await office.space.run(`star client config --server ${url} --questions q.json`);
+  const { stderr } = await office.space.run(`star client config --server ${url} --questions q.json --force`);
   expect(/one address alone can (.*)/.exec(stderr)?.[1]).toBe(warning);
 });
 

@@ -61,7 +61,9 @@ async function trendOf(epochs, keygen) {
   const office = await PostOffice.withKeys(keygen);
   const { url } = await office.serve("--quota 100000 --mailbox mail");
   office.space.write("q.json", JSON.stringify({ version: 1, questions }));
-  const config = await office.space.ok(`star client config --server ${url} --opt-out --questions q.json`);
+  const config = await office.space.ok(
+    `star client config --server ${url} --opt-out --questions q.json --force`,
+  );
   for (const airports of epochs) {
     const clients = airports.map(() => createClient({ config, store: memoryStore() }));
     for (const [index, client] of clients.entries()) {

@@ -38,6 +38,7 @@ interface ConfigFlags extends CommonFlags {
   readonly budget?: number;
   readonly optOut?: boolean;
   readonly countCi?: boolean;
+  readonly force?: boolean;
   readonly gateway?: string;
 }
 
@@ -61,6 +62,20 @@ function readQuestions(path: string, { layers }: Parameters): Questions {
   throw new StarError("USAGE", "questions need a collection without layers", hint);
 }
 
+/** Whether so many reports are too large a say in one count. A single report must be allowed at any threshold. */
+const isOverHalf = (reports: number, threshold: number): boolean => reports > Math.max(1, threshold / 2);
+
+/** Anyone can post a registered form, and fill all of a round's places with one answer. No quota prevents that. */
+function requireNarrow({ rounds }: Form, { threshold }: Parameters): void {
+  const { name, places, by } = rounds.reduce((widest, each) => (each.places > widest.places ? each : widest));
+  if (!isOverHalf(places, threshold)) return;
+  throw new StarError(
+    "USAGE",
+    `the question ${JSON.stringify(name)} has ${places} places${by ? ' with its "by"' : ""}, so one sender could add over half the threshold of ${threshold} to a count`,
+    `give it fewer places, or have the key holder raise the threshold to ${2 * places}; --force allows it`,
+  );
+}
+
 function tellCost(form: Form, allowance: Allowance, parameters: PublicParameters): void {
   const { id, places, questions } = form;
   const { privacy, period, threshold } = parameters;
@@ -73,7 +88,7 @@ function tellCost(form: Form, allowance: Allowance, parameters: PublicParameters
     warn(
       `the key holder's quota takes no form of ${plural(places, "place")}; ask for a --quota of ${2 * places} or more`,
     );
-  if (reports >= threshold || reports > Math.max(1, threshold / 2)) {
+  if (reports >= threshold || isOverHalf(reports, threshold)) {
     const reach =
       reports < threshold
         ? `add ${reports} to a count, which is over half the threshold`
@@ -121,9 +136,11 @@ async function runConfig(flags: ConfigFlags): Promise<void> {
     throw new StarError("USAGE", `--budget ${budget} ${conflict}`, `${remedy}, or leave the flag out`);
   }
   const gateway = usableKey((await readGatewayPub(gatewayPath)).keys) as Uint8Array;
+  const form = questions && formOf(questions, gateway);
+  if (form && !flags.force) requireNarrow(form, parameters);
 
   const output = new Outputs(dir, [gatewayPath, flags.questions ?? []].flat()).open(flags.output);
-  if (questions) await register(formOf(questions, gateway), server, dir, parameters);
+  if (form) await register(form, server, dir, parameters);
   await output.write(
     `${formatConfig({ server, optOut, countCi, budget, parameters, questions, gateway })}\n`,
   );
@@ -148,6 +165,7 @@ export function config(): Command {
       "ship these questions as a form, and register it with the key holder, using collector.token in --dir",
       nonEmpty,
     )
+    .option("--force", "allow a question with more places than half the threshold")
     .option("--opt-out", "collect from users who were never asked, until they opt out")
     .option("--count-ci", "count runs with CI in their environment as users")
     .addOption(budgetOption())
