@@ -4,20 +4,15 @@
 import { readFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
 import { parse } from "csv-parse/sync";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { groupBy } from "../group-by.js";
 import { createClient, memoryStore } from "../library/client.js";
 import { seedChance } from "../testing/fuzz.js";
 import { PostOffice } from "../testing/mailbox.js";
+import { useQuickCurves } from "../testing/quick-curve.js";
 import { parseLines, sharedFile } from "../testing/workspace.js";
 
-vi.mock(
-  "../protocol/ohttp/portable-hpke.js",
-  async () => (await import("../testing/quick-curve.js")).quickHpke,
-);
-vi.mock("@noble/curves/ed25519.js", async (original) =>
-  (await import("../testing/quick-curve.js")).quickCurve(await original()),
-);
+useQuickCurves();
 
 const file = sharedFile("data/birdstrikes.csv.gz");
 const ALL = process.env.ALL_BIRDSTRIKES === "1";
@@ -66,7 +61,9 @@ async function trendOf(epochs, keygen) {
   const office = await PostOffice.withKeys(keygen);
   const { url } = await office.serve("--quota 100000 --mailbox mail");
   office.space.write("q.json", JSON.stringify({ version: 1, questions }));
-  const config = await office.space.ok(`star client config --server ${url} --opt-out --questions q.json`);
+  const config = await office.space.ok(
+    `star client config --server ${url} --opt-out --questions q.json --force`,
+  );
   for (const airports of epochs) {
     const clients = airports.map(() => createClient({ config, store: memoryStore() }));
     for (const [index, client] of clients.entries()) {

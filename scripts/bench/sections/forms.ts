@@ -7,8 +7,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { readPublished } from "../../../src/formats/store/key-folder.js";
 import { encodePost, type Form, formOf } from "../../../src/protocol/form.js";
 import { FORM_MEDIA_TYPE } from "../../../src/protocol/mail.js";
-import { measurementsOf, parseQuestions, textOf } from "../../../src/protocol/questions.js";
-import { type Answers, sealedPlaces } from "../../../src/testing/many-forms.js";
+import { measurementsOf, textOf } from "../../../src/protocol/questions.js";
+import { parseQuestions } from "../../../src/protocol/questions-file.js";
+import { type Answers, sealedPlaces } from "../../../src/testing/forms.js";
 import { star as inFolder, linesIn, type RunningServer, startServer } from "../../../src/testing/servers.js";
 import { star } from "../command.js";
 import { keysFor } from "../inputs.js";
@@ -110,7 +111,7 @@ export async function flushesOf(
 export async function startFormServer(keys: string): Promise<RunningServer> {
   const server = await startServer(keys, "randomness --mailbox mail --trust-proxy 127.0.0.1 -j 2");
   try {
-    await inFolder(keys, `client config --server ${server.url} --questions questions.json`);
+    await inFolder(keys, `client config --server ${server.url} --questions questions.json --force`);
   } catch (error) {
     await server.stop();
     throw error;
