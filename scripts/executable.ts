@@ -16,7 +16,7 @@ export const EXECUTABLE = "dist/executable";
 const require = createRequire(import.meta.url);
 
 /** These are large, and few commands need them. They are loaded from where they are installed. */
-const REQUIRED = ["ipaddr.js", "ndjson", "prom-client", "proxy-addr", "undici"];
+const REQUIRED = ["ipaddr.js", "ndjson", "prom-client", "proxy-addr"];
 const IMPORTED = ["@exodus/bytes/encoding.js", "cli-progress", "file-type", "socks"];
 
 /** Its CommonJS build leaves a rejection unhandled when WebAssembly cannot start, so this one must be imported. */

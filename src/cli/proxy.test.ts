@@ -77,7 +77,7 @@ test.each([
   const { space } = await withSharedReports(1);
   const proxy = `${kind}://${IN_URL}${(await start()).address}`;
   const errors = await space.fails(
-    `DEBUG='*' NODE_DEBUG=undici ALL_PROXY=${proxy} star submit --relay ${named(await mock(() => {}))} reports.ndjson`,
+    `DEBUG='*' ALL_PROXY=${proxy} star submit --relay ${named(await mock(() => {}))} reports.ndjson`,
   );
   expect(errors).toContain("does not accept the user name and password");
   expect(errors).not.toContain("SECRET");

@@ -106,13 +106,9 @@ test("a failure that may pass is retried, and its hint is to submit again", asyn
   expect(arrivals).toHaveLength(2);
 });
 
-test.runIf(process.platform === "linux")(
-  "under a limit on addresses, it works or names a way out that does",
-  async () => {
-    const { space } = await withSharedReports(1);
-    const { submit, arrivals } = await submitting(space, () => 200);
-    await space.ok(`ulimit -v 8000000
-    ${submit} reports.ndjson 2> errors || env "$(grep -o 'NODE_OPTIONS=[a-z-]*' errors)" ${submit} reports.ndjson`);
-    expect(arrivals).toHaveLength(1);
-  },
-);
+test.runIf(process.platform === "linux")("it works under a limit on addresses", async () => {
+  const { space } = await withSharedReports(1);
+  const { submit, arrivals } = await submitting(space, () => 200);
+  await space.ok(`ulimit -v 8000000; ${submit} reports.ndjson`);
+  expect(arrivals).toHaveLength(1);
+});

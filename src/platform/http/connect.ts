@@ -80,8 +80,6 @@ export class Unreachable extends Error {
 
 export const LATE: Failure = { failure: "no answer in time", passing: true };
 
-/** undici's codes for a peer that hangs up, which would tell a user nothing. */
-const HUNG_UP = /^UND_ERR_(SOCKET|RES_CONTENT_LENGTH_MISMATCH)$/;
 /** zlib's and Brotli's codes. */
 const NOT_DECOMPRESSED = /^Z_|^ERR__?(BROTLI|ERROR)_/;
 /** Node's codes for a certificate that is not trusted, and for a peer that does not speak TLS. */
@@ -89,13 +87,7 @@ const TLS_FAILURE = /CERT|^UNABLE_TO_|^ERR_TLS_|^ERR_SSL_|^EPROTO$/;
 
 export function noAnswer(error: unknown, peer: "server" | "proxy" = "server"): Failure {
   if (error instanceof Unreachable) return error.why;
-  const code = String(errorCode(error) ?? "unknown cause").replace(HUNG_UP, "ECONNRESET");
-  if (code === "UND_ERR_BODY_TIMEOUT") return LATE;
-  // undici's parser is WebAssembly, which reserves 10 GB of addresses.
-  if (/out of memory/i.test(String(error))) {
-    const remedy = "set NODE_OPTIONS=--disable-wasm-trap-handler, or lift ulimit -v (LimitAS in systemd)";
-    return { failure: "the system refused the addresses that WebAssembly reserves", passing: false, remedy };
-  }
+  const code = String(errorCode(error) ?? "unknown cause");
   if (NOT_DECOMPRESSED.test(code)) {
     const remedy = "have the server's operator mend the file or that header";
     return { failure: "the answer is not compressed as its Content-Encoding says", passing: false, remedy };
@@ -108,7 +100,7 @@ export function noAnswer(error: unknown, peer: "server" | "proxy" = "server"): F
   const broken = { failure: `the connection${toPeer} failed (${code})`, passing: true };
   if (peer === "proxy") return { ...broken, remedy: "check the proxy's host and port, and that it runs" };
   if (code === "ENOTFOUND") return { ...broken, remedy: "check the host name in the URL, and the network" };
-  if ((error as Error).name !== "HTTPParserError") return broken;
+  if (!code.startsWith("HPE_")) return broken;
   return {
     failure: "the answer is not HTTP",
     passing: true,

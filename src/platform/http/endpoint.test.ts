@@ -133,7 +133,7 @@ test.each([65_536, 70_000, 1 << 22])(
 
 test("a stream that falls silent is late", async () => {
   const url = await mock((_body, response) => response.write("a"));
-  // The deadline for the headers stands still, while undici times the pause by a clock of its own.
+  // The deadline for the headers stands still, while the socket times the pause by a timer of its own.
   const real = setTimeout;
   const timers = vi
     .spyOn(globalThis, "setTimeout")

@@ -1,13 +1,17 @@
-// Requests to one URL, through undici's `Client`. Unlike `fetch`, that adds no header of its own beyond
+// Requests to one URL, through Node's plain client. Unlike `fetch`, that adds no header of its own beyond
 // Host, Connection and Content-Length, keeps no cookies, and follows no redirects.
+//
+// undici does the same, but compiles its parser at every start, which doubles a short command's memory.
 
+import { once } from "node:events";
+import { Agent, type IncomingMessage, type RequestOptions, request } from "node:http";
 import type { Socket } from "node:net";
-import { pipeline, type Readable } from "node:stream";
+import { type Duplex, pipeline, type Readable } from "node:stream";
 import { createBrotliDecompress, createUnzip } from "node:zlib";
 import pLimit from "p-limit";
 import type { Answer, Failure } from "../../protocol/answer.js";
-import { connectTo, LATE, noAnswer } from "./connect.js";
-import type { Connection } from "./connection.js";
+import { connectTo, LATE, noAnswer, Unreachable } from "./connect.js";
+import { KEEP_ALIVE_MS } from "./limits.js";
 import { type Headers, readBody } from "./message.js";
 import { type ProxyServer, proxyFor } from "./proxy.js";
 import { connectThrough, forwards, loginRefused, proxyAuthorization } from "./tunnel.js";
@@ -32,9 +36,8 @@ interface Message {
   readonly body?: string | Uint8Array;
 }
 
-type AnswerWith<Body> = Omit<Answer, "body"> & { readonly body: Body };
-type Outcome = AnswerWith<Buffer> | Failure;
-type Read<T> = (answer: AnswerWith<Readable>) => Promise<T>;
+type Outcome = (Answer & { readonly body: Buffer }) | Failure;
+type Read<T> = (response: IncomingMessage) => Promise<T>;
 
 const TOO_LONG: Failure = {
   failure: "the answer is too long",
@@ -43,9 +46,25 @@ const TOO_LONG: Failure = {
 };
 
 /** A request without Accept-Encoding allows any coding (RFC 9110 §12.5.3), and object stores use that. */
-function decompressed(body: Readable, coding = ""): Readable {
-  if (/^br$/i.test(coding)) return pipeline(body, createBrotliDecompress(), () => {});
-  return /^(gzip|x-gzip|deflate)$/i.test(coding) ? pipeline(body, createUnzip(), () => {}) : body;
+function bodyOf(response: IncomingMessage): Readable {
+  const { "content-encoding": coding = "", "content-length": length } = response.headers;
+  if (length === "0") return response;
+  if (/^br$/i.test(coding)) return pipeline(response, createBrotliDecompress(), () => {});
+  return /^(gzip|x-gzip|deflate)$/i.test(coding) ? pipeline(response, createUnzip(), () => {}) : response;
+}
+
+interface Opening extends RequestOptions {
+  open(): Promise<Socket>;
+}
+
+/** Keeps idle connections. A request that finds none opens its own, so its deadline covers a silent proxy too. */
+class IdleConnections extends Agent {
+  override createConnection(
+    { open }: Opening,
+    done: (error: Error | null, socket: Duplex) => void,
+  ): undefined {
+    open().then((socket) => done(null, socket), done as (error: Error) => void);
+  }
 }
 
 export class Endpoint {
@@ -55,9 +74,8 @@ export class Endpoint {
   readonly forwarder: ProxyServer | undefined;
   private readonly proxy: ProxyServer | undefined;
   private readonly inTurn = pLimit(MAX_REQUESTS);
-  private readonly connections = new Set<Connection>();
-  /** Taken in turn, which keeps one sender's requests from staying on one of them. */
-  private readonly idle = new Set<Connection>();
+  private readonly agent: Agent;
+  private readonly attempts = new Set<AbortController>();
   private closed = false;
 
   /** Throws if the proxy's URL cannot be used. */
@@ -70,6 +88,13 @@ export class Endpoint {
     this.name = url.origin + via;
     this.proxy = proxy;
     this.forwarder = proxy && forwards(proxy, url) ? proxy : undefined;
+    this.agent = new IdleConnections({
+      keepAlive: options.reuseConnections === true,
+      // Taking the connections in turn keeps one sender's requests from staying on one of them.
+      scheduling: "fifo",
+      // An idle connection is dropped before the server would drop it under a new request.
+      timeout: KEEP_ALIVE_MS - 1000,
+    });
   }
 
   get(headers: Headers = {}): Promise<Outcome> {
@@ -87,75 +112,70 @@ export class Endpoint {
   /** Streams the body of a 200, of any length. Once the headers have come, the timeout applies to each pause. */
   stream(headers: Headers): Promise<{ stream: AsyncIterable<Buffer> } | Outcome> {
     const message = { method: "GET", headers: { ...headers, "accept-encoding": "identity" } } as const;
-    return this.send(message, async (answer) =>
-      answer.status === 200 ? { stream: answer.body } : this.readWhole(answer),
-    );
+    return this.send(message, async (response) => {
+      if (response.statusCode !== 200) return this.readWhole(response);
+      response.setTimeout(this.options.timeoutMs, () => response.destroy(new Unreachable(LATE)));
+      return { stream: bodyOf(response) };
+    });
   }
 
   /** Fails the requests under way, and any later one. */
   close(): void {
     this.closed = true;
-    for (const connection of this.connections) this.drop(connection);
+    for (const attempt of this.attempts) attempt.abort();
+    this.agent.destroy();
   }
 
-  private readonly readWhole: Read<Outcome> = async (answer) => {
-    const body = await readBody(answer.body, (length) => length <= this.options.maxAnswerBytes);
-    if (body) return { ...answer, body };
+  private readonly readWhole: Read<Outcome> = async (response) => {
+    const stream = bodyOf(response);
+    const body = await readBody(stream, (length) => length <= this.options.maxAnswerBytes);
+    if (body) return { status: response.statusCode as number, headers: response.headers, body };
     // What has arrived could go on expanding for minutes.
-    answer.body.destroy();
+    stream.destroy();
     return TOO_LONG;
   };
 
-  private send<T extends object>(message: Message, read: Read<T>): Promise<T | Failure> {
+  private async send<T extends object>(message: Message, read: Read<T>): Promise<T | Failure> {
+    const attempt = new AbortController();
+    this.attempts.add(attempt);
+    if (this.closed) attempt.abort();
     let timer: NodeJS.Timeout | undefined;
     const late = new Promise<Failure>((resolve) => {
       timer = setTimeout(resolve, this.options.timeoutMs, LATE);
     });
-    // A turn comes before its deadline, since the requests ahead have earlier ones.
-    return this.inTurn(async () => {
-      const connection = await this.takeConnection();
-      const outcome = await Promise.race([late, this.exchange(connection, message, read).catch(noAnswer)]);
-      if ("failure" in outcome) this.drop(connection);
-      else if ("body" in outcome) this.idle.add(connection);
-      return outcome;
-    }).finally(() => clearTimeout(timer));
+    const exchange = this.inTurn(() => this.exchange(message, read, attempt.signal));
+    const outcome = await Promise.race([late, exchange.catch(noAnswer)]);
+    clearTimeout(timer);
+    this.attempts.delete(attempt);
+    if ("failure" in outcome) attempt.abort();
+    return outcome;
   }
 
-  private async exchange<T>({ client }: Connection, message: Message, read: Read<T>): Promise<T | Failure> {
-    const { url, forwarder } = this;
-    const response = await client.request({
-      ...message,
+  /** `signal` drops the request's connection, at whatever stage it is. */
+  private async exchange<T>(message: Message, read: Read<T>, signal: AbortSignal): Promise<T | Failure> {
+    signal.throwIfAborted();
+    const { url, proxy, forwarder } = this;
+    const { method, headers, body } = message;
+    const options: Opening = {
+      agent: this.agent,
+      open: () =>
+        proxy ? connectThrough(proxy, url, signal, this.options.timeoutMs) : connectTo(url, signal),
+      signal,
+      method,
       path: (forwarder ? url.origin : "") + url.pathname + url.search,
-      headers: { ...message.headers, ...(forwarder && proxyAuthorization(forwarder)) },
-    });
+      headers: {
+        ...headers,
+        ...(body !== undefined && { "content-length": Buffer.byteLength(body) }),
+        Host: url.host,
+        ...(forwarder && proxyAuthorization(forwarder)),
+      },
+    };
+    const sending = request(options);
+    const broken = new Promise<never>((_, reject) => sending.on("error", reject));
+    // After an answer that switches protocols, Node emits neither a response nor an error.
+    const answered = once(sending.end(body), "response", { signal });
+    const [response] = (await Promise.race([answered, broken])) as [IncomingMessage];
     if (forwarder && response.statusCode === 407) return loginRefused(forwarder);
-    // undici makes a list of a header that is repeated.
-    const headers = Object.fromEntries(
-      Object.entries(response.headers).map(([name, value]) => [name, [value].flat()[0]]),
-    );
-    const coding = headers["content-length"] === "0" ? undefined : headers["content-encoding"];
-    return read({ status: response.statusCode, headers, body: decompressed(response.body, coding) });
-  }
-
-  private async takeConnection(): Promise<Connection> {
-    const [idle] = this.idle;
-    if (this.idle.delete(idle)) return idle;
-    // undici is slow to load, and many runs make no request.
-    const { Connection } = await import("./connection.js");
-    const { url, proxy } = this;
-    const { reuseConnections = false, timeoutMs } = this.options;
-    const open = (signal: AbortSignal): Promise<Socket> =>
-      proxy ? connectThrough(proxy, url, signal, timeoutMs) : connectTo(url, signal);
-    const connection = new Connection(url, open, reuseConnections, timeoutMs);
-    connection.client.on("disconnect", () => this.idle.has(connection) && this.drop(connection));
-    this.connections.add(connection);
-    if (this.closed) this.drop(connection);
-    return connection;
-  }
-
-  private drop(connection: Connection): void {
-    this.connections.delete(connection);
-    this.idle.delete(connection);
-    connection.destroy();
+    return Promise.race([read(response), broken]);
   }
 }

@@ -1,5 +1,5 @@
-// Which proxy a URL is reached through. The variables are read as curl reads them, which undici does not do: it
-// ignores ALL_PROXY and ranges, and proxies loopback. NO_PROXY also takes the forms that Node's `http` documents.
+// Which proxy a URL is reached through. The variables are read as curl reads them, with ALL_PROXY and with ranges.
+// NO_PROXY also takes the forms that Node's `http` documents.
 
 import { BlockList, isIP } from "node:net";
 import { unescape as percentDecoded } from "node:querystring";

@@ -1,7 +1,4 @@
 // The way through a proxy, which always looks up the target's name itself.
-//
-// undici's `ProxyAgent` does not fit: it tunnels plain HTTP through an https proxy, drops a user name that has
-// no password, and prints a warning for SOCKS.
 
 import { once } from "node:events";
 import { type IncomingMessage, request } from "node:http";
