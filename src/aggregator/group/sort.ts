@@ -1,7 +1,7 @@
 // Sorts any number of records in flat memory: what is too large to sort at once is sorted in runs, and merged.
 
+import { joinRuns } from "../../platform/spill/runs.js";
 import { append, type Extent, Reader, read, type Scratch } from "../../platform/spill/scratch.js";
-import { joinRuns } from "../../platform/spill/sorted-strings.js";
 import type { Job } from "../job.js";
 import { totalBytes } from "../records/blocks.js";
 import { recordKernel, STRETCH_BYTES } from "../records/kernel.js";

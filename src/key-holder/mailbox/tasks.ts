@@ -1,8 +1,7 @@
 // A mailbox's heavy work, for a thread: an epoch's dummies, and its batch. `store/mail.ts` has the files.
 
 import { randomBytes } from "node:crypto";
-import { createReadStream, existsSync, rmSync } from "node:fs";
-import { createInterface } from "node:readline";
+import { existsSync, rmSync } from "node:fs";
 import { drawDummies } from "../../formats/reports/dummies.js";
 import { batchSealer } from "../../formats/reports/seal.js";
 import { type Snapshot, snapshot } from "../../formats/store/epoch-folder.js";
@@ -10,11 +9,11 @@ import type { Pin } from "../../formats/store/mail.js";
 import { sealBase } from "../../kernels/native/hpke-batch.js";
 import { wipeKernels } from "../../kernels/native/wasm.js";
 import { digestOf } from "../../platform/files/digest.js";
+import { blocksOf } from "../../platform/files/files.js";
 import { writeText } from "../../platform/files/output.js";
 import { createFile } from "../../platform/files/replacement.js";
 import { systemError } from "../../platform/files/system-error.js";
-import { closeScratch, createScratch } from "../../platform/spill/scratch.js";
-import { SortedStrings } from "../../platform/spill/sorted-strings.js";
+import { Sorter } from "../../platform/spill/sorter.js";
 import { type Form, packPlace, placeInfo, roundsOf, sealedBytesOf, setupOf } from "../../protocol/form.js";
 import { formatSealed } from "../../protocol/mail.js";
 import { decodeKeyConfigs } from "../../protocol/ohttp/key-config.js";
@@ -22,8 +21,8 @@ import { parseReport, type Report } from "../../protocol/report.js";
 import { roundOf } from "../../protocol/round.js";
 import { BETWEEN_PLACES } from "./posts.js";
 
-/** V8 lets the garbage of a sort grow to several times this, on top of all that the server holds. */
-const SORT_BYTES = 12 << 20;
+/** This comes on top of all that the server holds. */
+const SORT_BYTES = 8 << 20;
 const SEALED_LINE = /^\{(?:"round":"([^"]+)",)?"sealed":"[\w-]+"\}$/;
 /**
  * So much of a line holds its sender's fresh public key, which no other line has, and none of its report.
@@ -34,25 +33,29 @@ const START = /^\{(?:"sealed":"[\w-]{52}|"round":"[^"]+","sealed":"[\w-]{42})/;
 export async function writeDummies({ path, pin }: { path: string; pin: Pin }): Promise<void> {
   const { parameters, gateway } = pin;
   const seal = batchSealer(gateway);
-  await createFile(path, async (file) => {
+  await createFile(path, (file) => {
     for (const report of drawDummies({ parameters, round: roundOf(parameters, "star") }, randomBytes))
       file.write(`${seal(report)}\n`);
   }).finally(wipeKernels);
 }
 
 /** Each report of the collection's own round, and the places of each form. */
-async function* postsIn({ path, size }: Snapshot): AsyncGenerator<string[]> {
-  if (size === 0) return;
-  for await (const line of createInterface(createReadStream(path, { encoding: "ascii", end: size - 1 })))
-    yield line.split(BETWEEN_PLACES);
+function* postsIn({ path, size }: Snapshot): Generator<string[]> {
+  let unfinished = "";
+  for (const block of blocksOf(path, size)) {
+    const lines = block.toString("latin1").split("\n");
+    lines[0] = unfinished + lines[0];
+    unfinished = lines.pop() as string;
+    for (const line of lines) yield line.split(BETWEEN_PLACES);
+  }
 }
 
 /** Deletes files of mail. The starts of their lines stay, since a client that missed its answer posts a line again. */
 export async function withdraw(paths: readonly string[]): Promise<void> {
   for (const path of paths) {
     try {
-      await createFile(`${path}.withdrawn`, async (file) => {
-        for await (const lines of postsIn(snapshot(path)))
+      await createFile(`${path}.withdrawn`, (file) => {
+        for (const lines of postsIn(snapshot(path)))
           file.write(lines.flatMap((line) => START.exec(line)?.[0].concat("\n") ?? []).join(""));
       });
       rmSync(path, { force: true });
@@ -90,12 +93,13 @@ function* formDummies({ pin, forms }: BatchTask): Generator<string> {
   }
 }
 
-/** The sorted lines, without those that were withdrawn. Each of those comes just after its own start. */
-function* notWithdrawn(sorted: SortedStrings): Generator<string> {
-  let start: string | undefined;
-  for (const [line] of sorted) {
+/** The sorted lines, without repeats and without those that were withdrawn. Each of those comes just after its own start. */
+function* keptLines(sorted: Iterable<string>): Generator<string> {
+  let [start, previous] = ["", ""];
+  for (const line of sorted) {
     if (!line.endsWith("}")) start = line;
-    else if (!start || !line.startsWith(start)) yield line;
+    else if (line !== previous && !(start && line.startsWith(start))) yield line;
+    previous = line;
   }
 }
 
@@ -140,14 +144,13 @@ export async function writeBatch(task: BatchTask): Promise<Written> {
     const match = SEALED_LINE.exec(line);
     return match ? lengths.get(match[1] ?? "") === line.length : START.exec(line)?.[0] === line;
   }
-  const scratch = createScratch(0, folder);
-  const sorted = new SortedStrings(scratch, SORT_BYTES);
+  const sorted = new Sorter(SORT_BYTES, folder);
   const withheld = new Set<string>();
-  const lines = (): Iterable<string> => fullRounds(notWithdrawn(sorted), fewest, withheld);
+  const lines = (): Iterable<string> => fullRounds(keptLines(sorted), fewest, withheld);
   let skipped = 0;
   try {
     for (const source of sources) {
-      for await (const post of postsIn(source)) {
+      for (const post of postsIn(source)) {
         if (post.every(isSound)) for (const line of post) sorted.add(line);
         else skipped++;
       }
@@ -156,13 +159,13 @@ export async function writeBatch(task: BatchTask): Promise<Written> {
     // This pass also finds what is withheld from a batch that another replica has written.
     const own = decided !== undefined || existsSync(path) ? await digestOf(lines()) : undefined;
     if (decided === undefined || own === decided) await createFile(path, (file) => writeText(file, lines()));
-    const digest = existsSync(path) || own === undefined ? await digestOf(createReadStream(path)) : own;
+    const digest = existsSync(path) || own === undefined ? await digestOf(blocksOf(path)) : own;
     const labels = [...withheld].map((label) => label || roundOf(pin.parameters, "star").label);
     return { digest, skipped, withheld: labels.length > 0 ? labels : undefined };
   } catch (error) {
     throw systemError(`write ${path}`, error);
   } finally {
-    closeScratch(scratch);
+    sorted.close();
     wipeKernels();
   }
 }

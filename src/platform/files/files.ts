@@ -54,6 +54,22 @@ export function withOpen<T>(path: string, flags: string | number, use: (fd: numb
   }
 }
 
+/** A file's first `size` bytes. Each block is read over the one before, so that they never pile up as a stream's do. */
+export function* blocksOf(path: string, size = Number.POSITIVE_INFINITY): Generator<Buffer> {
+  const block = Buffer.allocUnsafe(1 << 16);
+  const fd = openSync(path, "r");
+  try {
+    for (let left = size; left > 0; ) {
+      const length = readSync(fd, block, 0, Math.min(left, block.length), null);
+      if (length === 0) return;
+      left -= length;
+      yield block.subarray(0, length);
+    }
+  } finally {
+    closeSync(fd);
+  }
+}
+
 /** The length of an open file's whole lines, among its first `size` bytes. */
 export function endOfLastLine(fd: number, size: number): number {
   const block = Buffer.allocUnsafe(4096);

@@ -1,4 +1,5 @@
 import { deserialize, serialize } from "node:v8";
+import { joinRuns, merge } from "./runs.js";
 import { append, type Extent, read, type Scratch } from "./scratch.js";
 
 export type Counted = [text: string, count: number];
@@ -17,36 +18,9 @@ const MAX_HASHED = 16_383;
 
 const byText = ([a]: Counted, [b]: Counted): number => (a <= b ? -1 : 1);
 
-/** Merges sorted sequences into one, pair by pair, so that an item costs log n comparisons. */
-function* merge(sequences: readonly Iterable<Counted>[]): Generator<Counted> {
-  if (sequences.length <= 1) return yield* sequences[0] ?? [];
-  const half = sequences.length >> 1;
-  const left = merge(sequences.slice(0, half));
-  const right = merge(sequences.slice(half));
-  let a = left.next();
-  let b = right.next();
-  while (!a.done || !b.done) {
-    if (!a.done && (b.done || byText(a.value, b.value) <= 0)) {
-      yield a.value;
-      a = left.next();
-    } else if (!b.done) {
-      yield b.value;
-      b = right.next();
-    }
-  }
-}
-
-/** A merge holds a page of each run, so without a limit, less memory would mean more runs and more memory. */
-const MAX_RUNS = 64;
-
-/** Replaces the oldest of `runs` by what `join` makes of them, until the rest can be merged at once. */
-export function joinRuns<Run>(runs: Run[], join: (some: Run[]) => Run, limit = MAX_RUNS): void {
-  while (runs.length > limit) runs.push(join(runs.splice(0, Math.min(limit, runs.length - limit + 1))));
-}
-
 function* summed(sequences: readonly Iterable<Counted>[]): Generator<Counted> {
   let last: Counted | undefined;
-  for (const entry of merge(sequences)) {
+  for (const entry of merge(sequences, (a, b) => a[0] <= b[0])) {
     if (last?.[0] === entry[0]) last[1] += entry[1];
     else {
       if (last) yield last;

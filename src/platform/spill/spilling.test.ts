@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { range } from "../../testing/rounds.js";
+import { joinRuns } from "./runs.js";
 import { append, closeScratch, createScratch, spilledBytes } from "./scratch.js";
-import { joinRuns, SortedStrings } from "./sorted-strings.js";
+import { SortedStrings } from "./sorted-strings.js";
 
 test("however many runs there are, few are merged at once", () => {
   const runs = range(5000).map((n) => [n]);
