@@ -26,8 +26,6 @@ export interface ServerFlags {
 const LOOPBACK = "127.0.0.1";
 /** A fault that every request meets is told once in this time. */
 const REPEAT_MS = 10_000;
-/** V8 sizes its heap by the machine's memory, so a flood's garbage alone could take a server past 256 MiB. */
-const SLOW_HEAP_GROWTH = "--semi-space-growth-factor=1 --heap-growing-percent=20";
 
 function describeError(error: unknown): string {
   return error instanceof StarError ? `${error.message}; ${error.hint}` : unexpected(error);
@@ -67,7 +65,7 @@ export async function serve(
     }
   }
 
-  (await import("node:v8")).setFlagsFromString(SLOW_HEAP_GROWTH);
+  (await import("../platform/http/heaps.js")).growHeapsSlowly();
   const { Server } = await import("../platform/http/server.js");
   const service = await start(onError);
   const tls = cert !== undefined && key !== undefined ? { cert, key } : undefined;
