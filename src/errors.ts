@@ -26,7 +26,6 @@ export type ErrorCode =
   | "BAD_PROOF"
   /** The current parameters are weaker than those that the client was shipped with. */
   | "POLICY"
-  /** The client's store has no room for another name. */
   /** The input has lines, but not one valid report. */
   | "NO_REPORTS"
   /** A worker thread died. */

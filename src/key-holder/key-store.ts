@@ -217,12 +217,14 @@ export class CurrentKey {
         "restart the server",
       );
     }
+    const published = publicText && agree(keys, publicText) ? parseParameters(publicText) : undefined;
     const key = {
       round: roundOf(keys, "star"),
       secretKey: keyPair(keys.seeds[keys.epoch]).secretKey,
       test: keys.testSeed !== undefined,
       period: keys.period,
-      publicText: agree(keys, publicText) ? publicText : undefined,
+      publicText: published && publicText,
+      published,
     };
     this.known = { keyText, publicText, key };
     return key;

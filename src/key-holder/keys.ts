@@ -35,6 +35,8 @@ export interface EpochKey {
   readonly period?: number | undefined;
   /** The text of `star.json`, or `undefined` while it disagrees with `star.key`. */
   readonly publicText: string | undefined;
+  /** What that text says. */
+  readonly published?: PublicParameters | undefined;
 }
 
 /** How many epochs after the current one have a published key. */

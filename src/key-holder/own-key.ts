@@ -5,7 +5,6 @@ import { ristretto255_oprf } from "@noble/curves/ed25519.js";
 import { StarError } from "../errors.js";
 import { secretPath } from "../formats/store/key-folder.js";
 import { Pool } from "../platform/threads/pool.js";
-import { parseParameters } from "../protocol/public-parameters.js";
 import { refused } from "../protocol/randomness.js";
 import type { StarSetup } from "../protocol/setup.js";
 import { CurrentKey, requirePublished } from "./key-store.js";
@@ -38,7 +37,7 @@ export class OwnKey {
     const refusal = checkRound({ round: label }, key, isReleased(dir, undefined, key.round));
     if (refusal) throw refused(round, refusal.error, secretPath(dir));
     // This stands in for the proof. Reports under two keys would split a value's count.
-    if (parseParameters(key.publicText as string).publicKeys[epoch] !== publicKey)
+    if (key.published?.publicKeys[epoch] !== publicKey)
       throw new StarError(
         "BAD_PROOF",
         `the key for epoch ${epoch} in ${secretPath(dir)} was replaced during the run`,

@@ -17,15 +17,22 @@ import { makeServerFolder } from "./server-folder.js";
 
 /** Pseudonyms are in hexadecimal. */
 interface Debit {
-  readonly epoch: number;
   readonly pseudonym: string;
   readonly limit: number;
-  /** A number of elements, or the pseudonyms of sealed lines, each of which is paid for once. */
-  readonly cost: number | readonly string[];
-  /** What each of those lines costs. */
-  readonly weight?: number;
-  /** The lines have been paid for, and are on disk. */
-  readonly stored?: true;
+  /** With `lines`, the cost of each. */
+  readonly cost: number;
+  /** The pseudonyms of sealed lines, each of which is paid for once. */
+  readonly lines?: readonly string[];
+}
+
+/** The pseudonyms of lines that have been paid for, and are on disk. */
+interface Receipt {
+  readonly stored: readonly string[];
+}
+
+interface Entries {
+  readonly epoch: number;
+  readonly entries: readonly (Debit | Receipt)[];
 }
 
 /** It never says what is left, which would show a sender when others at its address report. */
@@ -44,30 +51,39 @@ const SPARE_BYTES = 1 << 20;
 
 const quotaPath = (dir: string): string => join(dir, "star.quota");
 
-function debit(counts: Counts, { pseudonym, limit, cost, weight = 1, stored }: Debit): Grant {
-  const find = (each: string): Slot => counts.find(Buffer.from(each, "hex"));
-  const lines = typeof cost === "number" ? [] : cost;
-  const before = lines.map((line) => find(line).count);
-  const price =
-    typeof cost === "number" ? cost : stored ? 0 : weight * before.filter((count) => count < PAID).length;
-  const own = find(pseudonym);
-  if (price > Math.max(0, limit - own.count)) return { granted: false };
-  if (price > 0) counts.add(own, price);
-  const after = stored ? STORED : PAID;
-  for (const [index, line] of lines.entries())
-    if (before[index] < after) counts.add(find(line), after - before[index]);
-  return { granted: true, stored: before.map((count) => count >= STORED) };
+const slotOf = (counts: Counts, pseudonym: string): Slot => counts.find(Buffer.from(pseudonym, "hex"));
+
+function raise(counts: Counts, lines: readonly string[], state: number): void {
+  for (const line of lines) {
+    const slot = slotOf(counts, line);
+    if (slot.count < state) counts.add(slot, state - slot.count);
+  }
 }
 
-function debitEach(folder: string, debits: readonly Debit[], lock: Lock): Grant[] {
+function enter(counts: Counts, entry: Debit | Receipt): Grant {
+  if ("stored" in entry) {
+    raise(counts, entry.stored, STORED);
+    return { granted: true };
+  }
+  const { pseudonym, limit, cost, lines } = entry;
+  const states = lines?.map((line) => slotOf(counts, line).count) ?? [];
+  const price = lines ? cost * states.filter((state) => state < PAID).length : cost;
+  const own = slotOf(counts, pseudonym);
+  if (price > Math.max(0, limit - own.count)) return { granted: false };
+  if (price > 0) counts.add(own, price);
+  raise(counts, lines ?? [], PAID);
+  return { granted: true, stored: states.map((state) => state >= STORED) };
+}
+
+function enterEach(folder: string, lists: readonly Entries[], lock: Lock): Grant[][] {
   const byEpoch = new Map<number, Counts>();
   try {
-    const grants = debits.map((each) => {
-      const path = join(folder, String(each.epoch));
-      if (!byEpoch.has(each.epoch)) makeServerFolder(path);
-      const counts = byEpoch.get(each.epoch) ?? new Counts(path, lock);
-      byEpoch.set(each.epoch, counts);
-      return debit(counts, each);
+    const grants = lists.map(({ epoch, entries }) => {
+      const path = join(folder, String(epoch));
+      if (!byEpoch.has(epoch)) makeServerFolder(path);
+      const counts = byEpoch.get(epoch) ?? new Counts(path, lock);
+      byEpoch.set(epoch, counts);
+      return entries.map((entry) => enter(counts, entry));
     });
     for (const counts of byEpoch.values()) counts.sync();
     return grants;
@@ -77,12 +93,12 @@ function debitEach(folder: string, debits: readonly Debit[], lock: Lock): Grant[
 }
 
 /** Grants each debit that fits within its limit, in order. What is granted is on disk when this resolves. */
-export function debitAll({ dir, debits }: { dir: string; debits: Debit[] }): Promise<Grant[]> {
+export function enterAll({ dir, lists }: { dir: string; lists: readonly Entries[] }): Promise<Grant[][]> {
   const folder = quotaPath(dir);
   makeServerFolder(folder);
   requireRoom(folder, SPARE_BYTES);
   return withLock(folder, LOCK, (lock) =>
-    attempt(`write to ${folder}`, () => debitEach(folder, debits, lock)),
+    attempt(`write to ${folder}`, () => enterEach(folder, lists, lock)),
   );
 }
 
@@ -119,6 +135,16 @@ function pseudonymOf({ kind, value }: Record<keyof Identity, string>, { secretKe
     .slice(0, 2 * PSEUDONYM_BYTES);
 }
 
+const pseudonymsOfLines = (lines: readonly string[], key: EpochKey): string[] =>
+  lines.map((value) => pseudonymOf({ kind: "line", value }, key));
+
+/** The lines of one post, which are a `form` or plain sealed lines. */
+export interface SentMail {
+  readonly sender: Identity;
+  readonly lines: readonly string[];
+  readonly form?: Form;
+}
+
 /** By default, one identity alone brings no value to the threshold, unless that is 1. */
 const defaultReports = (threshold: number): number => Math.max(1, Math.floor(threshold / 2));
 
@@ -133,16 +159,16 @@ export interface Limits {
   readonly weight: number;
 }
 
-export type QuotaPool = Pool<{ debitAll: typeof debitAll }>;
+export type QuotaPool = Pool<{ enterAll: typeof enterAll }>;
 
 /** One folder's commits never overlap, so it needs one thread. With two, a stuck folder holds up no other. */
-export const quotaPool = (): QuotaPool => new Pool(new URL(import.meta.url), { debitAll }, 2);
+export const quotaPool = (): QuotaPool => new Pool(new URL(import.meta.url), { enterAll }, 2);
 
 /** The elements that each identity has in an epoch, or `"default"` to follow each epoch's threshold. */
 export type QuotaSetting = number | "default";
 
 export class Quota {
-  private readonly commits: GroupCommit<Debit[], Grant[]>;
+  private readonly commits: GroupCommit<Entries, Grant[]>;
 
   /** In the `background`, waiting for the disk holds up nothing else. */
   constructor(
@@ -156,10 +182,7 @@ export class Quota {
     makeServerFolder(folder);
     attempt(`write to ${folder}`, () => accessSync(folder, constants.W_OK));
     const options = background ? {} : { cost: 0 };
-    this.commits = new GroupCommit(async (lists) => {
-      const grants = await pool.run("debitAll", { dir, debits: lists.flat() }, options);
-      return lists.map(({ length }) => grants.splice(0, length));
-    });
+    this.commits = new GroupCommit((lists) => pool.run("enterAll", { dir, lists }, options));
   }
 
   /** For a form, or else for plain sealed lines. All of an identity's mail draws on one limit. */
@@ -181,38 +204,30 @@ export class Quota {
 
   /** Each charge is all or nothing. They are decided in their order, and share one trip to the disk. */
   charge(key: EpochKey, charges: readonly (readonly [Identity, elements: number])[]): Promise<Grant[]> {
-    const { epoch } = key.round;
     const limit = this.elementsIn(key.round);
-    return this.commits.add(
-      charges.map(([identity, cost]) => ({ epoch, pseudonym: pseudonymOf(identity, key), limit, cost })),
-    );
+    const entries = charges.map(([identity, cost]) => ({
+      pseudonym: pseudonymOf(identity, key),
+      limit,
+      cost,
+    }));
+    return this.commits.add({ epoch: key.round.epoch, entries });
   }
 
-  /** Gives the lines that are not yet on disk, or `undefined` if the quota does not cover them all. */
-  async chargeMail(
-    { kind, value }: Identity,
-    key: EpochKey,
-    lines: readonly string[],
-    form?: Form,
-  ): Promise<string[] | undefined> {
-    const pseudonym = pseudonymOf({ kind: `mail ${kind}`, value }, key);
-    const { limit, weight } = this.limitsFor(key.round, form);
-    const debit = { ...this.debitOfLines(key, lines), pseudonym, limit, weight };
-    const [{ granted, stored }] = await this.commits.add([debit]);
-    return granted ? lines.filter((_, index) => !stored?.[index]) : undefined;
+  /** For each post, the lines that are not yet on disk, or `undefined` if the quota does not cover them all. */
+  async chargeMail(key: EpochKey, posts: readonly SentMail[]): Promise<(string[] | undefined)[]> {
+    const entries = posts.map(({ sender: { kind, value }, lines, form }) => {
+      const { limit, weight } = this.limitsFor(key.round, form);
+      const pseudonym = pseudonymOf({ kind: `mail ${kind}`, value }, key);
+      return { pseudonym, limit, cost: weight, lines: pseudonymsOfLines(lines, key) };
+    });
+    const grants = await this.commits.add({ epoch: key.round.epoch, entries });
+    return grants.map(({ granted, stored }, post) =>
+      granted ? posts[post].lines.filter((_, line) => !stored?.[line]) : undefined,
+    );
   }
 
   /** From now on a repeat of these lines takes no room on the disk either. */
   async noteStored(key: EpochKey, lines: readonly string[]): Promise<void> {
-    const debit = this.debitOfLines(key, lines);
-    await this.commits.add([{ ...debit, pseudonym: debit.cost[0], stored: true }]);
-  }
-
-  private debitOfLines(
-    key: EpochKey,
-    lines: readonly string[],
-  ): Omit<Debit, "pseudonym"> & { cost: string[] } {
-    const cost = lines.map((value) => pseudonymOf({ kind: "line", value }, key));
-    return { epoch: key.round.epoch, limit: 0, cost };
+    await this.commits.add({ epoch: key.round.epoch, entries: [{ stored: pseudonymsOfLines(lines, key) }] });
   }
 }

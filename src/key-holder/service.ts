@@ -55,7 +55,8 @@ export async function randomnessService(
   const thread = new MailThread();
   const mailboxes = mailbox === undefined ? [] : await openMailboxes(mailbox, collections, thread, onError);
   const isHealthy = async (collection: Collection): Promise<boolean> =>
-    (await collection.healthy()) && mailboxes.every((each) => each.collection !== collection || each.healthy);
+    (await collection.healthy()) &&
+    mailboxes.every((each) => each.collection !== collection || each.health.isGood);
   const last = collections[collections.length - 1];
 
   /** The last collection refuses what belongs to none. */

@@ -1,10 +1,9 @@
 // Forms as the key holder, a mailbox's epoch and the collector each keep them: one file for each, named by its id.
 
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { readRequired } from "../../platform/files/files.js";
+import { namesIn, readRequired } from "../../platform/files/files.js";
 import { replaceFile } from "../../platform/files/replacement.js";
-import { attempt } from "../../platform/files/system-error.js";
 import { fromBase64url } from "../../protocol/base64url.js";
 import { FORM_VERSION, type Form, formOf, formToJson } from "../../protocol/form.js";
 import { usableKey } from "../../protocol/ohttp/key-config.js";
@@ -29,7 +28,7 @@ export function parseForm(text: string, name: string): Form {
 export const formatForm = (form: Form): string => `${JSON.stringify(formToJson(form))}\n`;
 
 /** A form in use is `ID.form`. Renaming it to `ID.retired` takes it out of use. */
-export type FormEnding = "form" | "retired";
+type FormEnding = "form" | "retired";
 
 export class FormFolder {
   constructor(readonly path: string) {}
@@ -43,8 +42,7 @@ export class FormFolder {
   }
 
   ids(ending: FormEnding = "form"): string[] {
-    const names = attempt(`read ${this.path}`, () => (existsSync(this.path) ? readdirSync(this.path) : []));
-    return names
+    return namesIn(this.path)
       .flatMap((name) => (/^[\da-f]{32}\./.test(name) && name.slice(33) === ending ? name.slice(0, 32) : []))
       .sort();
   }

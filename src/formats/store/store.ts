@@ -8,12 +8,13 @@
 //                          published    a private epoch's result was written, and never is again
 //                          purged       the reports are being deleted, or are gone
 
-import { existsSync, readdirSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { ifPossible } from "../../errors.js";
 import {
   closeToOthers,
   makeDurableFolder,
+  namesIn,
   PRIVATE,
   PRIVATE_FOLDER,
   readIfPresent,
@@ -43,8 +44,7 @@ export const isTooLate = (epoch: number, current: PublicParameters, late: number
 
 /** The epochs that have an entry in `folder`, with this `ending` to its name, in order. */
 export function epochsIn(folder: string, ending = ""): number[] {
-  const names = attempt(`read ${folder}`, () => (existsSync(folder) ? readdirSync(folder) : []));
-  return names
+  return namesIn(folder)
     .filter((name) => /^(0|[1-9]\d*)(\D.*|)$/.exec(name)?.[2] === ending)
     .map((name) => Number.parseInt(name, 10))
     .sort((a, b) => a - b);
@@ -111,7 +111,7 @@ export function neglectedCollections(store: string, accepted: readonly { collect
     const folder = new StoreFolder(store, name, epoch);
     return !folder.is("final") && folder.reportFiles().length > 0;
   };
-  return attempt(`read ${store}`, () => readdirSync(store))
+  return namesIn(store)
     .filter((name) => accepted.every(({ collection }) => collection !== name))
     .filter((name) => ifPossible(() => epochsIn(join(store, name)).some((epoch) => waits(name, epoch))));
 }

@@ -13,7 +13,7 @@ import { epochsIn } from "../../formats/store/store.js";
 import { createFile } from "../../platform/files/replacement.js";
 import { FIELDS } from "../../protocol/fields.js";
 import { shortestCiphertext } from "../../protocol/plaintext.js";
-import { type PublicParameters, parseParameters } from "../../protocol/public-parameters.js";
+import type { PublicParameters } from "../../protocol/public-parameters.js";
 import { formatReport, TAG_BYTES } from "../../protocol/report.js";
 import { roundOf } from "../../protocol/round.js";
 import type { CurrentKey } from "../key-store.js";
@@ -82,10 +82,9 @@ export class MailEpochs {
   async settle(): Promise<void> {
     // Listed before the key is read, or another replica's new epoch would pass for a closed one.
     const folders = this.folders();
-    const { publicText } = await this.key.get();
+    const { published } = await this.key.get();
     // Until star.json follows, a power cut could still bring the old key back.
-    if (publicText === undefined) return;
-    const published = parseParameters(publicText);
+    if (!published) return;
     const { publicKeys } = published;
     const work = folders.map(async (folder) => {
       const { epoch } = folder;
@@ -107,8 +106,8 @@ export class MailEpochs {
 
   /** Does now what the next `settle` would do for the open epoch. */
   async prepareOpen(): Promise<void> {
-    const { publicText } = await this.key.get();
-    if (publicText !== undefined) await this.keepOpen(parseParameters(publicText)).catch(this.tell);
+    const { published } = await this.key.get();
+    if (published) await this.keepOpen(published).catch(this.tell);
   }
 
   private readonly tell = (error: unknown): void => {

@@ -7,16 +7,14 @@ import { formatSealed, MAIL_LIMITS, type MailRefusal } from "../../protocol/mail
 import { requestHeader } from "../../protocol/ohttp/encapsulation.js";
 import { decodeKeyConfigs } from "../../protocol/ohttp/key-config.js";
 import { digestOfKey } from "../../protocol/ohttp/key-digest.js";
+import type { SentMail } from "../quota.js";
 
 export interface Refusal {
   readonly error: MailRefusal;
   readonly message: string;
 }
 
-export interface Mail {
-  readonly lines: readonly string[];
-  readonly form?: Form;
-}
+export type Mail = Omit<SentMail, "sender">;
 
 /** Stands between the places of a form, which are one line until the release, so that no crash can keep a part. */
 export const BETWEEN_PLACES = "\t";

@@ -1,14 +1,6 @@
 // An epoch's mail folder, together with what the key folder remembers of it. `mail-record.ts` has the layout.
 
-import {
-  appendFileSync,
-  constants,
-  existsSync,
-  readFileSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import { appendFileSync, constants, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { ifPossible, StarError } from "../../errors.js";
 import type { Snapshot } from "../../formats/store/epoch-folder.js";
@@ -20,7 +12,7 @@ import {
   type Released,
   type TurnedAway,
 } from "../../formats/store/mail.js";
-import { PRIVATE, readIfPresent, syncFolder, withOpen } from "../../platform/files/files.js";
+import { PRIVATE, readIfPresent, sizeOf, syncFolder, withOpen } from "../../platform/files/files.js";
 import { replaceFile } from "../../platform/files/replacement.js";
 import { attempt } from "../../platform/files/system-error.js";
 import type { Form } from "../../protocol/form.js";
@@ -114,8 +106,7 @@ export class RecordedFolder extends MailFolder {
   lacksMail(): boolean {
     const isShort = (note: string): boolean => {
       const path = join(this.path, basename(note, SIZE));
-      const size = statSync(path, { throwIfNoEntry: false })?.size ?? 0;
-      return size < Number(readIfPresent(note)) && !existsSync(`${path}.withdrawn`);
+      return sizeOf(path) < Number(readIfPresent(note)) && !existsSync(`${path}.withdrawn`);
     };
     return this.is("damaged") || this.record.reportFiles(SIZE).some(isShort);
   }
@@ -144,7 +135,7 @@ export class RecordedFolder extends MailFolder {
   }
 
   private refusals(cause: keyof TurnedAway): number {
-    return statSync(join(this.path, `${cause}.refused`), { throwIfNoEntry: false })?.size ?? 0;
+    return sizeOf(join(this.path, `${cause}.refused`));
   }
 
   /** A file whose name has no key id came under the epoch's first key. */

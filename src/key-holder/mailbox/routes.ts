@@ -12,11 +12,16 @@ import { requireHardLinks } from "../../platform/files/replacement.js";
 import { readToken, UNAUTHORIZED } from "../../platform/http/bearer.js";
 import { jsonReply, type Reply } from "../../platform/http/message.js";
 import { type Metric, numberIn, type Post, type Route } from "../../platform/http/router.js";
-import { FORM_MEDIA_TYPE, MAIL_LIMITS, MAIL_MEDIA_TYPE, MAIL_REFUSALS } from "../../protocol/mail.js";
+import {
+  FORM_MEDIA_TYPE,
+  GATEWAY_KEY_HEADER,
+  MAIL_LIMITS,
+  MAIL_MEDIA_TYPE,
+  MAIL_REFUSALS,
+} from "../../protocol/mail.js";
 import type { Callers } from "../callers.js";
 import type { Collection } from "../collections.js";
 import { mailboxFiles, wantsMailbox } from "../mail-record.js";
-import type { Identity } from "../quota.js";
 import { type Listing, Mailbox } from "./mailbox.js";
 import { formLister, type OnRegistered, register } from "./registration.js";
 import type { MailThread } from "./thread.js";
@@ -72,15 +77,14 @@ export function mailRoutes(
   onRegistered: OnRegistered,
 ): Record<string, Route> {
   const routes: Record<string, Route> = { "/mail": { get: (request) => list(mailboxes, request) } };
-  const fromSender = (
-    mediaType: string,
-    take: (request: IncomingMessage, body: Buffer, sender: Identity) => Promise<Reply>,
-  ): Post => ({
+  const fromSender = ({ intake }: Mailbox, mediaType: string): Post => ({
     maxBytes: MAIL_LIMITS.bytes,
     mediaType,
     admit(request) {
       const sender = callers.identify(request);
-      return sender ? (body) => take(request, body, sender) : UNAUTHORIZED;
+      if (!sender) return UNAUTHORIZED;
+      const header = mediaType === MAIL_MEDIA_TYPE && { sealedTo: `${request.headers[GATEWAY_KEY_HEADER]}` };
+      return (body) => intake.take({ epoch: numberIn(request), sender, body, ...header });
     },
   });
   for (const mailbox of mailboxes) {
@@ -89,9 +93,7 @@ export function mailRoutes(
     routes[`${path}/mail/N`] = {
       get: (request) => (mailbox.isCollector(request) ? mailbox.fetch(numberIn(request)) : UNAUTHORIZED),
       delete: (request) => (mailbox.isCollector(request) ? mailbox.delete(numberIn(request)) : UNAUTHORIZED),
-      post: fromSender(MAIL_MEDIA_TYPE, (request, body, sender) =>
-        mailbox.postLines(numberIn(request), request, body, sender),
-      ),
+      post: fromSender(mailbox, MAIL_MEDIA_TYPE),
     };
     routes[`${path}/forms`] = {
       get: formLister(mailbox),
@@ -101,11 +103,7 @@ export function mailRoutes(
           mailbox.isCollector(request) ? (body) => register(mailbox, body, onRegistered) : UNAUTHORIZED,
       },
     };
-    routes[`${path}/forms/N`] = {
-      post: fromSender(FORM_MEDIA_TYPE, (request, body, sender) =>
-        mailbox.postForm(numberIn(request), body, sender),
-      ),
-    };
+    routes[`${path}/forms/N`] = { post: fromSender(mailbox, FORM_MEDIA_TYPE) };
   }
   return routes;
 }
@@ -113,9 +111,13 @@ export function mailRoutes(
 export function mailMetrics(mailboxes: readonly Mailbox[]): Metric[] {
   const byCollection = perCollection(mailboxes, ({ collection }) => collection.name);
   const refused = (cause: string): number =>
-    mailboxes.reduce((sum, each) => sum + (each.refused.get(cause) ?? 0), 0);
+    mailboxes.reduce((sum, each) => sum + (each.intake.refused.get(cause) ?? 0), 0);
   return [
-    byCollection("star_mail_stored_total", "Forms and sealed lines that were stored.", (each) => each.stored),
+    byCollection(
+      "star_mail_stored_total",
+      "Forms and sealed lines that were stored.",
+      (each) => each.intake.stored,
+    ),
     byCollection(
       "star_batch_unfetched_seconds",
       "How long the oldest closed epoch has waited to be fetched.",

@@ -23,6 +23,7 @@ import { BETWEEN_PLACES } from "./posts.js";
 
 /** This comes on top of all that the server holds. */
 const SORT_BYTES = 8 << 20;
+const ROUND = '{"round":"';
 const SEALED_LINE = /^\{(?:"round":"([^"]+)",)?"sealed":"[\w-]+"\}$/;
 /**
  * So much of a line holds its sender's fresh public key, which no other line has, and none of its report.
@@ -112,7 +113,7 @@ function* fullRounds(
   let label: string | undefined;
   let [held, owed]: [string[], number] = [[], 0];
   for (const line of lines) {
-    const own = line.startsWith('{"round"') ? line.split('"', 4)[3] : "";
+    const own = line.startsWith(ROUND) ? line.slice(ROUND.length, line.indexOf('"', ROUND.length)) : "";
     if (own !== label) [label, held, owed] = [own, [], fewest.get(own) ?? 0];
     held.push(`${line}\n`);
     if (--owed > 0) withheld.add(own);

@@ -4,6 +4,7 @@ import { type PlainReport, plainReport } from "../../formats/reports/sealed-line
 import { epochMetrics } from "../../formats/store/epoch-metrics.js";
 import { publishedKeys, readGatewayKeys } from "../../formats/store/gateway-keys.js";
 import { nativeHpke } from "../../kernels/native/hpke.js";
+import { Health } from "../../platform/http/health.js";
 import { jsonReply, RETRY_SOON, type Reply, refusal, reply } from "../../platform/http/message.js";
 import type { Metric, Post, Service } from "../../platform/http/router.js";
 import type { FieldLine } from "../../protocol/ohttp/bhttp.js";
@@ -46,9 +47,6 @@ function answerTo(outcome: Outcome | "malformed" | "not-written"): [status: numb
   return [outcome === "too-late" ? 410 : 422, [[REFUSAL_HEADER, outcome]]];
 }
 
-/** How long a failed write shows in the health route. Only another write can prove the disk well again. */
-const UNHEALTHY_MS = 10_000;
-
 async function loadKeys(dir: string): Promise<{ unseal: Unsealer; published: Uint8Array }> {
   const keys = readGatewayKeys(dir);
   return { unseal: await createUnsealer(keys, nativeHpke), published: publishedKeys(keys) };
@@ -67,7 +65,7 @@ export async function gatewayService(
 ): Promise<Service> {
   let keys = await loadKeys(dir);
   const sink = await openSink();
-  let failingUntil = 0;
+  const health = new Health(onError);
   /** Counts by collection. A sink that takes every report counts under "", so that no sender can add a series. */
   const stored = new Map<string, number>();
   const refused = new Map(NOT_STORED.map((cause) => [cause, 0]));
@@ -81,12 +79,11 @@ export async function gatewayService(
     try {
       const outcome = await sink.take(report);
       if (outcome !== "stored") return outcome;
-      failingUntil = 0;
+      health.recover();
       count(stored, sink.collections ? report.round.collection : "");
       return outcome;
     } catch (error) {
-      failingUntil = performance.now() + UNHEALTHY_MS;
-      onError(error);
+      health.fail(error);
       return "not-written";
     }
   }
@@ -129,7 +126,7 @@ export async function gatewayService(
     },
     async healthy() {
       await sink.check?.();
-      return performance.now() >= failingUntil;
+      return health.isGood;
     },
     metrics,
     async reload() {

@@ -1,12 +1,14 @@
 import {
   chmodSync,
   closeSync,
+  existsSync,
   fchownSync,
   fstatSync,
   fsyncSync,
   lstatSync,
   mkdirSync,
   openSync,
+  readdirSync,
   readFileSync,
   readlinkSync,
   readSync,
@@ -44,6 +46,13 @@ export function readRequired(path: string, hint: string): string {
   if (text === undefined) throw new StarError("MISSING", `${path} does not exist`, hint);
   return text;
 }
+
+/** 0 for a file that does not exist. */
+export const sizeOf = (path: string): number => statSync(path, { throwIfNoEntry: false })?.size ?? 0;
+
+/** The entries of a folder, which need not exist. */
+export const namesIn = (folder: string): string[] =>
+  attempt(`read ${folder}`, () => (existsSync(folder) ? readdirSync(folder) : []));
 
 export function withOpen<T>(path: string, flags: string | number, use: (fd: number) => T): T {
   const fd = openSync(path, flags);
