@@ -66,6 +66,7 @@ test("no output may replace or feed an input, a key file or another output", asy
   const before = space.list().map((name) => space.read(name));
   const outputs = ["m -o ./m", "m -o soft", "m -o hard", "-o m < m", "m >> m", "m -o key", "m -o star.json"];
   for (const output of outputs) await space.fails(`star tally ${output}`, 2);
+  await space.fails("star tally m -o collector.token", 2);
   await space.fails("star aggregate m -o out --summary out", 2);
   expect(space.list().map((name) => space.read(name))).toEqual(before);
 });

@@ -13,7 +13,7 @@ export const collectorTokenPath = (dir: string): string => join(dir, "collector.
 
 /** By its name alone, in whatever folder. */
 export function isKeyFile(path: string): boolean {
-  return [publicPath, secretPath, gatewayKeyPath, gatewayPubPath].some(
+  return [publicPath, secretPath, gatewayKeyPath, gatewayPubPath, collectorTokenPath].some(
     (pathIn) => pathIn("") === basename(path),
   );
 }
