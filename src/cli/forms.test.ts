@@ -191,6 +191,28 @@ describe("a post", () => {
     expect(await space.ok("cat mail/web/0/*.ndjson | wc -l")).toBe("3\n");
   });
 
+  test("that comes together with others gets its own answer, and is stored once", async () => {
+    const { office, url, form, close } = await withForm("--threshold 1", "--quota 3");
+    const bodies = office.places(form, clients(30)).map((places) => encodePost(form, places));
+    const answers = await Promise.all(
+      bodies.flatMap((body, client) => [
+        office.postForm(url, 0, body, from(client)),
+        office.postForm(url, 0, body.subarray(0, -1), from(client)),
+        office.postForm(url, 1, body, from(client)),
+        office.postForm(url, 0, body, from(client)),
+      ]),
+    );
+    expect(answers.map(({ status }) => status)).toEqual(bodies.flatMap(() => [202, 400, 409, 202]));
+    const more = office.places(form, clients(20)).map((places) => encodePost(form, places));
+    // Only the odd ones come from an address that has its quota left.
+    const later = await Promise.all(
+      more.map((body, client) => office.postForm(url, 0, body, from(client + 100 * (client % 2)))),
+    );
+    expect(later.map(({ status }) => status)).toEqual(more.map((_, client) => (client % 2 ? 202 : 429)));
+    expect(await office.space.ok("cat mail/web/0/*.ndjson | wc -l")).toBe("40\n");
+    expect(await close()).toHaveLength(40 * 3);
+  });
+
   test("of plain lines counts only in the collection's own round", async () => {
     const { office, space, url, form, post, close, labelsOf } = await withForm("--threshold 1", "--quota 9", {
       os: OS,

@@ -167,9 +167,13 @@ export class Evaluator {
       return [identity, request.blinded.length] as const;
     });
     const grants = charges.length > 0 ? await quota.charge(key, charges) : [];
-    return passed.map((each) =>
-      !isCall(each) || grants.shift()?.granted ? each : overQuota(each.request, quota.elementsIn(key.round)),
-    );
+    // The limit takes a look at the forms on disk, which a flood of refusals must not repeat for each.
+    let limit: number | undefined;
+    return passed.map((each) => {
+      if (!isCall(each) || grants.shift()?.granted) return each;
+      limit ??= quota.elementsIn(key.round);
+      return overQuota(each.request, limit);
+    });
   }
 
   /** A rotation since the key was read has removed the counts that its charges should have met. */

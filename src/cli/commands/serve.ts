@@ -128,9 +128,6 @@ type GatewayFlags = ServerFlags & Partial<StoreFlags> & { readonly dir: string; 
 type OpenSink = (onError: (error: unknown) => void) => Promise<Sink>;
 
 function oneFile(output: string, { dir, tlsCert, tlsKey }: GatewayFlags): OpenSink {
-  if (output === "-" || output === "/dev/stdout") {
-    throw new StarError("USAGE", "a gateway cannot store reports on standard output", "give --output a file");
-  }
   const inputs = [tlsCert, tlsKey].filter((path) => path !== undefined);
   new Outputs(dir, inputs).claim(output, "--output");
   return async () => (await import("../../oblivious/gateway/report-log.js")).openReportFile(output, warn);

@@ -9,7 +9,7 @@ const contentOf = (folder) => folder.reportFiles().map((path) => readFileSync(pa
 test("closing waits for the lines under way", async () => {
   const folder = new StoreFolder(new Workspace().dir, "web", 7);
   const log = new EpochLog(folder);
-  const outcomes = Promise.all([log.append("a"), log.append("b", "c")]);
+  const outcomes = Promise.all([log.append("a"), log.append("b\nc")]);
   await log.close();
   expect(contentOf(folder)).toEqual(["a\nb\nc\n"]);
   expect(await outcomes).toEqual(["stored", "stored"]);

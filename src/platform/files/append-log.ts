@@ -28,8 +28,9 @@ export abstract class AppendLog<Outcome> {
   /** Chooses the file for a group's lines, and calls `store`. Calls never overlap. */
   protected abstract commit(text: string): Promise<Outcome>;
 
-  append(...lines: string[]): Promise<Outcome> {
-    this.latest = this.commits.add(lines.map((line) => `${line}\n`).join(""));
+  /** Appends one or more `lines`, and ends the last. Without any, it only waits for its turn. */
+  append(lines?: string): Promise<Outcome> {
+    this.latest = this.commits.add(lines === undefined ? "" : `${lines}\n`);
     return this.latest;
   }
 

@@ -8,7 +8,7 @@ import { append, closeScratch, createScratch, type Extent, Reader, type Scratch 
 const LENGTH_BYTES = 4;
 /** A merge holds a page of each run. */
 const [PAGE_BYTES, MAX_RUNS] = [1 << 15, 256];
-/** Longer runs would save no time. */
+/** Well within the length of a buffer, on every Node. */
 const MAX_BUDGET = 1 << 30;
 
 const sizeOf = (text: string): number => LENGTH_BYTES + text.length;
