@@ -1,12 +1,14 @@
 import {
   chmodSync,
   closeSync,
+  existsSync,
   fchownSync,
   fstatSync,
   fsyncSync,
   lstatSync,
   mkdirSync,
   openSync,
+  readdirSync,
   readFileSync,
   readlinkSync,
   readSync,
@@ -45,10 +47,33 @@ export function readRequired(path: string, hint: string): string {
   return text;
 }
 
+/** 0 for a file that does not exist. */
+export const sizeOf = (path: string): number => statSync(path, { throwIfNoEntry: false })?.size ?? 0;
+
+/** The entries of a folder, which need not exist. */
+export const namesIn = (folder: string): string[] =>
+  attempt(`read ${folder}`, () => (existsSync(folder) ? readdirSync(folder) : []));
+
 export function withOpen<T>(path: string, flags: string | number, use: (fd: number) => T): T {
   const fd = openSync(path, flags);
   try {
     return use(fd);
+  } finally {
+    closeSync(fd);
+  }
+}
+
+/** A file's first `size` bytes. Each block is read over the one before, so that they never pile up as a stream's do. */
+export function* blocksOf(path: string, size = Number.POSITIVE_INFINITY): Generator<Buffer> {
+  const block = Buffer.allocUnsafe(1 << 16);
+  const fd = openSync(path, "r");
+  try {
+    for (let left = size; left > 0; ) {
+      const length = readSync(fd, block, 0, Math.min(left, block.length), null);
+      if (length === 0) return;
+      left -= length;
+      yield block.subarray(0, length);
+    }
   } finally {
     closeSync(fd);
   }
