@@ -1,7 +1,6 @@
 // Requests to one URL, through Node's plain client. Unlike `fetch`, that adds no header of its own beyond
 // Host, Connection and Content-Length, keeps no cookies, and follows no redirects.
-//
-// undici does the same, but compiles its parser at every start, which doubles a short command's memory.
+// undici would compile its parser at every start, which doubles a short command's memory.
 
 import { once } from "node:events";
 import { Agent, type IncomingMessage, type RequestOptions, request } from "node:http";
