@@ -4,7 +4,7 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import { readPublished } from "../../src/formats/store/key-folder.js";
 import { encodePost } from "../../src/protocol/form.js";
-import { sealedPlaces } from "../../src/testing/many-forms.js";
+import { sealedPlaces } from "../../src/testing/forms.js";
 import { star as inFolder } from "../../src/testing/servers.js";
 import { star } from "./command.js";
 import { runClients } from "./load.js";
