@@ -8,7 +8,8 @@ import { createProgram, pathOf } from "../src/cli/program.js";
 const INTRODUCTION = `# Command reference
 
 This page is what \`star COMMAND --help\` prints, except that [shared flags](#shared-flags) are described once, at the end.
-Every command also takes \`-h, --help\` and \`-q, --quiet\`. [Guarantees](guarantees.md) has the exit statuses.
+Every command also takes \`-h, --help\` and \`-q, --quiet\`. As a FILE, \`-\` means standard input. So does no FILE, except for \`collect\`.
+[Guarantees](guarantees.md) has the exit statuses.
 \`npm run docs\` regenerates this page.
 `;
 
@@ -38,11 +39,13 @@ function helpOf(command: Command, options: Option[]): string {
   const writeOut = (more: string): void => {
     text += more;
   };
+  // A group's commands each have a section of their own.
+  const visibleCommands = (each: Command): Command[] => (each.parent ? [] : new Help().visibleCommands(each));
   command
-    .configureHelp({ visibleOptions: () => options })
+    .configureHelp({ visibleOptions: () => options, visibleCommands })
     .configureOutput({ writeOut, getOutHelpWidth: () => 100, getOutHasColors: () => false })
     .outputHelp();
-  return text;
+  return text.replace(/; - (or no FILE )?means standard input/, "");
 }
 
 const block = (title: string, text: string): string => `## ${title}\n\n\`\`\`text\n${text}\`\`\`\n`;

@@ -1,4 +1,6 @@
 // Converts a store of version 1 or 2, which held a report for each answer. It throws if the store is damaged.
+// Waiting values go into the first form. The latest epoch's reports are posted as they are, and an epoch in which
+// the store has reported gets no form.
 
 import { type JsonObject, parseExactJson } from "../protocol/json.js";
 import { itemsOf } from "../protocol/measurement.js";

@@ -1,4 +1,5 @@
-// Where a client keeps its state, and how that is one text.
+// Where a client keeps its state, and how that is one text: a JSON object with `version` 3, the members of `Stored`,
+// and `optedOut` if consent is "off". `migration.ts` reads versions 1 and 2.
 
 import { ifPossible, StarError } from "../errors.js";
 import { isInteger, isObject, type JsonObject, parseJson } from "../protocol/json.js";

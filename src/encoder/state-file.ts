@@ -1,5 +1,11 @@
 // What `star blind` leaves for `star encode --state`: a header line, a line for each batch, and an end
 // marker with a digest of the rest, so that a cut or altered file is refused before any report is made.
+//
+//   {"state":"star blind","version":…,"secret":…}   with the epoch's members of star.json, except `closed`
+//   {"firstSlot":…,"slots":[…],"measurements":[{"parts":[…],"aux":…}],"queries":[…]}   a `PlainBatch`, and each `Query`
+//   {"end":"<the SHA-256 of all earlier lines, in base64url>"}
+//
+// A later batch may reuse or overwrite earlier slots, whose numbers are below 2^19.
 
 import { createHash, type Hash, randomBytes } from "node:crypto";
 import { existsSync, readSync, statSync } from "node:fs";

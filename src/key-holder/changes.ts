@@ -52,7 +52,7 @@ export function changed<Old extends Parameters>(old: Old, changes: Changes): Old
   );
 }
 
-/** JSON has no `undefined`, so `null` stands for it. No changes give no object. */
+/** JSON has no `undefined`, so `null` stands for it. No changes give no object. `privacy` has only ε and δ. */
 export function changesToJson(changes: Changes = {}): JsonObject | undefined {
   const names = CHANGEABLE.filter((name) => name in changes);
   if (names.length === 0) return undefined;

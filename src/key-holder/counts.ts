@@ -1,8 +1,15 @@
 // One epoch's quota counts, by pseudonym, as a hash table on disk. A request reads a few buckets and writes one
-// slot, however many identities there are. docs/files.md has the layout.
+// slot, however many identities there are.
 //
-// The table grows by levels, each four times as wide as the one before. A pseudonym has one bucket in each level,
-// and lives in the first of them that had room. No slot ever moves, so no crash can leave the table half done.
+//   header    {"version":2,"levels":N}, padded with white space to a bucket; without "levels", any number will do
+//   level n   16 × 4ⁿ buckets of 128 slots, for n from 0
+//   slot      pseudonym (16 bytes) ‖ count (6, big-endian) ‖ 10 zeros; a free slot has the count 0
+//
+// Version 1 is XX.json, {"version":1,"counts":{PSEUDONYM:COUNT}}, for the pseudonyms whose hex starts with XX.
+//
+// The table grows by levels, each four times as wide as the one before. In each level, a pseudonym's bucket is its
+// first 6 bytes modulo the number of buckets. It lives in the first of them that had room.
+// No slot ever moves, so no crash can leave the table half done.
 
 import {
   closeSync,

@@ -2,7 +2,7 @@
 // checks the other.
 //
 //   star.mail/COLLECTION/EPOCH/    copies of the epoch's pin.json, released.json and `fetched`
-//                                  and until the release, FILE.size for each file of mail
+//                                  and until the release, FILE.size: the acknowledged bytes of each file of mail
 //   star.mail/KEY.stolen           `rotate --rekey` gave up the epoch key with this id
 
 import { existsSync, rmSync, writeFileSync } from "node:fs";

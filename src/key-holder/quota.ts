@@ -1,5 +1,10 @@
 // How many elements each identity has had evaluated in an epoch, and how many reports it has posted.
 // The counts are in star.quota/EPOCH.
+//
+//   pseudonym = the first 16 bytes of HMAC-SHA256(the epoch's secret key, "star quota 1" ‖ 0x00 ‖ kind ‖ 0x00 ‖ identity)
+//
+// The kinds `name`, `token` and `address` count elements. `mail token` and `mail address` count what the mail has cost.
+// The identity of a `line` is a sealed report or a whole form, as the mail folder keeps it. Its count is PAID or STORED.
 
 import { createHmac } from "node:crypto";
 import { accessSync, constants, existsSync, readdirSync, rmSync } from "node:fs";

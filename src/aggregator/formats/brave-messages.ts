@@ -8,6 +8,7 @@
 //   payload = chunk(measurement), and perhaps chunk(aux)
 //   aux     = 0x00, or 0x01 ‖ vec(next key); then vec(user data), in a layer
 //
+// On the wire, x and y have 24 bytes each and are in f129. The tag, C and D have 32, and J has 64.
 // Whatever the framing, a layer becomes a report whose share is x ‖ y, 17 bytes each, and whose ciphertext is:
 //
 //   claim (t ‖ C ‖ D ‖ J) ‖ u8 framing ‖ chunk(encrypted payload) ‖ the sealed layers, as they were framed

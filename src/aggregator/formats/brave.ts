@@ -1,5 +1,14 @@
 // Opens the messages of Brave's crates. Only the sharing is authenticated: a tag, a payload and a sealed layer
 // are whatever the sender wrote, so the threshold on each value is all that keeps a forged one out.
+//
+// The cryptography is Strobe. Each line starts a state with the quoted label.
+//
+//   K           = the low 16 bytes of the polynomial through t shares, at zero
+//   M, R        = "adss encrypt":                 KEY(K), DEC(C), DEC(D)
+//   J           = "adss":                         AD(u32 t), AD(M), KEY(R), MAC(64)
+//   payload key = "star_derive_ske_key":          KEY(M), AD(epoch), meta-AD(u32 32), the first 16 of PRF(32)
+//   payload     = "star_encrypt":                 KEY(payload key), DEC(ciphertext)
+//   next layer  = "constellation_layer_encrypt":  KEY(next key), DEC(sealed layer)
 
 import { timingSafeEqual } from "node:crypto";
 import { WIDE_F129 } from "../../kernels/field/kernel.js";

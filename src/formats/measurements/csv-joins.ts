@@ -90,7 +90,10 @@ export class Joins {
       : cells.flatMap((cell, column) => (isFigure(cell) ? [column] : []));
   }
 
-  /** The first rule that applies decides. The manual states them in the same terms. */
+  /**
+   * The first rule that applies decides. A row is like a header if its cells are different words, and one is a
+   * column's name. After a blank line, a word in a column of numbers is enough.
+   */
   private joinAt(cells: readonly string[]): Join | undefined {
     const { names, picked } = this;
     const isName = (cell: string): boolean => names.includes(nameOf(cell));

@@ -1,4 +1,6 @@
 // Forms as the key holder, a mailbox's epoch and the collector each keep them: one file for each, named by its id.
+//
+//   ID.form, ID.retired   {"version":1,"id":ID,"questions":{…},"gateway":"<gateway.pub in base64url>"}
 
 import { existsSync } from "node:fs";
 import { join } from "node:path";

@@ -16,6 +16,9 @@
 //                         fetched        the batch has been fetched
 //                         deleted        the batch is being deleted or is gone, and is never served again
 //
+// MAIL/store.json has the version. KEY is the first 8 bytes of the epoch's public key, in hex. A form is one line, with
+// tabs between its places. The dummies of the questions' rounds go straight into the batch.
+//
 // The files come into being in this order. No sound one is ever replaced: whichever replica creates one first has decided
 // it. So an epoch has one batch, whatever crashes or stalls. Two would give the dummies away.
 

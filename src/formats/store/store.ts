@@ -5,6 +5,7 @@
 //                          *.ndjson     reports; each file has one writer, which only appends
 //                          final        no report is acknowledged any more
 //                          counted      the epoch's one result counts what the marks *.SIZE.counted say
+//                          counted.json the same as {"version":1,"sizes":{FILE:BYTES}}, which is turned into marks
 //                          published    a private epoch's result was written, and never is again
 //                          purged       the reports are being deleted, or are gone
 

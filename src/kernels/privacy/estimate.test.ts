@@ -118,7 +118,7 @@ test.skipIf(!shakespeare)("about 95% of the intervals hold the true counts of Sh
     };
   }
 
-  // docs/differential-privacy.md quotes these.
+  // docs/differential-privacy.md quotes the first. 0.105 is the rate that Brave uses for the same ε, δ and threshold.
   expect([requireCalibrated(1, 1e-8, 20).rate, 0.105].map(figuresAt)).toEqual([
     {
       held: 96.4,

@@ -1,4 +1,4 @@
-// What every server allows. docs/servers.md states these figures.
+// What every server allows. docs/servers.md states the figures that an operator needs.
 
 export const MAX_HEADER_BYTES = 8 * 1024;
 export const MAX_HEADER_LINES = 100;
