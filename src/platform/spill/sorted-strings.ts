@@ -63,6 +63,8 @@ export class SortedStrings {
 
   /** Each distinct string, by UTF-16 code units, which for binary strings is byte order. */
   [Symbol.iterator](): Generator<Counted> {
+    // The aggregator makes one of these for every group, and nearly none has anything to merge.
+    if (this.runs.length + this.long.length === 0) return this.counted();
     const read = (runs: readonly Extent[][]): Iterable<Counted>[] => runs.map((run) => this.stored(run));
     joinRuns(this.runs, (some) => this.store(summed(read(some))));
     return summed([...this.inMemory(), ...read(this.runs)]);
