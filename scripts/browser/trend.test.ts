@@ -276,8 +276,8 @@ test("the forms of a changing release need no flag, and read rightly on a phone,
   );
   await page.locator(".groups .fold summary").nth(1).tap();
   expect((await seen(page, ".groups .line .name")).slice(0, 3)).toEqual([
-    "linux 12 clients asked; median under 5",
-    "mac 9 clients asked; median 30 to under 1,200",
+    "linux › 5 or more 12 clients asked; median under 5",
+    "mac › 5 or more 9 clients asked; median 30 to under 1,200",
     "under 5 0% of those who answered",
   ]);
 

@@ -2,7 +2,7 @@
 
 import { groupBy } from "../group-by.js";
 import { grouped } from "../words.js";
-import { type Cohort, countOfAll } from "./cohort.js";
+import { type Cohort, countOfListed } from "./cohort.js";
 import { leastOf, type Point, sumOf, unrevealed } from "./figures.js";
 
 /** `bucket` is canonical text, such as `"5..30"`. */
@@ -22,17 +22,14 @@ export function rangeText(low: number, high = Number.POSITIVE_INFINITY): string 
 }
 
 /** The answers from `bound` on, and those under it. A bucket that spans the bound could be on either side. */
-export function around(cohort: Cohort, bound: number): [above: Point, below: Point] {
-  const sides = groupBy(cohort.version.listed ?? [], (bucket) => {
-    const [low, high] = endsOf(bucket);
-    return low >= bound ? "above" : high <= bound ? "below" : "across";
-  });
-  const count = (side: "above" | "below" | "across"): Point => countOfAll(cohort, sides.get(side) ?? []);
-  const across = unrevealed(count("across").atMost);
-  return [sumOf([count("above"), across]), sumOf([count("below"), across])];
+export function around(cohorts: readonly Cohort[], bound: number): [above: Point, below: Point] {
+  const count = (isIn: (low: number, high: number) => boolean): Point =>
+    sumOf(cohorts.map((cohort) => countOfListed(cohort, (bucket) => isIn(...endsOf(bucket)))));
+  const across = unrevealed(count((low, high) => low < bound && bound < high).atMost);
+  return [sumOf([count((low) => low >= bound), across]), sumOf([count((_, high) => high <= bound), across])];
 }
 
-const bucketed = (cohorts: readonly Cohort[]): Cohort[] =>
+export const bucketed = (cohorts: readonly Cohort[]): Cohort[] =>
   cohorts.filter(({ version }) => version.question.buckets);
 
 /** The cohorts with buckets, in sets whose answers mean the same. */
@@ -45,8 +42,7 @@ export function medianIn(all: readonly Cohort[]): [low: number, high: number] | 
   const cohorts = bucketed(all);
   let [low, high] = [Number.NEGATIVE_INFINITY, Number.POSITIVE_INFINITY];
   for (const bound of new Set(cohorts.flatMap(({ version }) => version.question.buckets ?? []))) {
-    const sides = cohorts.map((cohort) => around(cohort, bound));
-    const [above, below] = [0, 1].map((side) => sumOf(sides.map((each) => each[side])));
+    const [above, below] = around(cohorts, bound);
     if (leastOf(above) > below.atMost) low = Math.max(low, bound);
     if (leastOf(below) > above.atMost) high = Math.min(high, bound);
   }

@@ -63,10 +63,9 @@ function column(heading: string, texts: readonly (readonly string[])[]): string[
   return [heading, ...joined].map((text) => GAP + text.padStart(width));
 }
 
-function headingOf({ question, notes }: Section): string[] {
+function headingOf({ question, by, notes }: Section): string[] {
   if (!question) return [];
-  const { name, about, by } = question;
-  return [by ? `${name} by ${by}` : `${about} (${name})`, ...notes];
+  return [by ? `${question.name} by ${by}` : `${question.about} (${question.name})`, ...notes];
 }
 
 export function drawTrend(trend: Trend, columns = 80): string {
@@ -79,10 +78,9 @@ export function drawTrend(trend: Trend, columns = 80): string {
     return joinBlocks([title, wrapped(...notes.warnings, ...(isSurvey(trend) ? notes.method : []))]);
 
   const sections = view.sections(MAX_VALUES);
-  const blocks = [totalLines(trend, view.epochs), ...sections.map(({ lines }) => lines)].map((lines) => [
-    ...rowsOf(lines),
-  ]);
-  const rows = blocks.flat();
+  const totals = [...rowsOf(totalLines(trend, view.epochs))];
+  const blocks = sections.map(({ lines }) => [...rowsOf(lines)]);
+  const rows = [...totals, ...blocks.flat()];
   function figuresOf(epoch: Epoch): string[] {
     const texts = rows.map(({ line }) => {
       const point = line.pointOf(epoch);
@@ -93,7 +91,7 @@ export function drawTrend(trend: Trend, columns = 80): string {
 
   // The latest figures get their room first, then the names and the marks, and earlier figures what is left.
   const figures = [figuresOf(latest)];
-  const parts = rows.map(({ line }) => shareTexts(shareIn(line, latest, "parent"), latest));
+  const parts = rows.map(({ line }) => shareTexts(shareIn(line, latest, "parent"), latest).slice(0, 1));
   if (parts.some(([share]) => share))
     figures.push(column(isSurvey(trend) ? "of answered" : "of parent", parts));
   let room = columns - figures.reduce((width, [heading]) => width + heading.length, GAP.length);
@@ -116,27 +114,20 @@ export function drawTrend(trend: Trend, columns = 80): string {
 
   const text = (name: string, picture: string, i: number): string =>
     (anchored(padEnd(name, nameWidth)) + GAP + picture + figures.map((cells) => cells[i]).join("")).trimEnd();
-  const cut = ({ stem, name }: Row): string => stem + abridge(name, Math.max(2, nameWidth - stem.length));
-  const alike = groupBy(rows, cut);
   // A single mark on a scale of its own would always be full.
   const isAlone = view.epochs.length === 1;
-  const sharedTop = Math.max(
-    0,
-    ...rows.map(({ line }) => (line.wholeOf && view.level(line, latest)?.value) ?? 0),
-  );
+  const levels = rows.map(({ line }) => (line.wholeOf && view.level(line, latest)?.value) ?? 0);
   function drawn(row: Row): string[] {
     const { stem, indent, name, line } = row;
     const heights = heightsOf(view, line, stretches);
-    const top = isAlone && line.wholeOf ? sharedTop : Math.max(...heights.map((height) => height ?? 0));
-    const marks = heights.map((height) => mark(height, top));
-    const isAmbiguous = alike.get(cut(row))?.some((other) => other.name !== name);
-    const rest = text(isAmbiguous ? "" : cut(row), marks.join(""), rows.indexOf(row) + 1);
+    const top =
+      isAlone && line.wholeOf ? Math.max(...levels) : Math.max(...heights.map((height) => height ?? 0));
+    const marks = heights.map((height) => mark(height, top)).join("");
+    // Any part of a name may be what tells it from the others, so a long one gets a line of its own.
+    const isLong = displayWidth(stem + name) > nameWidth;
+    const rest = text(isLong ? indent.slice(0, nameWidth) : stem + name, marks, rows.indexOf(row) + 1);
     const remark = line.remark ? wrapWords(line.remark, columns - indent.length - 3) : [];
-    return [
-      ...(isAmbiguous ? [anchored(stem + name)] : []),
-      rest,
-      ...remark.map((each) => `${indent}│  ${each}`),
-    ];
+    return [...(isLong ? [anchored(stem + name)] : []), rest, ...remark.map((each) => `${indent}│  ${each}`)];
   }
 
   const moved = (mover: Mover): string =>
@@ -157,14 +148,11 @@ export function drawTrend(trend: Trend, columns = 80): string {
     key.push(`${plural(left, "more value")}: narrow with --prefix or --depth, or use --format csv.`);
   return joinBlocks([
     title,
-    wrapped(
-      ...notes.findings.map((finding) => `Finding: ${finding}`),
-      ...(notes.noFinding ? [notes.noFinding] : []),
-    ),
-    [text("", (start.length < length ? start : "").padEnd(length), 0), ...blocks[0].flatMap(drawn)],
+    wrapped(...(notes.noFinding ? [notes.noFinding] : notes.findings.map((each) => `Finding: ${each}`))),
+    [text("", (start.length < length ? start : "").padEnd(length), 0), ...totals.flatMap(drawn)],
     ...sections.map((section, i) => [
       ...wrapped(...headingOf(section)),
-      ...(section.lines.length > 0 ? blocks[i + 1].flatMap(drawn) : ["No value was revealed."]),
+      ...(section.lines.length > 0 ? blocks[i].flatMap(drawn) : ["No value was revealed."]),
     ]),
     wrapped(...movers.filter(Boolean)),
     wrapped(...key, ...notes.basics, ...notes.warnings, ...notes.method),

@@ -25,8 +25,10 @@ export function countOf({ answers, empty, limit }: Cohort, text: string): Point 
   return (text === NO_ANSWER ? empty.get(1) : answers.get(text)) ?? unrevealed(limit);
 }
 
-/** Several answers together. Those without a row share one hidden total. */
-export function countOfAll({ answers, limit, hidden }: Cohort, texts: readonly string[]): Point {
+/** Some of the listed answers together. Those without a row share one hidden total. */
+export function countOfListed(cohort: Cohort, isIn: (text: string) => boolean = () => true): Point {
+  const { version, answers, limit, hidden } = cohort;
+  const texts = [...(version.listed ?? [])].filter(isIn);
   const revealed = texts.flatMap((text) => answers.get(text) ?? []);
   return sumOf([...revealed, unrevealed(Math.min(hidden, limit * (texts.length - revealed.length)))]);
 }
@@ -34,9 +36,7 @@ export function countOfAll({ answers, limit, hidden }: Cohort, texts: readonly s
 /** The clients who gave at least `place` answers. The answers limit that number, and a form's empty place tells it. */
 function reaching(cohort: Cohort, place: number): Point {
   const { version, clients, answers, empty, limit, hidden, lost } = cohort;
-  const given = version.listed
-    ? countOfAll(cohort, [...version.listed])
-    : sumOf([...answers.values(), unrevealed(hidden)]);
+  const given = version.listed ? countOfListed(cohort) : sumOf([...answers.values(), unrevealed(hidden)]);
   const isEstimate = clients.estimate !== undefined;
   // A private epoch has no count of its unusable reports, and its intervals never hold them.
   const unusable = isEstimate ? 0 : lost;
@@ -67,6 +67,13 @@ function answered(cohort: Cohort): Point {
 export const askedIn = (cohorts: readonly Cohort[]): Point => sumOf(cohorts.map(({ clients }) => clients));
 
 export const answeredIn = (cohorts: readonly Cohort[]): Point => sumOf(cohorts.map(answered));
+
+/** How many answers they gave. */
+export function answersIn(cohorts: readonly Cohort[]): Point {
+  const places = (each: Cohort): Point[] =>
+    Array.from({ length: each.version.most }, (_, i) => reaching(each, i + 1));
+  return sumOf(cohorts.flatMap(places));
+}
 
 /** The clients who filled every place, and so may have had more to say. */
 export function filledIn(cohorts: readonly Cohort[]): Point {

@@ -11,6 +11,8 @@ export interface Line {
   readonly remark?: string | undefined;
   /** Where it is no value or answer like the others. `"rest"` is what those leave over. */
   readonly role?: "rest" | "other" | "unanswered" | "group" | undefined;
+  /** What its count is of, if not of what the values count. */
+  readonly unit?: string;
   pointOf(epoch: Epoch): Point | undefined;
   /** Why the question gives it no point. */
   gapIn?(epoch: Epoch): string | undefined;
@@ -29,7 +31,8 @@ export interface Line {
 
 /** A question's answers, one of its breakdowns, or else all values. */
 export interface Section {
-  readonly question?: { readonly name: string; readonly about: string; readonly by?: string };
+  readonly question?: { readonly name: string; readonly about: string };
+  readonly by?: string;
   readonly notes: readonly string[];
   readonly lines: readonly Line[];
   /** The values that found no room. */

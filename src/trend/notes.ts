@@ -6,10 +6,9 @@ import { composedDelta } from "../protocol/privacy.js";
 import { grouped, harmless, plural } from "../words.js";
 import type { Slot } from "./calendar.js";
 import { findingText, methodOf, NO_FINDING } from "./finding-words.js";
-import { findingsOf } from "./findings.js";
 import type { MissingRound } from "./replies.js";
 import { isSurvey, strangersText } from "./survey.js";
-import { type Epoch, hasRejects, isLossy, isPrivate, type Trend } from "./trend.js";
+import { type Epoch, hasLosses, isLossy, isPrivate, type Trend } from "./trend.js";
 import type { View } from "./view.js";
 import { listed, percent } from "./words.js";
 
@@ -66,59 +65,46 @@ function warningsOf(view: View): string[] {
 }
 
 /** What shares are of, and why some values are hidden. */
-function basicsOf({ calendar: { unit }, byShare, epochs, trend }: View, latest: Epoch): string[] {
-  const threshold = grouped(latest.threshold);
+function* basicsOf({ calendar: { unit }, byShare, epochs, trend }: View, latest: Epoch): Generator<string> {
   const whole = isSurvey(trend) ? "clients who could have given that answer" : "reports, hidden or not";
-  return [
-    byShare ? `A share is of the ${unit}'s ${whole}.` : "The total is not known, so there are no shares.",
-    ...(trend.narrowing.prefix ? ["The totals also count the values that the filter leaves out."] : []),
-    `To protect those who send rare values, a value is hidden unless at least ${threshold} ${isPrivate(latest) ? "sampled " : ""}reports carry it in one ${unit}. A hidden value has only an upper limit.`,
-    ...(latest.layers > 1 ? ["Each layer splits the values of the one before, so it can hide more."] : []),
-    ...(epochs.some((epoch) => hasRejects(epoch) || isLossy(epoch))
-      ? [
-          "A lost or unusable report could have carried any value, so a change that such reports could explain is not claimed.",
-        ]
-      : []),
-  ];
+  yield byShare ? `A share is of the ${unit}'s ${whole}.` : "The total is not known, so there are no shares.";
+  if (trend.narrowing.prefix) yield "The totals also count the values that the filter leaves out.";
+  yield `To protect those who send rare values, a value is hidden unless at least ${grouped(latest.threshold)} ${isPrivate(latest) ? "sampled " : ""}reports carry it in one ${unit}. A hidden value has only an upper limit.`;
+  if (latest.layers > 1) yield "Each layer splits the values of the one before, so it can hide more.";
+  if (epochs.some(hasLosses))
+    yield "A lost or unusable report could have carried any value, so a change that such reports could explain is not claimed.";
 }
 
 /** The words of a survey that its reader may not know. */
-function termsOf({ trend, calendar: { unit } }: View): string[] {
-  if (!isSurvey(trend)) return [];
-  const hasEarlier = [...trend.replies.values()].some(({ cohorts }) =>
-    cohorts.some(({ version, clients }) => !version.isForm && clients.count),
-  );
-  return [
-    `A client is one installation that reported in that ${unit}. It sends a report for each place that a question has for an answer.${hasEarlier ? " A client from before forms counts only if it answered some question." : ""}`,
-    '"other" stands for every answer that is not on the question\'s list, or is too long.',
-    "An answer is named as rising or falling only if chance cannot explain the change.",
-  ];
+function* termsOf({ trend, latest, calendar: { unit } }: View): Generator<string> {
+  if (!isSurvey(trend) || !latest) return;
+  const cohorts = [...trend.replies.values()].flatMap((each) => each.cohorts);
+  const hasEarlier = cohorts.some(({ version, clients }) => !version.isForm && clients.count);
+  yield `A client is one installation that reported in that ${unit}. It sends a report for each place that a question has for an answer.${hasEarlier ? " A client from before forms counts only if it answered some question." : ""}`;
+  yield '"other" stands for every answer that is not on the question\'s list, or is too long.';
+  yield "An answer is named as rising or falling only if chance cannot explain the change.";
 }
 
 /** What all of a client's reports cost together. */
 function costOf({ trend, calendar: { unit } }: View, epsilon: number, delta: number): string {
   if (!isSurvey(trend)) return "A client's guarantee weakens with each further report that it sends.";
-  const places = Math.max(
-    ...Array.from(trend.replies, ([epoch, each]) => (isPrivate(epoch) ? each.places : 0)),
-  );
+  const sampled = [...trend.replies].filter(([epoch]) => isPrivate(epoch));
+  const places = Math.max(...sampled.map(([, replies]) => replies.places));
   const whole = `ε = ${Number((places * epsilon).toPrecision(12))} and δ = ${composedDelta({ epsilon, delta }, places).toPrecision(2)}`;
   return `A client sends at most ${plural(places, "report")} in one ${unit}, and its whole guarantee is ${whole}.`;
 }
 
-function guaranteeOf(view: View): string[] {
-  const { epochs } = view;
-  const sampled = epochs.filter(isPrivate);
-  if (sampled.length === 0) return [];
+function* guaranteeOf(view: View): Generator<string> {
+  const sampled = view.epochs.filter(isPrivate);
+  if (sampled.length === 0) return;
   const [epsilon, delta] = (["epsilon", "delta"] as const).map((name) =>
     sampled.reduce((weakest, epoch) => Math.max(weakest, epoch[name] ?? Number.NaN), 0),
   );
-  return [
-    "A figure with ~ is estimated from a random sample. Its 95% interval is in brackets, and a hidden value's range is such an interval too.",
-    Number.isNaN(epsilon + delta)
-      ? "The sample is for differential privacy, but not every result records its ε and δ."
-      : `The estimates are differentially private, with ε = ${epsilon} and δ = ${delta}: adding or removing one report makes no result more than ${Math.ceil(100 * Math.exp(epsilon)) / 100} times as likely, apart from a chance of δ. ${costOf(view, epsilon, delta)}`,
-    ...(sampled.length < epochs.length ? ["The figures without a sample have no such guarantee."] : []),
-  ];
+  yield "A figure with ~ is estimated from a random sample. Its 95% interval is in brackets, and a hidden value's range is such an interval too.";
+  yield Number.isNaN(epsilon + delta)
+    ? "The sample is for differential privacy, but not every result records its ε and δ."
+    : `The estimates are differentially private, with ε = ${epsilon} and δ = ${delta}: adding or removing one report makes no result more than ${Math.ceil(100 * Math.exp(epsilon)) / 100} times as likely, apart from a chance of δ. ${costOf(view, epsilon, delta)}`;
+  if (sampled.length < view.epochs.length) yield "The figures without a sample have no such guarantee.";
 }
 
 function rulesOf({ rounds }: Epoch): string {
@@ -141,13 +127,12 @@ export interface Notes {
 }
 
 export function notesOf(view: View): Notes {
-  const { calendar, epochs, latest, trend } = view;
+  const { calendar, epochs, findings, latest, trend } = view;
   const changes = epochs
     .filter((each, i) => i === 0 || rulesOf(each) !== rulesOf(epochs[i - 1]))
     .map((each) => `${rulesOf(each)} from ${calendar.name(each.epoch)}`);
-  const findings = isSurvey(trend) ? findingsOf(trend) : { found: [], comparisons: 0 };
   const [withheld, strangers] = [missingOf(view, "withheld"), isSurvey(trend) && strangersText(trend)];
-  const method = [...(latest ? termsOf(view) : []), ...guaranteeOf(view)];
+  const method = [...termsOf(view), ...guaranteeOf(view)];
   if (findings.comparisons > 0) method.push(methodOf(findings, calendar));
   if (changes.length > 1) method.push(`The rules changed: ${listed(changes)}.`);
   if (withheld.length > 0)
@@ -161,7 +146,7 @@ export function notesOf(view: View): Notes {
     warnings: warningsOf(view),
     findings: findings.found.map((finding) => findingText(finding, calendar)),
     noFinding: findings.comparisons > 0 && findings.found.length === 0 ? NO_FINDING : undefined,
-    basics: latest ? basicsOf(view, latest) : [],
+    basics: latest ? [...basicsOf(view, latest)] : [],
     method,
   };
 }

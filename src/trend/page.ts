@@ -32,6 +32,7 @@ const named = (names: readonly string[]): Markup[] =>
   names.map((name, i) => markup`${i > 0 && " › "}<bdi>${name}</bdi>`);
 const figure = ([text, interval]: Texts, unit = ""): Markup =>
   markup`${text}${unit && markup` <small>${unit}</small>`}${interval && markup` <small class="ends">${interval}</small>`}`;
+const withChildren = (line: Line): Line[] => [line, ...(line.children ?? [])];
 const paragraph = (text: string): Markup => markup`<p>${text}</p>`;
 const findingOf = (text: string): Markup => markup`<p class="finding">${text}</p>\n`;
 
@@ -63,7 +64,9 @@ class Page {
     const totals = totalLines(view.trend, view.epochs);
     // Beside a survey's clients, a hidden count needs its unit.
     const unitOf = (line: Line): string => (isSurvey(view.trend) && line.wholeOf ? "reports" : "");
-    const rows = totals.map((line) => this.row(line, view.byShare ? 1 : undefined, unitOf(line)));
+    const rows = totals.map((line) =>
+      this.row({ ...line, unit: unitOf(line) }, view.byShare ? 1 : undefined),
+    );
     const known =
       rows.length > 0 &&
       markup`<section><header><h2>How much is known</h2></header>${this.table(rows)}</section>`;
@@ -91,9 +94,8 @@ class Page {
   private tile(caption: Filling, line: Line, counted = "reports"): Filling {
     const texts = this.headline(line, this.latest);
     const unit = line.wholeOf && (this.view.byShare ? "of reports" : counted);
-    return (
-      texts && markup`<div class="card"><h3>${caption}</h3><strong>${figure(texts, unit)}</strong></div>`
-    );
+    if (!texts) return undefined;
+    return markup`<div class="card"><h3>${caption}</h3><strong>${figure(texts, unit)}</strong></div>`;
   }
 
   /** A line's share, or its count where there is none. */
@@ -104,9 +106,8 @@ class Page {
 
   /** What a value's count is of. */
   private counted(count?: number): string {
-    return (
-      (isSurvey(this.view.trend) || isPrivate(this.latest) ? "client" : "report") + (count === 1 ? "" : "s")
-    );
+    const noun = isSurvey(this.view.trend) || isPrivate(this.latest) ? "client" : "report";
+    return count === 1 ? noun : `${noun}s`;
   }
 
   /** The class that colours a change. */
@@ -127,23 +128,20 @@ class Page {
 ${groups.length === 0 && paragraph("No value clearly rose or fell.")}</div>`;
   }
 
-  private heading({ question }: Section): Markup {
+  private heading({ question, by }: Section): Markup {
     if (!question) return markup`<h2>Value by value</h2>`;
-    const { name, about, by } = question;
-    if (by) return markup`<h3><code>${name}</code> by <code>${by}</code></h3>`;
-    return markup`<h2><bdi>${about}</bdi> <code>${name}</code></h2>`;
+    if (by) return markup`<h3><code>${question.name}</code> by <code>${by}</code></h3>`;
+    return markup`<h2><bdi>${question.about}</bdi> <code>${question.name}</code></h2>`;
   }
 
   private section(section: Section): Markup {
-    const { question, notes, lines, left } = section;
+    const { by, notes, lines, left } = section;
     // Most clients have no crash, and a bar for those would dwarf the others.
-    const drawn = lines.filter(({ role }) => role !== "unanswered");
-    const top = topOf(
-      this.view,
-      drawn.map((line) => this.view.level(line, this.latest)),
-    );
+    const drawn = lines.filter(({ role }) => role !== "unanswered").flatMap(withChildren);
+    const levels = drawn.map((line) => this.view.level(line, this.latest));
+    const top = topOf(this.view, levels);
     const rows = lines.map((line) => this.row(line, line.role === "unanswered" ? undefined : top));
-    return markup`<section class="${question?.by ? "groups" : "values"}"><header>${this.heading(section)}
+    return markup`<section class="${by ? "groups" : "values"}"><header>${this.heading(section)}
 ${notes.map(paragraph)}${section === this.sections[0] && this.labels.length > 1 && this.key()}</header>
 ${lines.length > 0 ? this.table(rows) : paragraph("No value was revealed.")}
 ${left > 0 && paragraph(`This page leaves out ${plural(left, "rarer value")}.`)}</section>\n`;
@@ -194,8 +192,9 @@ ${keys.map(([shape, meaning]) => meaning && markup`<span>${swatch(shape)}${meani
   }
 
   /** `top` is the figure of a full bar. What `details` unfold is their next sibling, so that print can show it. */
-  private row(line: Line, top?: number, unit = this.counted(line.pointOf(this.latest)?.count)): Markup {
+  private row(line: Line, top?: number): Markup {
     const { view, latest } = this;
+    const unit = line.unit ?? this.counted(line.pointOf(latest)?.count);
     const level = line.wholeOf && view.level(line, latest);
     const remark = line.remark && markup` <small class="part">${line.remark}</small>`;
     const cells = markup`<span class="name">${named(line.names)}${this.ofParent(line, latest)}${remark}</span>

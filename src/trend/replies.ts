@@ -93,10 +93,8 @@ class Sorting {
       });
     };
     if (!groups) {
-      add(
-        all,
-        low === undefined ? exactly(clients) : { count: clients, estimate: clients, low, atMost: high },
-      );
+      const estimated = { count: clients, estimate: clients, low, atMost: high };
+      add(all, low === undefined ? exactly(clients) : estimated);
       return;
     }
     for (const { found } of all) this.used.add(found);

@@ -82,11 +82,8 @@ function* answerRows({ epochs, questions }: Survey): Generator<Row> {
       const [found, missing] = [answerIn(topic, answer, epoch), missingFor(topic, answer, epoch)];
       if (!found && !missing) continue;
       const subject = missing ? { ...own, members: { ...own.members, missing: `"${missing}"` } } : own;
-      yield [
-        epoch,
-        subject,
-        { ...answerFiguresOf(epoch, found?.point, found?.whole), ...lossOf(own, epoch) },
-      ];
+      const figures = answerFiguresOf(epoch, found?.point, found?.whole);
+      yield [epoch, subject, { ...figures, ...lossOf(own, epoch) }];
     }
   }
 }
@@ -120,10 +117,8 @@ const cellOf = (text: string | undefined): string => (text === undefined ? "" : 
 /** Scripts read columns by their places, so a new one goes at the end. */
 export function* trendCsv(trend: Trend): Generator<string> {
   const asks = isSurvey(trend);
-  const width = trend.values.reduce(
-    (most, { attributes }) => Math.max(most, attributes.length),
-    asks ? 2 : 1,
-  );
+  const least = asks ? 2 : 1;
+  const width = trend.values.reduce((most, { attributes }) => Math.max(most, attributes.length), least);
   const columns = Array.from({ length: width }, (_, i) => `attribute${i + 1}`);
   const anyPrivate = trend.epochs.some(isPrivate);
   const names: Name[] = [...FIGURES, ...(anyPrivate ? ESTIMATES : [])];

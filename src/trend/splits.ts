@@ -86,14 +86,14 @@ export const byAnswering = (cohorts: readonly Cohort[], reach: number): Split =>
  * The answers by whether they reach a bound of `model`'s buckets. With more than one place, other buckets make another
  * number of answers of the same values, so those could be on either side.
  */
-export function byBound(cohorts: readonly Cohort[], bound: number, model: Version): Split {
+export function byBound(cohorts: readonly Cohort[], bound: number, model: Version, reach = IN_A_TEST): Split {
   const splits = cohorts.map((cohort) => {
     const { meaning, most, question } = cohort.version;
     if (meaning !== model.meaning && !(question.buckets && most === 1 && model.most === 1)) {
-      const any = { low: 0, high: model.most * answeredSpan(cohort, IN_A_TEST).high };
+      const any = { low: 0, high: model.most * answeredSpan(cohort, reach).high };
       return { yes: any, no: any };
     }
-    const [yes, no] = around(cohort, bound).map((side) => spanOf(side, cohort, IN_A_TEST, cohort.lost));
+    const [yes, no] = around([cohort], bound).map((side) => spanOf(side, cohort, reach, cohort.lost));
     return { yes, no };
   });
   return together(splits);

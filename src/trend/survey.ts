@@ -17,7 +17,7 @@ import {
   type Trend,
   weightOf,
 } from "./trend.js";
-import { type Answer, keyOf, NO_ANSWER, type Version } from "./version.js";
+import { type Answer, KINDS, keyOf, kindOf, NO_ANSWER, type Version } from "./version.js";
 
 /** A question as all its clients answered it, or as one group of them did. */
 export interface Topic {
@@ -63,38 +63,29 @@ export function answerIn(
 export const missingFor = (topic: Topic, answer: Answer, epoch: Epoch): MissingRound["cause"] | undefined =>
   topic.missingIn(epoch).find(({ version }) => version.allows(answer))?.cause;
 
-export const versionsIn = (topic: Topic, epoch: Epoch): Version[] =>
+type Rounds = Pick<Topic, "cohortsIn" | "missingIn">;
+
+export const versionsIn = (topic: Rounds, epoch: Epoch): Version[] =>
   [...topic.cohortsIn(epoch), ...topic.missingIn(epoch)].map(({ version }) => version);
 
-export const isBucket = (topic: Topic, answer: Answer, epochs: readonly Epoch[]): boolean =>
-  answer.text !== NO_ANSWER &&
-  epochs.some((epoch) =>
-    versionsIn(topic, epoch).some((each) => each.question.buckets && each.allows(answer)),
-  );
-
 /** Every answer that was revealed. A listed one has its place even if it never was. */
-function answersOf(topic: Topic, epochs: readonly Epoch[]): Answer[] {
+function answersOf(topic: Rounds, epochs: readonly Epoch[]): Answer[] {
   const found = new Map<string, { answer: Answer; weight: number }>();
   function add(answer: Answer, weight = 0): void {
     found.set(keyOf(answer), { answer, weight: weight + (found.get(keyOf(answer))?.weight ?? 0) });
   }
-  const buckets = new Map<string, [low: number, high: number]>();
   for (const [i, epoch] of epochs.entries()) {
     const weight = weightOf(i, epochs.length) / (sizeOf(askedIn(topic.cohortsIn(epoch))) ?? epoch.sum);
     for (const { version, answers } of topic.cohortsIn(epoch))
       for (const [text, point] of answers) add(version.answer(text), weight * sizeOrZero(point));
     for (const version of versionsIn(topic, epoch)) {
-      for (const text of version.listed ?? []) {
-        add(version.answer(text));
-        if (version.question.buckets) buckets.set(text, endsOf(text));
-      }
+      for (const text of version.listed ?? []) add(version.answer(text));
       if (version.isForm) add({ text: NO_ANSWER });
     }
   }
   const ranked = Array.from(found.values(), ({ answer, weight }) => {
-    const kind = answer.text === NO_ANSWER ? 3 : answer.otherThan ? 2 : buckets.has(answer.text) ? 0 : 1;
-    const [first, second] = buckets.get(answer.text) ?? [-weight, 0];
-    return { answer, kind, first, second };
+    const [first, second] = answer.isBucket ? endsOf(answer.text) : [-weight, 0];
+    return { answer, kind: KINDS.indexOf(kindOf(answer)), first, second };
   });
   // Two infinite ends differ by NaN, which passes the choice on as 0 does.
   ranked.sort((a, b) => a.kind - b.kind || a.first - b.first || a.second - b.second);
@@ -118,19 +109,13 @@ function questionsOf(replies: Survey["replies"], narrowing: Narrowing, earlier?:
   function topicOf(key: string, name: string, by?: string, group?: Answer): Topic {
     const isOwn = (round: MissingRound): boolean =>
       round.name === name && (round.isBreakdown ? by !== undefined && round.version.by === by : !by);
-    const topic: Topic = {
-      name,
-      by,
-      group,
-      answers: [],
+    const rounds: Rounds = {
       cohortsIn: (epoch) => counted(sorted.get(epoch)?.get(key) ?? []),
       missingIn: (epoch) => replies.get(epoch)?.missing.filter(isOwn) ?? [],
     };
-    const text = textOf(name);
-    const answers = answersOf(topic, epochs).filter((answer) =>
-      isKept([text, answer.text, ...(group ? [group.text] : [])], narrowing),
-    );
-    return { ...topic, answers };
+    const isWanted = ({ text }: Answer): boolean =>
+      isKept([textOf(name), text, ...(group ? [group.text] : [])], narrowing);
+    return { name, by, group, answers: answersOf(rounds, epochs).filter(isWanted), ...rounds };
   }
 
   const rounds = [...replies.values()].flatMap(({ cohorts, missing }) => [...missing, ...cohorts]);
@@ -140,9 +125,7 @@ function questionsOf(replies: Survey["replies"], narrowing: Narrowing, earlier?:
     const own = byName.get(name);
     if (!own) return [];
     // The groups of the latest epochs come first.
-    const cohorts = own
-      .filter((each): each is Cohort => "group" in each && each.group !== undefined)
-      .reverse();
+    const cohorts = own.filter((each): each is Cohort => "group" in each && !!each.group).reverse();
     const groups = Array.from(groupBy(cohorts, topicKey), ([key, [{ version, group }]]) =>
       topicOf(key, name, version.by, group),
     ).filter(({ answers }) => answers.length > 0);
@@ -154,11 +137,9 @@ function questionsOf(replies: Survey["replies"], narrowing: Narrowing, earlier?:
 
 /** The clients of the question that was asked of the most. */
 function clientsIn({ cohorts }: Replies): Point | undefined {
-  const byName = groupBy(
-    cohorts.filter(({ group, clients }) => !group && clients.count),
-    ({ name }) => name,
-  );
-  return Array.from(byName.values(), askedIn).sort((a, b) => sizeOrZero(b) - sizeOrZero(a))[0];
+  const known = cohorts.filter(({ group, clients }) => !group && clients.count);
+  const asked = Array.from(groupBy(known, ({ name }) => name).values(), askedIn);
+  return asked.sort((a, b) => sizeOrZero(b) - sizeOrZero(a))[0];
 }
 
 /** `earlier` are the questions of the version 1 clients. */

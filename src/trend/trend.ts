@@ -93,6 +93,8 @@ export const hasRejects = ({ totals }: Epoch): boolean => Boolean(totals?.reject
 /** Whether the epoch's figures have no upper end: a mailbox lost mail, or a private epoch had many rejects. */
 export const isLossy = ({ lost }: Epoch): boolean => lost[0] === Number.POSITIVE_INFINITY;
 
+export const hasLosses = (epoch: Epoch): boolean => hasRejects(epoch) || isLossy(epoch);
+
 export const lostOf = (attributes: readonly string[], { lost }: Epoch): number =>
   lost[Math.min(attributes.length, lost.length) - 1];
 
@@ -125,13 +127,9 @@ function plainFigures({ summary, rounds }: EpochResults, threshold: number, deep
   const reports = summary.revealed + summary.hidden + summary.unrecoverable;
   const revealed = layers.map((layer) => layer.revealed);
   const hasUnrecoverable = layers.some((layer) => layer.unrecoverable > 0);
-  let rejected = 0;
-  const lost = layers.map((layer) => {
-    rejected += layer.rejected;
-    return rejected;
-  });
+  const lost = layers.map((_, i) => total(layers.slice(0, i + 1), ({ rejected }) => rejected));
   return {
-    totals: { reports, revealed, rejected, hasUnrecoverable },
+    totals: { reports, revealed, rejected: lost[lost.length - 1], hasUnrecoverable },
     sum: reports,
     whole: exactly(reports),
     lost,

@@ -9,8 +9,8 @@ import { isSurvey } from "./survey.js";
 import {
   describe,
   type Epoch,
+  hasLosses,
   hasRejects,
-  isLossy,
   isPrivate,
   lostOf,
   type Trend,
@@ -23,8 +23,7 @@ const reportsIn = ({ totals }: Epoch): Point | undefined => totals && exactly(to
 const lostLines = ({ lost }: Epoch): number => lost[0];
 
 /** One more report can lift a whole group over the threshold, so any loss leaves a remainder open at both ends. */
-const lostOfRest = (epoch: Epoch): number =>
-  hasRejects(epoch) || isLossy(epoch) ? Number.POSITIVE_INFINITY : 0;
+const lostOfRest = (epoch: Epoch): number => (hasLosses(epoch) ? Number.POSITIVE_INFINITY : 0);
 
 /** Every value has one while risers are sought, so it works out nothing until it is asked. */
 class ValueLine implements Line {

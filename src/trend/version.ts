@@ -9,12 +9,19 @@ export interface Answer {
   readonly text: string;
   /** For `"other"`: the list or the room that it is outside of, as JSON. Under another it is another answer. */
   readonly otherThan?: string;
+  readonly isBucket?: boolean;
 }
 
 export const NO_ANSWER = "null";
 const OTHER_TEXT = textOf(OTHER);
 
 export const keyOf = ({ text, otherThan = "" }: Answer): string => text + otherThan;
+
+/** In the order in which they are shown. */
+export const KINDS = ["bucket", "value", "other", "unanswered"] as const;
+
+export const kindOf = ({ text, otherThan, isBucket }: Answer): (typeof KINDS)[number] =>
+  text === NO_ANSWER ? "unanswered" : otherThan ? "other" : isBucket ? "bucket" : "value";
 
 export class Version {
   readonly most: number;
@@ -44,6 +51,7 @@ export class Version {
   }
 
   answer(text: string): Answer {
+    if (this.question.buckets) return { text, isBucket: true };
     return text === OTHER_TEXT ? { text, otherThan: this.otherThan } : { text };
   }
 

@@ -4,6 +4,7 @@ import { answerSections } from "./answer-lines.js";
 import { Calendar } from "./calendar.js";
 import { chanceOf, isBeyondChance, sharesOf } from "./chance.js";
 import { type Figure, leastOf, sizeOf, total } from "./figures.js";
+import { type Findings, findingsOf } from "./findings.js";
 import { type Change, type Line, type Section, shareIn, tenthsOf } from "./line.js";
 import { AS_SHOWN, IN_A_TEST } from "./splits.js";
 import { isSurvey } from "./survey.js";
@@ -35,6 +36,7 @@ export class View {
   readonly bases: readonly Epoch[];
   /** Whether lines are drawn and compared by share. Without a true denominator, they are by size. */
   readonly byShare: boolean;
+  readonly findings: Findings;
   /** With every value, shown or not. */
   private allSections: readonly Section[] | undefined;
   private comparisons: number | undefined;
@@ -50,6 +52,7 @@ export class View {
     this.byShare = hasShares(this.latest);
     const earlier = this.epochs.filter((epoch) => hasShares(epoch) === this.byShare).slice(0, -1);
     this.bases = [...new Set([...earlier.slice(-1), ...earlier.slice(0, 1)])];
+    this.findings = findingsOf(trend);
   }
 
   /** What is drawn of a line in an epoch. */
@@ -114,8 +117,8 @@ export class View {
       const isTheFilter = namesOf({ above, line }).length <= (this.trend.narrowing.prefix?.length ?? 0);
       for (const child of line.children) visit(child, about, [...above, line], isTheFilter ? 0 : tenths);
     };
-    for (const { question, lines } of this.everything())
-      if (!question?.by) for (const line of lines) visit(line, question?.about, [], 0);
+    for (const { question, by, lines } of this.everything())
+      if (!by) for (const line of lines) visit(line, question?.about, [], 0);
     all.sort((a, b) => b.tenths - a.tenths || b.size - a.size);
     const [rising, falling] = [all.filter(({ size }) => size > 0), all.filter(({ size }) => size < 0)];
     return [rising.slice(0, MAX_MOVERS), falling.reverse().slice(0, MAX_MOVERS)];
@@ -123,10 +126,10 @@ export class View {
 
   /** Each has its leading values, up to `limit`, in the order of their latest figures. */
   sections(limit: number): Section[] {
-    const { trend, calendar, epochs, bases } = this;
+    const { trend, calendar, epochs, bases, findings } = this;
     const latest = this.latest as Epoch;
     if (!isSurvey(trend)) return [valueSection(trend, latest, limit)];
-    return answerSections(trend, { calendar, epochs, latest, base: bases[0] }, limit);
+    return answerSections(trend, { calendar, epochs, latest, base: bases[0], findings }, limit);
   }
 
   private everything(): readonly Section[] {
