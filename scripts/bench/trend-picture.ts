@@ -11,8 +11,7 @@ import { launchChromium } from "../browser/chromium.js";
 import { simulate, writeResults } from "./simulation.js";
 
 const PICTURE = fileURLToPath(new URL("../../docs/trend.png", import.meta.url));
-/** With this seed no office exceeds its quota, so the page begins with its findings and not with that warning. */
-const PRODUCT = { weeklyUsers: 5000, regression: { crashes: 0.1, slowdown: 2 }, seed: 9 };
+const PRODUCT = { weeklyUsers: 5000, regression: { crashes: 0.1, slowdown: 2 }, seed: 1 };
 const THRESHOLD = 50;
 const [WIDTH, MARGIN] = [980, 16];
 

@@ -26,6 +26,7 @@ const PLANS: readonly Plan[] = [
   { weeklyUsers: 500, threshold: 20, days: 28, seeds: 10 },
   { weeklyUsers: 5000, threshold: 20, days: 1, seeds: 10 },
   { weeklyUsers: 5000, threshold: 20, days: 7, seeds: 10 },
+  { weeklyUsers: 5000, threshold: 20, days: 28, seeds: 10 },
   { weeklyUsers: 5000, threshold: 50, days: 7, seeds: 10, epsilon: 0.25 },
   { weeklyUsers: 500_000, threshold: 100, days: 7, seeds: 2, epsilon: 0.25 },
 ];
@@ -53,7 +54,8 @@ interface Row {
 
 /** One seed's epochs, and what `star trend` makes of them. */
 interface Trial {
-  readonly regression: Regression;
+  /** A control has none. */
+  readonly regression: Regression | undefined;
   readonly epochs: readonly (Epoch & { readonly rows: readonly Row[] })[];
   readonly findings: readonly string[];
 }
@@ -105,7 +107,7 @@ async function tryPlan(options: Options, plan: Plan): Promise<Collection[]> {
   // The smaller products take no time to simulate.
   const weeklyUsers = Math.min(plan.weeklyUsers, Math.max(5000, scaled(options, plan.weeklyUsers)));
   for (let seed = 1; seed <= Math.ceil(plan.seeds * options.scale); seed++) {
-    for (const regression of [GRAVE, SLIGHT]) {
+    for (const regression of [GRAVE, SLIGHT, undefined]) {
       const epochs = simulate({ weeklyUsers, regression, seed }, plan);
       for (const { published, trials } of collections)
         trials.push({ regression, ...(await trendOf(options, published, epochs, seed)) });
@@ -165,20 +167,31 @@ function answerCells(collection: Collection): string[] {
   ];
 }
 
-function findingCells(collection: Collection): string[] {
-  const found = [GRAVE, SLIGHT].flatMap((regression) => {
-    const trials = collection.trials.filter((trial) => trial.regression === regression);
-    return Object.values(FINDINGS).map((pattern) => {
-      const hits = trials.filter(({ findings }) => findings.some((finding) => pattern.test(finding)));
-      return `${hits.length} of ${trials.length}`;
-    });
-  });
+function falseFindings({ regression, findings }: Trial): string[] {
   // The slow system also makes all the builds slower than in an earlier epoch.
-  const planted = [...Object.values(FINDINGS), /^build-seconds is higher than in/];
-  const others = collection.trials
-    .flatMap(({ findings }) => findings)
-    .filter((finding) => !planted.some((pattern) => pattern.test(finding)));
-  return [...settingCells(collection), ...found, [...new Set(others)].join("; ") || "none"];
+  const planted = regression ? [...Object.values(FINDINGS), /^build-seconds is higher than in/] : [];
+  return findings.filter((finding) => !planted.some((pattern) => pattern.test(finding)));
+}
+
+function findingCells(collection: Collection): string[] {
+  function pages(regressions: readonly Trial["regression"][], isHit: (trial: Trial) => boolean): string {
+    const trials = collection.trials.filter(({ regression }) => regressions.includes(regression));
+    return `${trials.filter(isHit).length} of ${trials.length}`;
+  }
+  const found = [GRAVE, SLIGHT].flatMap((regression) =>
+    Object.values(FINDINGS).map((pattern) =>
+      pages([regression], ({ findings }) => findings.some((finding) => pattern.test(finding))),
+    ),
+  );
+  const isWrong = (trial: Trial): boolean => falseFindings(trial).length > 0;
+  const wrong = [...new Set(collection.trials.flatMap(falseFindings))].join("; ") || "none";
+  return [
+    ...settingCells(collection),
+    ...found,
+    pages([GRAVE, SLIGHT], isWrong),
+    pages([undefined], isWrong),
+    wrong,
+  ];
 }
 
 async function costs(options: Options, collections: readonly Collection[]): Promise<string> {
@@ -213,8 +226,18 @@ export async function choosing(options: Options): Promise<string> {
       ["users a week", "settings", "users an epoch", "forms", "rarest answer", "error", "crashes shown"],
       collections.map(answerCells),
     ),
-    "The seeds whose page names a regression, four weeks after it began:",
-    table(["users a week", "settings", ...regressions, "other findings"], collections.map(findingCells)),
+    "The seeds whose page names a regression, four weeks after it began, and the pages with a false finding. A control has no regression.",
+    table(
+      [
+        "users a week",
+        "settings",
+        ...regressions,
+        "false beside a regression",
+        "false in a control",
+        "false findings",
+      ],
+      collections.map(findingCells),
+    ),
     await costs(options, collections),
   );
 }
