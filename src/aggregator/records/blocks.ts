@@ -11,7 +11,8 @@ export interface Block {
   readonly bounds: Uint32Array;
 }
 
-export const BLOCK_BYTES = 2 << 20;
+/** A little less than two reads of a file, so that chunks are of one size, and each reuses the memory of the last. */
+export const BLOCK_BYTES = 15 << 17;
 
 export function storeBlock({ scratch, seed, holes }: Job, pages: readonly Buffer[]): Block {
   const { records, bounds } = recordKernel("partition").partition(pages, seed);
