@@ -89,8 +89,8 @@ function fromOwnKey(paths: readonly string[], flags: Flags): Encoding {
   return fromMeasurements(paths, flags, setup, async function* (encoder, input) {
     // No other run loads the code that reads secret keys.
     const { OwnKey } = await import("../../key-holder/own-key.js");
-    // The PRF is under half of a new value's work, and each thread takes memory.
-    const key = new OwnKey(dir, Math.ceil(jobs / 2));
+    // The PRF is most of a new value's work, and the encoder's threads wait for it.
+    const key = new OwnKey(dir, jobs);
     yield* encoder.unblinded(setup, input, (inputs) => key.evaluate(setup, inputs));
     await key.close();
   });
