@@ -119,7 +119,7 @@ function rehearse(): void {
   }
 }
 
-/** Gives the files that went into the script. It is not minified, so that a stack names its functions. */
+/** Gives the files that went into the script. Its names are kept, so that a stack shows them. */
 export async function buildExecutable(): Promise<string[]> {
   const { outputFiles, metafile } = await build({
     stdin: { contents: ENTRY, resolveDir: "." },
@@ -131,6 +131,8 @@ export async function buildExecutable(): Promise<string[]> {
     footer: { js: "})" },
     external: IMPORTED,
     plugins: [loadedWhenNeeded, ownAddresses],
+    // This puts numbers in place of their names. V8 cannot, since the constants of a lazy module become variables.
+    minifySyntax: true,
     metafile: true,
     write: false,
   });

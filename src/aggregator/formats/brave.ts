@@ -92,6 +92,7 @@ function jsonOf(bytes: Buffer): string {
 
 const withAux = (part: Plaintext, { from, to }: Span): Plaintext => ({
   text: `${part.text}\0${jsonOf(batch.bytes.subarray(from, to))}`,
+  inner: undefined,
 });
 
 const TOO_LONG = {
@@ -187,7 +188,7 @@ class PayloadDecrypter implements Decrypter {
     if (known?.measurement.byteLength === length && sameWords(known.measurement, 0, batch.view, from, length))
       return known.part;
     const measurement = Buffer.from(batch.bytes.subarray(from, to));
-    this.known = { measurement: viewOf(measurement), part: { text: jsonOf(measurement) } };
+    this.known = { measurement: viewOf(measurement), part: { text: jsonOf(measurement), inner: undefined } };
     return this.known.part;
   }
 }
@@ -200,13 +201,15 @@ function firstClaim([page]: Iterable<Buffer>, offset: number): Buffer {
   return Buffer.from(page.subarray(offset, offset + CLAIM_BYTES));
 }
 
-function allClaim(claim: Buffer, pages: Iterable<Buffer>, offset: number): boolean {
-  const claimView = viewOf(claim);
-  for (const page of pages) {
-    const view = viewOf(page);
-    for (let at = 0; at < page.length; at += sizeAt(page, at))
-      if (!sameWords(claimView, 0, view, at + offset, CLAIM_BYTES)) return false;
-  }
+function allClaim(claim: DataView, page: Buffer, offset: number): boolean {
+  const view = viewOf(page);
+  for (let at = 0; at < page.length; at += sizeAt(page, at))
+    if (!sameWords(claim, 0, view, at + offset, CLAIM_BYTES)) return false;
+  return true;
+}
+
+function isUnanimous(claim: Buffer, pages: Iterable<Buffer>, offset: number): boolean {
+  for (const page of pages) if (!allClaim(viewOf(claim), page, offset)) return false;
   return true;
 }
 
@@ -216,7 +219,7 @@ function commonestClaims(group: Group): [claim: Buffer, members: Group][] {
   const at = x + SHARE_BYTES;
   const unsorted = group.unsorted ?? group.pages;
   const first = firstClaim(unsorted(), at);
-  if (group.reports === 1 || allClaim(first, unsorted(), at)) return [[first, group]];
+  if (group.reports === 1 || isUnanimous(first, unsorted(), at)) return [[first, group]];
 
   // A replay is no vote. When the table is full, all counts fall by one, which no common claim minds (Misra and Gries).
   const claims = new Map<string, { votes: number; x: string }>();

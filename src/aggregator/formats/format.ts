@@ -64,8 +64,8 @@ export interface Wrapped extends Words, Span {}
 export interface Plaintext {
   /** A canonical part, and any aux behind a zero byte. */
   readonly text: string;
-  /** The next layer, unless this one is the last. */
-  readonly inner?: Wrapped;
+  /** The next layer, unless this one is the last. It is always a member, so that V8 sees one shape. */
+  readonly inner: Wrapped | undefined;
 }
 
 /** Reads the reports of one group. What a method returns is valid until it is called again. */

@@ -125,7 +125,7 @@ class ReportDecrypter implements Decrypter {
     if (skipZeros(view, rest, to) === to) return part;
     while (bytes[to - 1] === 0) to--;
     const text = binaryOf(bytes, from, to);
-    return isValue(text.slice(rest - from)) ? { text } : BAD_PLAINTEXT;
+    return isValue(text.slice(rest - from)) ? { text, inner: undefined } : BAD_PLAINTEXT;
   }
 
   private knownPart(view: DataView, from: number, to: number): Plaintext | undefined {
@@ -140,7 +140,7 @@ class ReportDecrypter implements Decrypter {
     if (length < 0 || length > this.room) return undefined;
     const text = binaryOf(plaintext, 0, length);
     if (!(this.round.layers === undefined ? isValue : isAttribute)(text)) return undefined;
-    this.known = { bytes: viewOf(bytesOf(`${text}\0`)), plaintext: { text } };
+    this.known = { bytes: viewOf(bytesOf(`${text}\0`)), plaintext: { text, inner: undefined } };
     return this.known.plaintext;
   }
 }

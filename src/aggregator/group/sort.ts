@@ -82,26 +82,29 @@ function sink(heap: RunCursor[]): void {
   heap[at] = root;
 }
 
+/** Takes the least records off the heap, as many as fit in a page. */
+function takePage(heap: RunCursor[]): Buffer {
+  const merged = Buffer.allocUnsafe(Math.max(MERGED_PAGE_BYTES, sizeAt(heap[0].page, heap[0].at)));
+  let end = 0;
+  while (heap.length > 0) {
+    const { page, at } = heap[0];
+    const size = sizeAt(page, at);
+    if (end + size > merged.length) break;
+    merged.set(new Uint8Array(page.buffer, page.byteOffset + at, size), end);
+    end += size;
+    if (!heap[0].advance(size)) {
+      heap[0] = heap[heap.length - 1];
+      heap.pop();
+    }
+    if (heap.length > 1) sink(heap);
+  }
+  return merged.subarray(0, end);
+}
+
 function* mergeRuns(runs: readonly Run[], keyAt: number): Generator<Buffer> {
   const heap = runs.map((run) => new RunCursor(run, keyAt)).filter((cursor) => cursor.advance(0));
   heap.sort((a, b) => a.compare(b));
-  while (heap.length > 0) {
-    const merged = Buffer.allocUnsafe(Math.max(MERGED_PAGE_BYTES, sizeAt(heap[0].page, heap[0].at)));
-    let end = 0;
-    while (heap.length > 0) {
-      const { page, at } = heap[0];
-      const size = sizeAt(page, at);
-      if (end + size > merged.length) break;
-      merged.set(new Uint8Array(page.buffer, page.byteOffset + at, size), end);
-      end += size;
-      if (!heap[0].advance(size)) {
-        heap[0] = heap[heap.length - 1];
-        heap.pop();
-      }
-      if (heap.length > 1) sink(heap);
-    }
-    yield merged.subarray(0, end);
-  }
+  while (heap.length > 0) yield takePage(heap);
 }
 
 /** Gives the records of all the runs in order, as often as it is called. They agree from KEY to `keyAt`. */

@@ -28,7 +28,7 @@ function pack({ text, inner }: Plaintext): string {
 
 function unpack(packed: string): Plaintext {
   const text = partOf(packed);
-  if (!packed.startsWith(BEFORE_INNER, text.length)) return { text: packed };
+  if (!packed.startsWith(BEFORE_INNER, text.length)) return { text: packed, inner: undefined };
   const bytes = bytesOf(packed.slice(text.length + BEFORE_INNER.length));
   return { text, inner: { bytes, view: viewOf(bytes), from: 0, to: bytes.length } };
 }
