@@ -7,7 +7,7 @@ import { ifPossible, StarError } from "../errors.js";
 import { attempt } from "../platform/files/system-error.js";
 
 /** Without locks and temporary files, which are hidden. */
-const namesIn = (folder: string): string[] =>
+const visibleNamesIn = (folder: string): string[] =>
   attempt(`read ${folder}`, () => readdirSync(folder))
     .filter((name) => !name.startsWith("."))
     .sort();
@@ -16,12 +16,12 @@ const hasResults = (folder: string): boolean => epochsOf(folder).length > 0;
 
 /** Whether it is as `collect` leaves a collection's folder until the first epoch closes. */
 const isNew = (folder: string): boolean =>
-  namesIn(folder).every((name) => join(folder, name) === formsPath(folder));
+  visibleNamesIn(folder).every((name) => join(folder, name) === formsPath(folder));
 
 /** `results` holds a folder for each collection, or is one of those folders. */
 export function findCollection(results: string, wanted?: string): { folder: string; collection: string } {
   const those = (test: (folder: string) => unknown): string[] =>
-    namesIn(results).filter((name) => ifPossible(() => test(join(results, name))));
+    visibleNamesIn(results).filter((name) => ifPossible(() => test(join(results, name))));
   const started = those(hasResults);
   const [first] = epochsOf(results);
   if (first !== undefined && !started.some((name) => name === wanted)) {
@@ -38,7 +38,7 @@ export function findCollection(results: string, wanted?: string): { folder: stri
 
   // An empty folder among other folders is no sign of a collection.
   const waiting = those(isNew);
-  const names = started.length > 0 || waiting.length < those(namesIn).length ? started : waiting;
+  const names = started.length > 0 || waiting.length < those(visibleNamesIn).length ? started : waiting;
   const name = wanted ?? (names.length === 1 ? names[0] : undefined);
   if (name !== undefined && [...started, ...waiting].includes(name))
     return { folder: join(results, name), collection: name };

@@ -121,6 +121,13 @@ test("a release that everyone takes at once is compared with the one before", as
   ]);
 });
 
+test("epochs without clients do not make the search reach further back", async () => {
+  const before = crashing("2.0", 10, 200);
+  const epochs = [before, before, crashing("2.1", 60, 200)];
+  expect(await findingsIn(...epochs, ...times(10, []))).toHaveLength(1);
+  expect(await findingsIn(...epochs, ...times(12, []))).toEqual([]);
+});
+
 const [ONE_RUN, MANY_RUNS] = [
   { A: 20, B: 20 },
   { A: 300, B: 300 },

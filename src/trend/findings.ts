@@ -121,12 +121,16 @@ function* ofGroup(question: AskedQuestion, pairing: Pairing, coversMore: boolean
   }
 }
 
-function* betweenGroups(question: AskedQuestion, epochs: readonly Epoch[]): Generator<Comparison> {
+function* betweenGroups(
+  question: AskedQuestion,
+  epochs: readonly Epoch[],
+  recent: readonly Epoch[],
+): Generator<Comparison> {
   const isNamed = ({ group }: Topic): boolean => group?.text !== NO_ANSWER;
   for (const topic of question.groups.filter(isNamed)) {
     // Once every client has one release, the last epoch with another is the one to compare with.
     let last: Epoch | undefined;
-    for (const epoch of epochs.slice(-RECENT)) {
+    for (const epoch of recent) {
       if (rivalsOf(question, topic, epoch).some(isNamed)) last = epoch;
       if (topic.cohortsIn(epoch).length === 0) continue;
       const pairing = { topic, epoch, otherEpoch: last ?? epoch };
@@ -142,7 +146,7 @@ function* overTime(topic: Topic, epochs: readonly Epoch[]): Generator<Comparison
   const epoch = epochs[epochs.length - 1];
   const now = topic.cohortsIn(epoch);
   for (const [{ version }] of scalesOf(now)) {
-    for (const otherEpoch of epochs.slice(-RECENT, -1)) {
+    for (const otherEpoch of epochs.slice(0, -1)) {
       const before = topic.cohortsIn(otherEpoch);
       if (!askedIn(before).count || hasDrifted(now, before)) continue;
       const weight = Math.max(weightOf(now), weightOf(before));
@@ -158,8 +162,12 @@ function* overTime(topic: Topic, epochs: readonly Epoch[]): Generator<Comparison
 
 export function findingsOf(trend: Trend): Findings {
   const epochs = trend.epochs.filter((epoch) => epoch.whole?.count && !isLossy(epoch));
-  const questions = isSurvey(trend) && epochs.length > 0 ? trend.questions : [];
-  const made = questions.flatMap((each) => [...betweenGroups(each, epochs), ...overTime(each, epochs)]);
+  const recent = trend.epochs.slice(-RECENT).filter((epoch) => epochs.includes(epoch));
+  const questions = isSurvey(trend) && recent.length > 0 ? trend.questions : [];
+  const made = questions.flatMap((each) => [
+    ...betweenGroups(each, epochs, recent),
+    ...overTime(each, recent),
+  ]);
   const clear = made.filter(({ chance }) => isBeyondChance(chance, made.length));
   clear.sort(
     (a, b) => b.epoch.epoch - a.epoch.epoch || b.otherEpoch.epoch - a.otherEpoch.epoch || a.chance - b.chance,
