@@ -131,16 +131,23 @@ test.each([65_536, 70_000, 1 << 22])(
   },
 );
 
-test("a stream that falls silent is late", async () => {
-  const url = await mock((_body, response) => response.write("a"));
-  // The deadline for the headers stands still, while the socket times the pause by a timer of its own.
-  const real = setTimeout;
-  const timers = vi
-    .spyOn(globalThis, "setTimeout")
-    .mockImplementation((run, ms, ...args) => real(run, ms === 1 ? timeoutMs : ms, ...args));
-  onTestFinished(() => timers.mockRestore());
-  const { stream } = await endpointAt(url, { timeoutMs: 1 }).stream({});
-  expect(await buffer(stream).catch(noAnswer)).toBe(LATE);
+test("a stream is late if its server pauses, but not if its reader does", async () => {
+  let send: (text: string) => void;
+  const url = await mock((_body, response) => {
+    send = (text) => response.write(text);
+    send("a");
+  });
+  const { stream } = await endpointAt(url).stream({});
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => void vi.useRealTimers());
+  expect(String((await stream.next()).value)).toBe("a");
+  vi.advanceTimersByTime(2 * timeoutMs);
+  send("b");
+  expect(String((await stream.next()).value)).toBe("b");
+
+  const third = stream.next().catch(noAnswer);
+  await vi.advanceTimersByTimeAsync(timeoutMs);
+  expect(await third).toBe(LATE);
 });
 
 describe("a proxy that fails is an error, and is not bypassed", () => {

@@ -52,6 +52,21 @@ function bodyOf(response: IncomingMessage): Readable {
   return /^(gzip|x-gzip|deflate)$/i.test(coding) ? pipeline(response, createUnzip(), () => {}) : response;
 }
 
+/** Fails if the server pauses for `ms`. The time that the reader takes over a piece does not count. */
+async function* unlessSilent(response: IncomingMessage, ms: number): AsyncGenerator<Buffer> {
+  const watch = (): NodeJS.Timeout => setTimeout(() => response.destroy(new Unreachable(LATE)), ms);
+  let timer = watch();
+  try {
+    for await (const piece of bodyOf(response)) {
+      clearTimeout(timer);
+      yield piece;
+      timer = watch();
+    }
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
 interface Opening extends RequestOptions {
   open(): Promise<Socket>;
 }
@@ -113,8 +128,7 @@ export class Endpoint {
     const message = { method: "GET", headers: { ...headers, "accept-encoding": "identity" } } as const;
     return this.send(message, async (response) => {
       if (response.statusCode !== 200) return this.readWhole(response);
-      response.setTimeout(this.options.timeoutMs, () => response.destroy(new Unreachable(LATE)));
-      return { stream: bodyOf(response) };
+      return { stream: unlessSilent(response, this.options.timeoutMs) };
     });
   }
 
