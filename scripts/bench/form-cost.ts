@@ -1,18 +1,14 @@
 // What one of the simulation's forms costs, measured with the real client, server and `collect`.
 
-import { statSync } from "node:fs";
 import { join } from "node:path";
 import { readPublished } from "../../src/formats/store/key-folder.js";
 import { encodePost } from "../../src/protocol/form.js";
 import { sealedPlaces } from "../../src/testing/forms.js";
-import { star as inFolder } from "../../src/testing/servers.js";
-import { star } from "./command.js";
+import { closeEpoch, cpuDuring, flushesOf, prepareForm, startFormServer } from "./form-round.js";
 import { runClients } from "./load.js";
 import { mailClient } from "./mail.js";
 import { type Options, scaled } from "./options.js";
-import { flushesOf, prepareForm, startFormServer } from "./sections/forms.js";
 import { FORM, sum } from "./simulation.js";
-import { ticksSeconds } from "./usage.js";
 
 /** As many as a product of 5,000 users sends, so that the time to warm up counts as it does there. */
 const FORMS = 4500;
@@ -38,23 +34,13 @@ export async function formCost(options: Options): Promise<FormCost> {
 
   const server = await startFormServer(keys);
   try {
-    const start = ticksSeconds(server);
-    await runClients(server, flushes);
-    await inFolder(keys, "rotate");
-    const source = ["--mailbox", server.url, "--token-file", join(keys, "collector.token")];
-    const run = await star(options, [
-      "collect",
-      "--dir",
-      keys,
-      ...source,
-      "--results",
-      join(keys, "results"),
-    ]);
+    const serve = await cpuDuring(server, () => runClients(server, flushes));
+    const { release, collect, batchBytes } = await closeEpoch(options, server, keys);
     return {
       clientBytes: sum(messages.map(({ length }) => length)),
-      batchBytes: statSync(join(keys, "mail/bench/0/batch")).size / count,
-      keyHolder: (ticksSeconds(server) - start) / count,
-      collector: run.cpu / count,
+      batchBytes: batchBytes / count,
+      keyHolder: (serve + release) / count,
+      collector: collect / count,
     };
   } finally {
     await server.stop();

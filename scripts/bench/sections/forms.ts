@@ -1,25 +1,26 @@
 // An epoch of forms from the clients' posts to its result, beside one with a tenth of the clients.
 
 import assert from "node:assert/strict";
-import { cpSync, existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { readPublished } from "../../../src/formats/store/key-folder.js";
-import { encodePost, type Form, formOf } from "../../../src/protocol/form.js";
-import { FORM_MEDIA_TYPE } from "../../../src/protocol/mail.js";
+import { encodePost, type Form } from "../../../src/protocol/form.js";
 import { measurementsOf, textOf } from "../../../src/protocol/questions.js";
-import { parseQuestions } from "../../../src/protocol/questions-file.js";
 import { type Answers, sealedPlaces } from "../../../src/testing/forms.js";
-import { star as inFolder, linesIn, type RunningServer, startServer } from "../../../src/testing/servers.js";
-import { star } from "../command.js";
-import { keysFor } from "../inputs.js";
-import { type Call, CONNECTIONS, runClients } from "../load.js";
+import { linesIn } from "../../../src/testing/servers.js";
+import {
+  closeEpoch,
+  cpuDuring,
+  type Figures,
+  flushesOf,
+  prepareForm,
+  startFormServer,
+} from "../form-round.js";
+import { CONNECTIONS, runClients } from "../load.js";
 import { memoryCells, paragraphs, ratioCells, seconds, table, whole } from "../markdown.js";
 import { type Options, scaled } from "../options.js";
-import { peakBytes, ticksSeconds } from "../usage.js";
 
 const FORMS = 100_000;
-const THRESHOLD = 50;
 const MAX_GROWTH = 11;
 /** An evaluation keeps nothing but one count, and those of every client would take most of the section's time. */
 const ASKS_EVERY = 10;
@@ -55,7 +56,7 @@ export function postsOf(form: Form, keys: string, count: number): Uint8Array[] {
 }
 
 /** The result must hold each measurement that reaches the threshold, and every client in every question. */
-function checkResult(form: Form, keys: string, count: number): void {
+export function checkResult(form: Form, keys: string, count: number): void {
   const tally = new Map<string, number>();
   for (let client = 0; client < count; client++) {
     const answers = answersOf(client);
@@ -72,74 +73,6 @@ function checkResult(form: Form, keys: string, count: number): void {
   for (const { clients } of JSON.parse(read("0.summary.json")).questions) assert.equal(clients, count);
 }
 
-/** The CPU seconds of each step, and the peaks. */
-interface Figures {
-  readonly serve: number;
-  readonly release: number;
-  readonly collect: number;
-  readonly serverPeak: number;
-  readonly collectPeak: number;
-  readonly batchBytes: number;
-}
-
-async function cpuDuring(server: RunningServer, work: () => Promise<unknown>): Promise<number> {
-  const start = ticksSeconds(server);
-  await work();
-  return ticksSeconds(server) - start;
-}
-
-/** One client in `asksEvery` has its elements evaluated. */
-export async function flushesOf(
-  form: Form,
-  keys: string,
-  posts: readonly Uint8Array[],
-  asksEvery: number,
-): Promise<Call[][]> {
-  await inFolder(keys, "sample --count 1 -o one");
-  const request = JSON.parse(await inFolder(keys, "blind --state state one"));
-  const blinded = Array(form.places).fill(request.blinded[0]);
-  const evaluation = { path: "/eval", body: JSON.stringify({ ...request, blinded }) };
-  const headers = { "content-type": FORM_MEDIA_TYPE };
-  return posts.map((body, client) => [
-    { path: "/star.json" },
-    ...(client % asksEvery === 0 ? [evaluation] : []),
-    { path: "/bench/forms/0", headers, body },
-  ]);
-}
-
-/** With the default quota, and with the folder's `questions.json` registered. */
-export async function startFormServer(keys: string): Promise<RunningServer> {
-  const server = await startServer(keys, "randomness --mailbox mail --trust-proxy 127.0.0.1 -j 2");
-  try {
-    await inFolder(keys, `client config --server ${server.url} --questions questions.json --force`);
-  } catch (error) {
-    await server.stop();
-    throw error;
-  }
-  return server;
-}
-
-/** Releases and collects the `count` forms that the server has taken. */
-export async function closeEpoch(
-  options: Options,
-  server: RunningServer,
-  form: Form,
-  keys: string,
-  count: number,
-): Promise<Omit<Figures, "serve">> {
-  const folder = join(keys, "mail/bench/0");
-  const release = await cpuDuring(server, async () => {
-    await inFolder(keys, "rotate");
-    for (; !existsSync(join(folder, "published")); await sleep(100))
-      assert.doesNotMatch(server.printed(), /error/);
-  });
-  const source = ["--mailbox", server.url, "--token-file", join(keys, "collector.token")];
-  const run = await star(options, ["collect", "--dir", keys, ...source, "--results", join(keys, "results")]);
-  checkResult(form, keys, count);
-  const peaks = { serverPeak: peakBytes(server), collectPeak: run.peak };
-  return { release, collect: run.cpu, ...peaks, batchBytes: statSync(join(folder, "batch")).size };
-}
-
 /** A server of its own, on a copy of the keys. */
 async function timeEpoch(options: Options, form: Form, posts: readonly Uint8Array[]): Promise<Figures> {
   const keys = join(options.dir, `epoch-of-${posts.length}`);
@@ -148,22 +81,12 @@ async function timeEpoch(options: Options, form: Form, posts: readonly Uint8Arra
   const server = await startFormServer(keys);
   try {
     const serve = await cpuDuring(server, () => runClients(server, flushes));
-    return { serve, ...(await closeEpoch(options, server, form, keys, posts.length)) };
+    const closed = await closeEpoch(options, server, keys);
+    checkResult(form, keys, posts.length);
+    return { serve, ...closed };
   } finally {
     await server.stop();
   }
-}
-
-/** Makes both parties' keys and `questions.json`, in one folder. */
-export async function prepareForm(
-  options: Options,
-  questions: string,
-): Promise<{ keys: string; form: Form }> {
-  const keys = await keysFor(options, { threshold: scaled(options, THRESHOLD) });
-  await inFolder(keys, "ohttp keygen");
-  writeFileSync(join(keys, "questions.json"), questions);
-  const gateway = readFileSync(join(keys, "gateway.pub"));
-  return { keys, form: formOf(parseQuestions(questions, "questions.json"), gateway) };
 }
 
 export async function forms(options: Options): Promise<string> {

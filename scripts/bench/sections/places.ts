@@ -3,6 +3,7 @@
 import { join } from "node:path";
 import { readPublished } from "../../../src/formats/store/key-folder.js";
 import { roundOf } from "../../../src/protocol/round.js";
+import { closeEpoch, flushesOf, prepareForm, startFormServer } from "../form-round.js";
 import { CONNECTIONS, runClients } from "../load.js";
 import { mailClient } from "../mail.js";
 import { microseconds, paragraphs, table, verdict, whole } from "../markdown.js";
@@ -10,7 +11,7 @@ import { medians } from "../measure.js";
 import { type Options, scaled } from "../options.js";
 import { bill, bytesEachWay, dollars, type Step, totalPrice } from "../prices.js";
 import { cpuSeconds } from "../usage.js";
-import { COMMANDS, closeEpoch, flushesOf, postsOf, prepareForm, startFormServer } from "./forms.js";
+import { COMMANDS, checkResult, postsOf } from "./forms.js";
 import { crateTimer } from "./voprf.js";
 
 const TARGETS = { crates: 2, sent: 300, bothWays: 450, dollars: 0.235 };
@@ -58,7 +59,8 @@ export async function places(options: Options): Promise<string> {
       const crate = (before + (await crateSeconds())) / 2;
       return { own, crate, ratio: own / crate };
     });
-    const closed = await closeEpoch(options, server, form, keys, forms);
+    const closed = await closeEpoch(options, server, keys);
+    checkResult(form, keys, forms);
     const [release, collect, lineBytes] = [closed.release, closed.collect, closed.batchBytes].map(
       (amount) => amount / forms / form.places,
     );

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Counts, PSEUDONYM_BYTES } from "../../../src/key-holder/counts.js";
 import { star, startServer } from "../../../src/testing/servers.js";
@@ -19,20 +19,6 @@ function fillTable(folder: string, identities: number): void {
   for (let each = 0; each < identities; each++) counts.add(counts.find(randomBytes(PSEUDONYM_BYTES)), 1);
   counts.sync();
   counts.close();
-}
-
-function fillVersion1(folder: string, identities: number): void {
-  for (let first = 0; first < 256; first++) {
-    const start = first.toString(16).padStart(2, "0");
-    const entries = Array.from({ length: identities / 256 }, () => [
-      start + randomBytes(15).toString("hex"),
-      1,
-    ]);
-    writeFileSync(
-      join(folder, `${start}.json`),
-      JSON.stringify({ version: 1, counts: Object.fromEntries(entries) }),
-    );
-  }
 }
 
 /** A server, and a measure of requests that come one at a time, each from a new identity. */
@@ -66,7 +52,6 @@ export async function quota(options: Options): Promise<string> {
   const fills: Record<string, (folder: string) => void> = {
     "a thousand": (folder) => fillTable(folder, 1000),
     [whole(many)]: (folder) => fillTable(folder, many),
-    [`${whole(many)}, in version 1 files`]: (folder) => fillVersion1(folder, many),
   };
   const servers = await Promise.all(
     Object.values(fills).map((fill, index) => serverWith(join(options.dir, String(index)), fill)),
