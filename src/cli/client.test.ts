@@ -33,12 +33,10 @@ async function deployed({ keygen = "", randomness = "--quota none" } = {}) {
 }
 
 describe("config", () => {
-  test("it is the same with --mailbox, and knows no relay", async () => {
+  test("it is the same with --mailbox", async () => {
     const { space } = await withKeys();
     const [plain, flagged] = await parseLines(await space.ok(`${CONFIG}; ${CONFIG} --mailbox`));
     expect([plain.parameters, plain]).toEqual([JSON.parse(space.read("star.json")), flagged]);
-    for (const flag of ["--relay", "--files", "--spread"])
-      expect(await space.fails(`${CONFIG} ${flag} 1`, 2)).toContain("unknown option");
   });
 
   test("it can be saved as UTF-16, as PowerShell does", async () => {

@@ -1,4 +1,4 @@
-// Starts `main.ts` from the bundle that scripts/executable.ts makes, with the bytecode that the build left beside it.
+// Starts `main.ts`, or a thread, from the bundle that scripts/executable.ts makes, with the bytecode beside it.
 //
 // Node's own compile cache is missing from Node 20. It is also written at run time, by default in the shared
 // temporary folder, where another user could plant code for a process that holds keys.
@@ -9,7 +9,8 @@ import path = require("node:path");
 import url = require("node:url");
 import vm = require("node:vm");
 
-const BUNDLE = path.join(__dirname, "../executable/star.js");
+/** A thread finds its tasks by their addresses, so it must know the bundle by the same path as the main thread. */
+const BUNDLE = fs.realpathSync.native(path.join(__dirname, "../executable/star.js"));
 
 /** V8 checks only its version and flags, but another build of that version may lay out its heap differently. */
 function bytecodePath(): string {

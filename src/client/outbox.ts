@@ -166,7 +166,7 @@ export class Outbox {
     if (!sealed) this.finish(state.form);
   }
 
-  /** The form to post, if it is still `sealed`. It needs no claim, since a repeat costs nothing. */
+  /** The form, unless its epoch's quota is spent. Two flushes may both post it, since a repeat costs nothing. */
   unsent(): HeldForm | undefined {
     const { form, quotaSpentIn } = this.state;
     return quotaSpentIn === form?.epoch ? undefined : form;

@@ -1,7 +1,6 @@
 // Turns a store's final epochs into results. Each step can be repeated, so a killed run needs no repair.
 // An epoch gets one result, when it is final, since two would differ by the late clients.
 
-import { createHash } from "node:crypto";
 import { createReadStream, existsSync } from "node:fs";
 import { basename, join } from "node:path";
 import { ifPossible } from "../errors.js";
@@ -15,6 +14,7 @@ import {
   parametersOfEpoch,
   StoreFolder,
 } from "../formats/store/store.js";
+import { digestOf } from "../platform/files/digest.js";
 import type { Lock } from "../platform/files/lock.js";
 import { READ_BYTES, type Source, streamSource } from "../platform/text/source.js";
 import type { PublicParameters } from "../protocol/public-parameters.js";
@@ -35,11 +35,6 @@ interface Context {
   readonly results: string;
   /** The epochs whose parameters the store has. Listing them for each epoch would take quadratic time. */
   readonly seenOpen: readonly number[];
-}
-
-function digestOf(snapshots: readonly Snapshot[]): string {
-  const files = snapshots.map(({ path, size }) => [basename(path), size]);
-  return createHash("sha256").update(JSON.stringify(files)).digest("hex");
 }
 
 function sourceOf({ path, size }: Snapshot): Source {
@@ -65,7 +60,9 @@ async function* publish(folder: StoreFolder, context: Context, lease: Lock): Asy
     // A run that finds nothing new should not wait for the aggregator to load.
     const { writeResult } = await import("./rows.js");
     const threshold = thresholdOfMix(folder, context);
-    const inputs = digestOf(snapshots);
+    const inputs = await digestOf([
+      JSON.stringify(snapshots.map(({ path, size }) => [basename(path), size])),
+    ]);
     const origin = { collection, parameters: folder.parameters(), threshold, published, inputs };
     summary = await writeResult(results, epoch, snapshots.map(sourceOf), { ...options, ...origin, lease });
     yield* noticeResult(results, summary);

@@ -8,9 +8,9 @@
 // A later batch may reuse or overwrite earlier slots, whose numbers are below 2^19.
 
 import { createHash, type Hash, randomBytes } from "node:crypto";
-import { existsSync, readSync, statSync } from "node:fs";
+import { existsSync, readSync } from "node:fs";
 import { ifPossible, StarError } from "../errors.js";
-import { PRIVATE, requireRegularFile, withOpen } from "../platform/files/files.js";
+import { PRIVATE, requireRegularFile, sizeOf, withOpen } from "../platform/files/files.js";
 import { Replacement } from "../platform/files/replacement.js";
 import { attempt } from "../platform/files/system-error.js";
 import { Backlog } from "../platform/spill/backlog.js";
@@ -48,7 +48,7 @@ function textAt(path: string, position: number, length: number): string {
 
 /** Refuses to replace anything but an empty file or a state that was never finished. */
 function checkReplaceable(path: string): void {
-  const size = statSync(path, { throwIfNoEntry: false })?.size ?? 0;
+  const size = sizeOf(path);
   if (size === 0) return;
   const [head, tail] = [0, Math.max(0, size - 64)].map((position) => textAt(path, position, 64));
   const isState = head.startsWith(HEADER_START) || HEADER_START.startsWith(head);

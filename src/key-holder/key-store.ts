@@ -33,7 +33,7 @@ import {
   rotated,
 } from "./keys.js";
 import { clearRecord, markStolen, wantsMailbox } from "./mail-record.js";
-import { removeCounts } from "./quota.js";
+import { removeCounts } from "./quota-ledger.js";
 
 const KEY_LOCK = "star.key";
 

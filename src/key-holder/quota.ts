@@ -1,125 +1,21 @@
 // How many elements each identity has had evaluated in an epoch, and how many reports it has posted.
-// The counts are in star.quota/EPOCH.
+// `quota-ledger.ts` keeps the counts.
 //
 //   pseudonym = the first 16 bytes of HMAC-SHA256(the epoch's secret key, "star quota 1" ‖ 0x00 ‖ kind ‖ 0x00 ‖ identity)
 //
 // The kinds `name`, `token` and `address` count elements. `mail token` and `mail address` count what the mail has cost.
-// The identity of a `line` is a sealed report or a whole form, as the mail folder keeps it. Its count is PAID or STORED.
+// The identity of a `line` is a sealed report or a whole form, as the mail folder keeps it.
 
 import { createHmac } from "node:crypto";
-import { accessSync, constants, existsSync, readdirSync, rmSync } from "node:fs";
-import { join } from "node:path";
-import { requireRoom, syncFolder } from "../platform/files/files.js";
+import { accessSync, constants } from "node:fs";
 import { GroupCommit } from "../platform/files/group-commit.js";
-import { type Lock, withLock } from "../platform/files/lock.js";
 import { attempt } from "../platform/files/system-error.js";
-import { Pool } from "../platform/threads/pool.js";
-import type { Form } from "../protocol/form.js";
+import { type Form, mostFromOneSender, widthOf } from "../protocol/form.js";
 import type { Round } from "../protocol/round.js";
-import { Counts, PSEUDONYM_BYTES, type Slot } from "./counts.js";
+import { PSEUDONYM_BYTES } from "./counts.js";
 import type { EpochKey } from "./keys.js";
+import { type Entries, type Grant, type QuotaPool, quotaPath } from "./quota-ledger.js";
 import { makeServerFolder } from "./server-folder.js";
-
-/** Pseudonyms are in hexadecimal. */
-interface Debit {
-  readonly pseudonym: string;
-  readonly limit: number;
-  /** With `lines`, the cost of each. */
-  readonly cost: number;
-  /** The pseudonyms of sealed lines, each of which is paid for once. */
-  readonly lines?: readonly string[];
-}
-
-/** The pseudonyms of lines that have been paid for, and are on disk. */
-interface Receipt {
-  readonly stored: readonly string[];
-}
-
-interface Entries {
-  readonly epoch: number;
-  readonly entries: readonly (Debit | Receipt)[];
-}
-
-/** It never says what is left, which would show a sender when others at its address report. */
-interface Grant {
-  readonly granted: boolean;
-  /** For each line, whether it is on disk already. */
-  readonly stored?: readonly boolean[];
-}
-
-/** A line's count. One that is only paid for may have met a crash or a full disk, so it is written again. */
-const [PAID, STORED] = [1, 2];
-
-const LOCK = "counts";
-/** A rotation removes the counts, but must first write the key files beside them. */
-const SPARE_BYTES = 1 << 20;
-
-const quotaPath = (dir: string): string => join(dir, "star.quota");
-
-const slotOf = (counts: Counts, pseudonym: string): Slot => counts.find(Buffer.from(pseudonym, "hex"));
-
-function raise(counts: Counts, lines: readonly string[], state: number): void {
-  for (const line of lines) {
-    const slot = slotOf(counts, line);
-    if (slot.count < state) counts.add(slot, state - slot.count);
-  }
-}
-
-function enter(counts: Counts, entry: Debit | Receipt): Grant {
-  if ("stored" in entry) {
-    raise(counts, entry.stored, STORED);
-    return { granted: true };
-  }
-  const { pseudonym, limit, cost, lines } = entry;
-  const states = lines?.map((line) => slotOf(counts, line).count) ?? [];
-  const price = lines ? cost * states.filter((state) => state < PAID).length : cost;
-  const own = slotOf(counts, pseudonym);
-  if (price > Math.max(0, limit - own.count)) return { granted: false };
-  if (price > 0) counts.add(own, price);
-  raise(counts, lines ?? [], PAID);
-  return { granted: true, stored: states.map((state) => state >= STORED) };
-}
-
-function enterEach(folder: string, lists: readonly Entries[], lock: Lock): Grant[][] {
-  const byEpoch = new Map<number, Counts>();
-  try {
-    const grants = lists.map(({ epoch, entries }) => {
-      const path = join(folder, String(epoch));
-      if (!byEpoch.has(epoch)) makeServerFolder(path);
-      const counts = byEpoch.get(epoch) ?? new Counts(path, lock);
-      byEpoch.set(epoch, counts);
-      return entries.map((entry) => enter(counts, entry));
-    });
-    for (const counts of byEpoch.values()) counts.sync();
-    return grants;
-  } finally {
-    for (const counts of byEpoch.values()) counts.close();
-  }
-}
-
-/** Grants each debit that fits within its limit, in order. What is granted is on disk when this resolves. */
-export function enterAll({ dir, lists }: { dir: string; lists: readonly Entries[] }): Promise<Grant[][]> {
-  const folder = quotaPath(dir);
-  makeServerFolder(folder);
-  requireRoom(folder, SPARE_BYTES);
-  return withLock(folder, LOCK, (lock) =>
-    attempt(`write to ${folder}`, () => enterEach(folder, lists, lock)),
-  );
-}
-
-/** Removes the counts of some epochs. It asks under the lock, since a racing rotation may open another. */
-export async function removeCounts(dir: string, isStale: (epoch: number) => boolean): Promise<void> {
-  const folder = quotaPath(dir);
-  if (!existsSync(folder)) return;
-  await withLock(folder, LOCK, () =>
-    attempt(`remove the old counts in ${folder}`, () => {
-      for (const name of readdirSync(folder)) {
-        if (/^\d+$/.test(name) && isStale(Number(name))) rmSync(join(folder, name), { recursive: true });
-      }
-      syncFolder(folder);
-    }),
-  );
-}
 
 /** Whose quota a request draws on. Equal values of different kinds are different identities. */
 export interface Identity {
@@ -150,12 +46,6 @@ export interface SentMail {
   readonly form?: Form;
 }
 
-/** By default, one identity alone brings no value to the threshold, unless that is 1. */
-const defaultReports = (threshold: number): number => Math.max(1, Math.floor(threshold / 2));
-
-/** The most reports that one form can put into a count. */
-export const widthOf = ({ rounds }: Form): number => Math.max(...rounds.map(({ places }) => places));
-
 /** What one identity may do in an epoch. */
 export interface Limits {
   readonly elements: number;
@@ -163,11 +53,6 @@ export interface Limits {
   readonly limit: number;
   readonly weight: number;
 }
-
-export type QuotaPool = Pool<{ enterAll: typeof enterAll }>;
-
-/** One folder's commits never overlap, so it needs one thread. With two, a stuck folder holds up no other. */
-export const quotaPool = (): QuotaPool => new Pool(new URL(import.meta.url), { enterAll }, 2);
 
 /** The elements that each identity has in an epoch, or `"default"` to follow each epoch's threshold. */
 export type QuotaSetting = number | "default";
@@ -196,7 +81,7 @@ export class Quota {
     if (setting !== "default")
       return { elements: setting, limit: Math.floor(setting / layers), weight: form?.places ?? 1 };
     const weight = form ? widthOf(form) : 1;
-    const limit = Math.max(defaultReports(threshold), weight);
+    const limit = Math.max(mostFromOneSender(threshold), weight);
     // A client pays again for randomness whose answer was lost.
     return { elements: 2 * Math.floor(limit / weight) * (form?.places ?? layers), limit, weight };
   }

@@ -163,3 +163,9 @@ export function decodePost(form: Form, parameters: Parameters, post: Uint8Array)
   const isWhole = parameters.privacy !== undefined || places.length === form.places;
   return at === post.length && isWhole && !hasSpareBits ? places : undefined;
 }
+
+/** The most reports that one form can put into a count. */
+export const widthOf = ({ rounds }: Form): number => Math.max(...rounds.map(({ places }) => places));
+
+/** What one sender may add to a count by default. Alone, it brings no value to the threshold, unless that is 1. */
+export const mostFromOneSender = (threshold: number): number => Math.max(1, Math.floor(threshold / 2));

@@ -16,7 +16,7 @@ import type { Allowance } from "../../key-holder/mailbox/registration.js";
 import { readRequired } from "../../platform/files/files.js";
 import { isConfidential, under } from "../../protocol/answer.js";
 import { fingerprint } from "../../protocol/fingerprint.js";
-import { type Form, formOf } from "../../protocol/form.js";
+import { type Form, formOf, mostFromOneSender } from "../../protocol/form.js";
 import { usableKey } from "../../protocol/ohttp/key-config.js";
 import type { Parameters } from "../../protocol/parameters.js";
 import { composedDelta } from "../../protocol/privacy.js";
@@ -62,13 +62,10 @@ function readQuestions(path: string, { layers }: Parameters): Questions {
   throw new StarError("USAGE", "questions need a collection without layers", hint);
 }
 
-/** Whether so many reports are too large a say in one count. A single report must be allowed at any threshold. */
-const isOverHalf = (reports: number, threshold: number): boolean => reports > Math.max(1, threshold / 2);
-
 /** Anyone can post a registered form, and fill all of a round's places with one answer. No quota prevents that. */
 function requireNarrow({ rounds }: Form, { threshold }: Parameters): void {
   const { name, places, by } = rounds.reduce((widest, each) => (each.places > widest.places ? each : widest));
-  if (!isOverHalf(places, threshold)) return;
+  if (places <= mostFromOneSender(threshold)) return;
   throw new StarError(
     "USAGE",
     `the question ${JSON.stringify(name)} has ${places} places${by ? ' with its "by"' : ""}, so one sender could add over half the threshold of ${threshold} to a count`,
@@ -88,7 +85,7 @@ function tellCost(form: Form, allowance: Allowance, parameters: PublicParameters
     warn(
       `the key holder's quota takes no form of ${plural(places, "place")}; ask for a --quota of ${2 * places} or more`,
     );
-  if (reports >= threshold || isOverHalf(reports, threshold)) {
+  if (reports >= threshold || reports > mostFromOneSender(threshold)) {
     const reach =
       reports < threshold
         ? `add ${reports} to a count, which is over half the threshold`
@@ -152,25 +149,28 @@ async function runConfig(flags: ConfigFlags): Promise<void> {
 }
 
 export function config(): Command {
-  return define(
-    "config",
-    "print the config that an application ships",
-    "Prints one JSON object with the URL, star.json and gateway.pub. It fetches star.json from the server if --dir has none. Clients refuse a later star.json that is weaker than this one.",
-    "star client config --server https://keys.example -o star-client.json",
-  )
-    .requiredOption("--server <URL>", "the randomness server, whose mailbox takes the reports")
-    .addOption(new Option("--mailbox").hideHelp())
-    .option(
-      "--questions <FILE>",
-      "ship these questions as a form, and register it with the key holder, using collector.token in --dir",
-      nonEmpty,
+  return (
+    define(
+      "config",
+      "print the config that an application ships",
+      "Prints one JSON object with the URL, star.json and gateway.pub. It fetches star.json from the server if --dir has none. Clients refuse a later star.json that is weaker than this one.",
+      "star client config --server https://keys.example -o star-client.json",
     )
-    .option("--force", "allow a question with more places than half the threshold")
-    .option("--opt-out", "collect from users who were never asked, until they opt out")
-    .option("--count-ci", "count runs with CI in their environment as users")
-    .addOption(budgetOption())
-    .addOption(dirOption())
-    .addOption(gatewayOption())
-    .addOption(outputOption())
-    .action(runConfig);
+      .requiredOption("--server <URL>", "the randomness server, whose mailbox takes the reports")
+      // A mailbox is the only way to deliver, but scripts that follow the manual of version 1 name it.
+      .addOption(new Option("--mailbox").hideHelp())
+      .option(
+        "--questions <FILE>",
+        "ship these questions as a form, and register it with the key holder, using collector.token in --dir",
+        nonEmpty,
+      )
+      .option("--force", "allow a question with more places than half the threshold")
+      .option("--opt-out", "collect from users who were never asked, until they opt out")
+      .option("--count-ci", "count runs with CI in their environment as users")
+      .addOption(budgetOption())
+      .addOption(dirOption())
+      .addOption(gatewayOption())
+      .addOption(outputOption())
+      .action(runConfig)
+  );
 }

@@ -1,5 +1,6 @@
 // The two kinds of line on the oblivious path: a report, and a sealed report.
 
+import { asBuffer } from "../../platform/text/lines.js";
 import { isObject, parseJson } from "../../protocol/json.js";
 import { REQUEST_OVERHEAD } from "../../protocol/ohttp/encapsulation.js";
 import { MAX_SEALED_BYTES } from "../../protocol/ohttp/report-message.js";
@@ -21,7 +22,7 @@ let latestRound: Round | undefined;
 /** Most lines are good, are in the writer's spelling, and have the round of the one before. They need no parser. */
 function likeTheLatest(bytes: Uint8Array): PlainReport | undefined {
   const round = latestRound;
-  const text = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("latin1");
+  const text = asBuffer(bytes).toString("latin1");
   const [, label, ...members] = WRITERS_SPELLING.exec(text) ?? [];
   if (round === undefined || label !== round.label) return undefined;
   const [tag, share, ciphertext] = members.map(fromBase64urlPooled);

@@ -5,9 +5,8 @@ import { ifPossible, StarError } from "../../errors.js";
 import { type FormFolder, parseForm } from "../../formats/store/forms.js";
 import { nativeHpke } from "../../kernels/native/hpke.js";
 import { jsonReply, type Reply, refusal } from "../../platform/http/message.js";
-import { FORM_VERSION, type Form, formToJson } from "../../protocol/form.js";
+import { FORM_VERSION, type Form, formToJson, widthOf } from "../../protocol/form.js";
 import { decodeKeyConfigs } from "../../protocol/ohttp/key-config.js";
-import { widthOf } from "../quota.js";
 import { MAX_FORMS } from "../registry.js";
 import type { Mailbox } from "./mailbox.js";
 
