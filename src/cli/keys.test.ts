@@ -94,7 +94,7 @@ test("a clock ten years ahead gets a warning, and every error after it names the
   const first = seedsIn(space);
   setDay(space, 23_650);
   expect((await space.run("star rotate -q --to now; cp star.json ahead")).stderr).toMatch(
-    /^star: warning: .*clock.* jump 3,650 epochs.*--to now --force/,
+    /^star: warning: .*clock.* jump 3,650 epochs.*--to now --force.*a mailbox reopens no epoch/,
   );
   const ahead = seedsIn(space);
 

@@ -57,6 +57,17 @@ test("a script gives a stack as text, and the store holds none of its paths", as
   expect(space.read("s/outbox.json")).not.toContain("private");
 });
 
+test("client config warns if a whole form's guarantee is weak, though each place's is not", async () => {
+  const office = await PostOffice.withKeys("--threshold 20 --epsilon 1 --delta 1e-8");
+  const { url } = await office.serve("--mailbox mail");
+  async function toldOf(most) {
+    office.space.write("q.json", file({ crash: { about: "Crash", most } }));
+    return (await office.space.run(`star client config --server ${url} --questions q.json`)).stderr;
+  }
+  expect(await toldOf(3)).toMatch(/^(?!.*is weak).*a form costs epsilon 3 /s);
+  expect(await toldOf(4)).toContain("warning: epsilon 4 is weak");
+});
+
 test("client config registers no question with more places than half the threshold", async () => {
   const office = await PostOffice.withKeys("--threshold 6");
   const { space } = office;

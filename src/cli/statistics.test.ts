@@ -38,7 +38,7 @@ test("aggregate and tally print the same statistics, and count the aux that stay
     const tallied = await work.run(`star tally --aux-stats --format ${format} ${PICK}`);
     expect(tallied.stdout).toBe(aggregated.stdout);
     for (const { stderr } of [aggregated, tallied])
-      expect(stderr).toContain("1 hidden\nstar: the aux of 1 revealed report stayed sealed");
+      expect(stderr).toContain("1 hidden\nstar: any aux of 1 revealed report stayed sealed");
     printed[format] = aggregated.stdout;
   }
   expect(printed.csv.split("\n")).toEqual([
@@ -103,5 +103,5 @@ test.skipIf(!birdstrikes)("the costs of bird strikes, of which layers keep a par
     });
   }
   expect(rows.reduce((sum, { auxStats }) => sum + auxStats.sealed, 0)).toBe(sealed);
-  expect(stderr).toContain(` 0 hidden\nstar: the aux of ${sealed.toLocaleString("en-US")} revealed reports`);
+  expect(stderr).toContain(` 0 hidden\nstar: any aux of ${sealed.toLocaleString("en-US")} revealed reports`);
 });

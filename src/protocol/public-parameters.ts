@@ -66,7 +66,8 @@ export function secondsOverdue(epoch: number, period: number): number {
 }
 
 /** The way out for keys that are ahead of the clock, for every message that meets them. */
-export const RETURN_TO_CLOCK = "star rotate --to now --force returns to the clock with fresh seeds";
+export const RETURN_TO_CLOCK =
+  "star rotate --to now --force returns to the clock with fresh seeds; a mailbox reopens no epoch, so with one, wait for the clock unless it is far behind";
 
 /** Whether the keys have closed the epoch that this machine's clock is in. */
 export function isAheadOfClock({ epoch, period }: { epoch: number; period?: number | undefined }): boolean {

@@ -128,6 +128,13 @@ test("epochs without clients do not make the search reach further back", async (
   expect(await findingsIn(...epochs, ...times(12, []))).toEqual([]);
 });
 
+test("an epoch without reports is no change of the rules", async () => {
+  const some = crashing("2.0", 10, 200);
+  const survey = await surveyed([some, some, some], {});
+  survey.epochs[1].rounds = [];
+  expect(notesOf(new View(survey, "epoch")).method.join()).not.toContain("The rules changed");
+});
+
 const [ONE_RUN, MANY_RUNS] = [
   { A: 20, B: 20 },
   { A: 300, B: 300 },

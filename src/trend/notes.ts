@@ -128,9 +128,11 @@ export interface Notes {
 
 export function notesOf(view: View): Notes {
   const { calendar, epochs, findings, latest, trend } = view;
+  // An epoch without reports shows no rules.
   const changes = epochs
-    .filter((each, i) => i === 0 || rulesOf(each) !== rulesOf(epochs[i - 1]))
-    .map((each) => `${rulesOf(each)} from ${calendar.name(each.epoch)}`);
+    .filter(({ rounds }) => rounds.length > 0)
+    .filter((each, i, known) => i === 0 || rulesOf(each) !== rulesOf(known[i - 1]))
+    .map((each, i) => `${rulesOf(each)} ${i === 0 ? "at first" : `from ${calendar.name(each.epoch)}`}`);
   const [withheld, strangers] = [missingOf(view, "withheld"), isSurvey(trend) && strangersText(trend)];
   const method = [...termsOf(view), ...guaranteeOf(view)];
   if (findings.comparisons > 0) method.push(methodOf(findings, calendar));

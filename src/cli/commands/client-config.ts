@@ -97,10 +97,12 @@ function tellCost(form: Form, allowance: Allowance, parameters: PublicParameters
   }
   if (privacy) {
     const delta = (each: number): string => composedDelta({ ...privacy, delta: each }, places).toPrecision(2);
+    const epsilon = costOf({ parameters, questions });
     const forged = delta(deltaWithForged(privacy, threshold, reports));
     note(
-      `a form costs epsilon ${costOf({ parameters, questions })} and delta ${delta(privacy.delta)} an epoch; against one address that spends its quota, delta is ${forged}`,
+      `a form costs epsilon ${epsilon} and delta ${delta(privacy.delta)} an epoch; against one address that spends its quota, delta is ${forged}`,
     );
+    adviseOnGuarantee({ epsilon, delta: Number(delta(privacy.delta)) });
   }
   if (period === undefined)
     note("warning: the keys have no period, so every flush asks the key holder whether the epoch has ended");

@@ -105,7 +105,7 @@ const DROPPED: Readonly<Record<string, (count: number) => string>> = {
 const BLOCKED =
   "check the URL in the config, and any firewall or proxy on the way; redirects are not followed";
 const UNKNOWN_FORM =
-  "the key holder does not know these questions, or has retired them; star client config registers them";
+  "the key holder does not know these questions; star client config registers them, unless the key holder has retired them";
 
 function tellResult(result: FlushResult, config: Config): void {
   const { encoded, sent, dropped, waiting, delayed, server, status } = result;

@@ -52,7 +52,8 @@ async function run(files: string[], flags: Flags): Promise<void> {
     note(
       "star.json is for a private round, but these are true counts, unsampled: the round would reveal less, and its guarantee does not cover them",
     );
-  if (flags.showAux !== false) noteSealed(rows.reduce((sum, row) => sum + sealedAt(row), 0));
+  if (flags.showAux !== false && input.notes.withAux > 0)
+    noteSealed(rows.reduce((sum, row) => sum + sealedAt(row), 0));
 }
 
 export function command(): Command {

@@ -32,7 +32,7 @@ function tellResult(name: string, summary: EpochSummary): void {
     );
   if (unknown)
     warn(
-      `${name} turned away about ${plural(unknown, "request")} with an unknown form; register each shipped config's questions with star client config`,
+      `${name} turned away about ${plural(unknown, "request")} with an unknown form; unless the key holder has retired it, register each shipped config's questions with star client config`,
     );
   const keyless = namesOf(summary, "no-key");
   if (keyless)

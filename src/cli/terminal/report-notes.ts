@@ -116,7 +116,7 @@ function warnOfShutGroups({ unrecoverableGroups: groups }: Summary): void {
 export function noteSealed(sealed: number): void {
   if (sealed > 0)
     note(
-      `the aux of ${plural(sealed, "revealed report")} stayed sealed, since aux opens only with the last layer`,
+      `any aux of ${plural(sealed, "revealed report")} stayed sealed, since aux opens only with the last layer`,
     );
 }
 
