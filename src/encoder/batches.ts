@@ -12,7 +12,7 @@ export interface Limits {
   readonly layersPerBatch: number;
 }
 
-export const LIMITS: Limits = { slots: 1 << 19, layersPerBatch: 32_768 };
+export const LIMITS: Limits = { slots: 1 << 19, layersPerBatch: 16_384 };
 
 /** Measurements with their slots, as a state file holds them. */
 export interface PlainBatch {
