@@ -11,11 +11,10 @@ test("the young generation stays small after a thread has started", () => {
     growHeapsSlowly();
     await once(new Worker("", { eval: true }), "exit");
     const size = () => getHeapSpaceStatistics().find((space) => space.space_name === "new_space").space_size;
-    const [before, kept] = [size(), []];
+    const kept = [];
     for (let count = 0; count < 1e6; count++) kept[count % 20_000] = { text: "a" + count };
-    console.log(size() / before);`;
-  // Its second half may have been unused before.
-  expect(Number(execFileSync(process.execPath, ["--input-type=module", "-e", program]))).toBeLessThanOrEqual(
-    2.1,
-  );
+    console.log(size() / 2 ** 20);`;
+  const mebibytes = Number(execFileSync(process.execPath, ["--input-type=module", "-e", program]));
+  // It stays at 1 to 6 MiB, by the version of Node. Left to itself, it grows to 24 or more.
+  expect(mebibytes).toBeLessThan(12);
 });
