@@ -43,9 +43,6 @@ interface BatchWithRandomness {
 
 type Measurements = AsyncIterable<readonly Measurement[]>;
 
-/** The PRF's output for each input, end to end. */
-type Prf = (inputs: readonly Uint8Array[]) => Promise<Uint8Array>;
-
 /** The length of r in STAR, and in STARLite. */
 const PRF_OUTPUT_BYTES = 64;
 const DIGEST_BYTES = 32;
@@ -54,6 +51,8 @@ const HARDENED_PER_TASK = 32;
 /** About what it costs to blind or verify an element, and to make a report. */
 const ELEMENT_MS = 0.2;
 const REPORT_MS = 0.024;
+/** About what it costs to evaluate an input that is not blinded. A run with so few does without libsodium. */
+const [INPUT_MS, FEW_INPUTS] = [0.1, 8];
 
 /** Hardening may take any time. */
 const costOf = ({ harden }: Round, ms: number): RunOptions => (harden === "none" ? { cost: ms } : {});
@@ -65,7 +64,7 @@ function piecesOf<T>(whole: { length: number; slice(from: number, to: number): T
 }
 
 /** Each thread comes with batches in flight, and with its part of the key holder's threads. */
-export const encoderJobs = (): number => defaultJobs(200);
+const encoderJobs = (): number => defaultJobs(200);
 
 /** The sampling of `protocol/client.ts`: whether each of `count` reports is sent, if the round is private. */
 function drawCoins(
@@ -128,9 +127,18 @@ export class Encoder {
     return this.makeReports(setup, ready, DIGEST_BYTES);
   }
 
-  /** `prf` sees its inputs, so only the holder of both the key and the measurements may supply it. */
-  unblinded(setup: StarSetup, input: Measurements, prf: Prf): AsyncIterable<Reports> {
-    const ready = this.fromDigests(setup, input, (digests) => prf(piecesOf(digests, DIGEST_BYTES)));
+  /** For a key holder's own measurements. `currentKey` is asked for each task, and throws once the epoch has closed. */
+  unblinded(
+    setup: StarSetup,
+    input: Measurements,
+    currentKey: () => Promise<Uint8Array>,
+  ): AsyncIterable<Reports> {
+    const ready = this.fromDigests(setup, input, async (digests) => {
+      const inputs = piecesOf(digests, DIGEST_BYTES);
+      const task = { secretKey: await currentKey(), label: setup.round.label, inputs };
+      const isFew = this.evaluations <= FEW_INPUTS;
+      return this.pool.run("evaluateInputs", { ...task, isFew }, { cost: inputs.length * INPUT_MS });
+    });
     return this.makeReports(setup, ready, PRF_OUTPUT_BYTES);
   }
 

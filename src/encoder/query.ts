@@ -2,7 +2,7 @@
 
 import { createHmac, randomBytes } from "node:crypto";
 import { hardenedDigest } from "../kernels/native/openssl.js";
-import { blind, finalize } from "../kernels/native/poprf.js";
+import { blind, evaluate, finalize, tweakKey } from "../kernels/native/poprf.js";
 import { isElement, reduce } from "../kernels/native/ristretto.js";
 import { fromBase64url, toBase64url } from "../protocol/base64url.js";
 import {
@@ -60,4 +60,17 @@ export function finishQuery({ setup, query, answer }: AnsweredQuery & { setup: S
     finalize(publicKey, Buffer.from(setup.round.label), blindings, { evaluated, proof: bytes(answer.proof) });
   if (!outputs) throw badProof(setup.round);
   return Buffer.concat(outputs);
+}
+
+export interface OwnInputs {
+  readonly secretKey: Uint8Array;
+  readonly label: string;
+  readonly inputs: readonly Uint8Array[];
+}
+
+/** The randomness for each input, end to end, for whoever has the key and so needs no query. */
+export function evaluateInputs({ secretKey, label, inputs }: OwnInputs): Uint8Array {
+  const info = Buffer.from(label);
+  const tweaked = tweakKey(secretKey, info);
+  return Buffer.concat(inputs.map((input) => evaluate(tweaked, info, input)));
 }

@@ -3,7 +3,7 @@
 import { hardenedDigest } from "../kernels/native/openssl.js";
 import type { Query } from "../protocol/randomness.js";
 import type { StarSetup } from "../protocol/setup.js";
-import type { AnsweredQuery, QueryInputs } from "./query.js";
+import type { AnsweredQuery, OwnInputs, QueryInputs } from "./query.js";
 
 export { makeReports } from "../formats/reports/make-reports.js";
 
@@ -17,4 +17,8 @@ export async function makeQuery(inputs: QueryInputs): Promise<Query> {
 
 export async function finishQuery(answered: AnsweredQuery & { setup: StarSetup }): Promise<Uint8Array> {
   return (await import("./query.js")).finishQuery(answered);
+}
+
+export async function evaluateInputs({ isFew, ...own }: OwnInputs & { isFew: boolean }): Promise<Uint8Array> {
+  return (await (isFew ? import("./few-inputs.js") : import("./query.js"))).evaluateInputs(own);
 }

@@ -2,12 +2,7 @@
 
 import { createHmac, randomBytes } from "node:crypto";
 import { fromBase64urlPooled } from "../formats/reports/report-lines.js";
-import {
-  blindEvaluate,
-  evaluate as evaluateInput,
-  type TweakedKey,
-  tweakKey,
-} from "../kernels/native/poprf.js";
+import { blindEvaluate, type TweakedKey, tweakKey } from "../kernels/native/poprf.js";
 import { isElement, reduce } from "../kernels/native/ristretto.js";
 import { toBase64url } from "../protocol/base64url.js";
 import type { RandomnessRefusal, RandomnessRequest, RandomnessResponse } from "../protocol/randomness.js";
@@ -74,17 +69,4 @@ export function evaluateEach(task: GroupTask): RandomnessResponse[] {
 
 export function evaluate({ request, ...keys }: EvaluateTask): RandomnessResponse {
   return evaluateEach({ ...keys, requests: [request], checked: false })[0];
-}
-
-interface InputsTask {
-  readonly secretKey: Uint8Array;
-  readonly label: string;
-  readonly inputs: readonly Uint8Array[];
-}
-
-/** The PRF's outputs, end to end, for inputs that are not blinded. */
-export function evaluateInputs({ secretKey, label, inputs }: InputsTask): Uint8Array {
-  const info = Buffer.from(label);
-  const tweaked = tweakKey(secretKey, info);
-  return Buffer.concat(inputs.map((input) => evaluateInput(tweaked, info, input)));
 }

@@ -1,6 +1,6 @@
 import { existsSync, rmSync } from "node:fs";
 import { type Command, Option } from "commander";
-import { Encoder, encoderJobs } from "../../encoder/encoder.js";
+import { Encoder } from "../../encoder/encoder.js";
 import { EvalProcess } from "../../encoder/eval-process.js";
 import { askEach, converse } from "../../encoder/exchange.js";
 import { collectResponses, readState, resume } from "../../encoder/state-file.js";
@@ -77,7 +77,7 @@ const localSetup = (flags: Flags): StarSetup =>
   checkedSetup(readPublished(flags.dir, "; --lite needs no keys"), flags);
 
 function fromOwnKey(paths: readonly string[], flags: Flags): Encoding {
-  const { dir, jobs = encoderJobs() } = flags;
+  const { dir } = flags;
   const setup = localSetup(flags);
   if (!existsSync(secretPath(dir))) {
     throw new StarError(
@@ -88,11 +88,8 @@ function fromOwnKey(paths: readonly string[], flags: Flags): Encoding {
   }
   return fromMeasurements(paths, flags, setup, async function* (encoder, input) {
     // No other run loads the code that reads secret keys.
-    const { OwnKey } = await import("../../key-holder/own-key.js");
-    // The PRF is most of a new value's work, and the encoder's threads wait for it.
-    const key = new OwnKey(dir, jobs);
-    yield* encoder.unblinded(setup, input, (inputs) => key.evaluate(setup, inputs));
-    await key.close();
+    const { ownKey } = await import("../../key-holder/own-key.js");
+    yield* encoder.unblinded(setup, input, ownKey(dir, setup));
   });
 }
 
