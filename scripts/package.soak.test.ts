@@ -51,7 +51,7 @@ async function expectExampleCounted(work: Workspace): Promise<void> {
   const office = await PostOffice.withKeys("--threshold 1", work);
   const { url } = await office.serve("--quota 200 --mailbox mail");
   await work.ok(`cp app/node_modules/star/scripts/example/* app; echo Hi > app/page.txt
-    star client config --server ${url} --questions app/questions.json --force -o app/star-client.json`);
+    star client config --server ${url} --questions app/questions.json -o app/star-client.json`);
 
   // No test may depend on the speed of the machine.
   const telemetry = work.read("app/telemetry.mjs").replace("timeoutMs: 2000", "timeoutMs: 200_000");

@@ -67,7 +67,7 @@ export async function flushesOf(
 export async function startFormServer(keys: string): Promise<RunningServer> {
   const server = await startServer(keys, "randomness --mailbox mail --trust-proxy 127.0.0.1 -j 2");
   try {
-    await inFolder(keys, `client config --server ${server.url} --questions questions.json --force`);
+    await inFolder(keys, `client config --server ${server.url} --questions questions.json`);
   } catch (error) {
     await server.stop();
     throw error;

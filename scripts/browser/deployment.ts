@@ -37,7 +37,7 @@ export async function deploy(parameters: string, origin?: string): Promise<Deplo
     config({ server = url, questions, flags = "" } = {}) {
       if (questions) space.write("questions.json", JSON.stringify({ version: 1, questions }));
       return space.ok(
-        `star client config --server ${server} ${questions ? "--questions questions.json --force" : ""} ${flags}`,
+        `star client config --server ${server} ${questions ? "--questions questions.json" : ""} ${flags}`,
       );
     },
     async collect() {

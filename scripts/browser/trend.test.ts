@@ -218,7 +218,7 @@ async function throughClients(keygen, epochs) {
   for (const [i, { questions, users }] of epochs.entries()) {
     space.write("q.json", JSON.stringify({ version: 1, questions }));
     const config = await space.ok(
-      `star client config --server ${url} --opt-out --count-ci --questions q.json --force`,
+      `star client config --server ${url} --opt-out --count-ci --questions q.json`,
     );
     for (const user of users) {
       const client = createClient({ config, store: memoryStore() });

@@ -130,10 +130,7 @@ test("the mailbox's two units, with their example settings, turn a client's form
   const { url } = await serve(here("star-mailbox.service").replace("serve ", ""));
 
   writeFileSync(join(collector, "questions.json"), QUESTIONS);
-  await star(
-    collector,
-    `client config --server ${url} --questions questions.json --force --opt-out -o ../config`,
-  );
+  await star(collector, `client config --server ${url} --questions questions.json --opt-out -o ../config`);
   const client = ["--config", join(dir, "config"), "--store", join(dir, "outbox")];
   run(process.execPath, [STAR, "client", "record", "browser", ...client], '"lynx"');
   run(process.execPath, [STAR, "client", "flush", ...client]);

@@ -27,7 +27,7 @@ test("it asks once, sends one form an epoch, shows its answers, and stops when i
   const { space } = office;
   installExample(space.dir);
   const [{ url }, heard] = [await office.serve("--quota 200 --mailbox mail"), []];
-  await space.ok(`star client config --server ${await tap(url, heard)} --questions questions.json --force -o star-client.json
+  await space.ok(`star client config --server ${await tap(url, heard)} --questions questions.json -o star-client.json
     CI=true node telemetry.test.mjs; echo Hi > page.txt`);
   heard.length = 0;
   // No test may depend on the speed of the machine.
@@ -83,7 +83,7 @@ test("the guide's detached flush delivers after the program has ended, from any 
   const [detached] = /^import \{ spawn \}.*?(?=^```)/ms.exec(codeOf("../../docs/client.md"));
   const code = codeOf("telemetry.mjs").replace(/client\.flush\(.*?\)/, "flushDetached()");
   space.write("telemetry.mjs", code + detached);
-  await space.ok(`star client config --server ${url} --questions questions.json --force -o star-client.json
+  await space.ok(`star client config --server ${url} --questions questions.json -o star-client.json
     mkdir node_modules/.bin elsewhere; ln -s ../star/bin/star.js node_modules/.bin/star
     cd elsewhere; echo Hi > page.txt; export XDG_STATE_HOME= HOME=$PWD/user; node ../tool.mjs telemetry on; node ../tool.mjs build`);
   const status = "XDG_STATE_HOME= HOME=$PWD/elsewhere/user node tool.mjs telemetry";

@@ -140,7 +140,7 @@ test("being offline is a quiet result, and a fault that lasts is told", async ()
 test("several processes on one store lose nothing and repeat nothing", async () => {
   const { space, client, server, received } = await deployed();
   space.write("q.json", JSON.stringify({ version: 1, questions: { q: { about: "Q", most: 4 } } }));
-  await space.ok(`star client config --opt-out --server ${server.url} --questions q.json --force -o c.json`);
+  await space.ok(`star client config --opt-out --server ${server.url} --questions q.json -o c.json`);
   const together = (command: string) => Promise.all([1, 2, 3, 4].map((n) => space.ok(`n=${n}; ${command}`)));
   await together(`echo $n | star client record q ${AT}`);
   await together(FLUSH);

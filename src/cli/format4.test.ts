@@ -155,7 +155,7 @@ test("a mailbox makes the fixture's batch of its posts, and a client's answers j
     expect(answer.status).toBe(202);
   }
   const config = await space.ok(
-    `star client config --server ${url} --questions questions.json --force --opt-out --count-ci`,
+    `star client config --server ${url} --questions questions.json --opt-out --count-ci`,
   );
   const client = createClient({ config, store: memoryStore() });
   await client.record("os", "linux");

@@ -270,9 +270,7 @@ test("a flush takes three requests for a form of 255 places, and waits if the qu
   const { space } = office;
   const { url } = await office.serve("--quota 267 --mailbox mail");
   space.write("q.json", JSON.stringify({ version: 1, questions: { tool: { about: "Tools", most: 255 } } }));
-  const config = await space.ok(
-    `star client config --server ${url} --questions q.json --force --opt-out --count-ci`,
-  );
+  const config = await space.ok(`star client config --server ${url} --questions q.json --opt-out --count-ci`);
   const asked = [];
   async function flushed() {
     const watched = (target, init) => asked.push(new URL(target).pathname) && fetch(target, init);

@@ -13,7 +13,7 @@ test("a script answers questions, and its user sees them and refuses", async () 
   const { space } = office;
   const { url } = await office.serve();
   space.write("q.json", QUESTIONS);
-  const made = await space.run(`star client config --server ${url} --questions q.json --force -o c.json`);
+  const made = await space.run(`star client config --server ${url} --questions q.json -o c.json`);
   expect(made.stderr).toContain("with 4 places; one address may send 5 forms");
   const json = async (script) => JSON.parse(await space.ok(script));
   expect((await space.run(`echo 7 | star client record seconds ${AT}`)).stderr).toContain(
@@ -68,7 +68,7 @@ test("client config warns if a whole form's guarantee is weak, though each place
   expect(await toldOf(4)).toContain("warning: epsilon 4 is weak");
 });
 
-test("client config registers no question with more places than half the threshold", async () => {
+test("client config warns of a question with more places than half the threshold", async () => {
   const office = await PostOffice.withKeys("--threshold 6");
   const { space } = office;
   const { url } = await office.serve("--mailbox mail");
@@ -76,9 +76,10 @@ test("client config registers no question with more places than half the thresho
   const asking = (members) => file({ os: { about: "System" }, crash: { about: "Crash", ...members } });
   for (const members of [{ most: 4 }, { most: 3, by: "os" }]) {
     space.write("q.json", asking(members));
-    expect(await space.fails(config, 2)).toMatch(/"crash" has 4 places.*\n.*threshold to 8; --force/);
+    expect((await space.run(config)).stderr).toMatch(
+      /one address alone can add 4 to a count.*largest "most"/,
+    );
   }
-  expect((await (await fetch(`${url}/web/forms`)).json()).forms).toEqual([]);
   space.write("q.json", asking({ most: 3 }));
   expect((await space.run(config)).stderr).toMatch(/^(?!.*one address alone).*may send 1 form/s);
 });
@@ -95,7 +96,7 @@ test.each([
   const office = await PostOffice.withKeys(keygen);
   const { url } = await office.serve(`${quota} --mailbox mail`);
   office.space.write("q.json", QUESTIONS);
-  const { stderr } = await office.space.run(`star client config --server ${url} --questions q.json --force`);
+  const { stderr } = await office.space.run(`star client config --server ${url} --questions q.json`);
   expect(/one address alone can (.*)/.exec(stderr)?.[1]).toBe(warning);
 });
 

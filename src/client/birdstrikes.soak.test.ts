@@ -61,9 +61,7 @@ async function trendOf(epochs, keygen) {
   const office = await PostOffice.withKeys(keygen);
   const { url } = await office.serve("--quota 100000 --mailbox mail");
   office.space.write("q.json", JSON.stringify({ version: 1, questions }));
-  const config = await office.space.ok(
-    `star client config --server ${url} --opt-out --questions q.json --force`,
-  );
+  const config = await office.space.ok(`star client config --server ${url} --opt-out --questions q.json`);
   for (const airports of epochs) {
     const clients = airports.map(() => createClient({ config, store: memoryStore() }));
     for (const [index, client] of clients.entries()) {

@@ -17,7 +17,7 @@ async function deployed(questions) {
   const office = await PostOffice.withKeys("--threshold 1");
   const { url } = await office.serve();
   office.space.write("q.json", JSON.stringify({ version: 1, questions }));
-  const flag = questions ? "--questions q.json --force" : "";
+  const flag = questions ? "--questions q.json" : "";
   const config = await office.space.ok(`star client config --server ${url} --opt-out ${flag}`);
   vi.useFakeTimers({ toFake: ["Date"] });
   onTestFinished(() => void vi.useRealTimers());

@@ -38,7 +38,6 @@ interface ConfigFlags extends CommonFlags {
   readonly budget?: number;
   readonly optOut?: boolean;
   readonly countCi?: boolean;
-  readonly force?: boolean;
   readonly gateway?: string;
 }
 
@@ -60,17 +59,6 @@ function readQuestions(path: string, { layers }: Parameters): Questions {
   if (!layers) return questions;
   const hint = 'have the key holder rotate with --no-layers; for a coarse and a fine view, use "by"';
   throw new StarError("USAGE", "questions need a collection without layers", hint);
-}
-
-/** Anyone can post a registered form, and fill all of a round's places with one answer. No quota prevents that. */
-function requireNarrow({ rounds }: Form, { threshold }: Parameters): void {
-  const { name, places, by } = rounds.reduce((widest, each) => (each.places > widest.places ? each : widest));
-  if (places <= mostFromOneSender(threshold)) return;
-  throw new StarError(
-    "USAGE",
-    `the question ${JSON.stringify(name)} has ${places} places${by ? ' with its "by"' : ""}, so one sender could add over half the threshold of ${threshold} to a count`,
-    `give it fewer places, or have the key holder raise the threshold to ${2 * places}; --force allows it`,
-  );
 }
 
 function tellCost(form: Form, allowance: Allowance, parameters: PublicParameters): void {
@@ -136,7 +124,6 @@ async function runConfig(flags: ConfigFlags): Promise<void> {
   }
   const gateway = usableKey((await readGatewayPub(gatewayPath)).keys) as Uint8Array;
   const form = questions && formOf(questions, gateway);
-  if (form && !flags.force) requireNarrow(form, parameters);
 
   const output = new Outputs(dir, [gatewayPath, flags.questions ?? []].flat()).open(flags.output);
   if (form) await register(form, server, dir, parameters);
@@ -166,7 +153,6 @@ export function config(): Command {
         "ship these questions as a form, and register it with the key holder, using collector.token in --dir",
         nonEmpty,
       )
-      .option("--force", "allow a question with more places than half the threshold")
       .option("--opt-out", "collect from users who were never asked, until they opt out")
       .option("--count-ci", "count runs with CI in their environment as users")
       .addOption(budgetOption())
